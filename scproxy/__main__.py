@@ -1,0 +1,3 @@
+from scproxy.cli import main
+
+main()

@@ -1,0 +1,1 @@
+"""The operations that users call. The command line is a thin layer over these."""

@@ -1,0 +1,66 @@
+"""The command line. Each command lives in a module of its name, imported only when it runs."""
+
+import importlib
+import os
+import sys
+from typing import NoReturn
+
+import click
+
+from scproxy import __version__
+from scproxy.cli import console
+from scproxy.errors import ScproxyError
+
+COMMANDS = (
+    "record", "convert", "replay", "mutate", "validate", "agent", "show", "lint", "info", "diff", "report",
+    "faults", "ctl", "schema", "demo",
+)  # fmt: skip
+INTERRUPTED = 130
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name not in COMMANDS:
+            return None
+        command: click.Command = getattr(importlib.import_module(f"scproxy.cli.{cmd_name}"), cmd_name)
+        return command
+
+
+@click.group(
+    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
+)
+@click.version_option(__version__, prog_name="scproxy")
+def scproxy() -> None:
+    """Record, convert, replay and mutate SensorChaos agent traffic.
+
+    \b
+    Example:
+      scproxy record -o run.jsonl            # then point the client at port 19848
+      scproxy convert run.jsonl -o run.json
+      scproxy replay run.json --speed 10 --noise 5
+    """
+
+
+def main() -> NoReturn:
+    # Nothing here multiplies large matrices, and starting a thread pool for that slows every command.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    console.set_up()
+    code = 0
+    try:
+        code = scproxy.main(prog_name="scproxy", standalone_mode=False) or 0
+        console.write_result("", flush=True)
+    except click.ClickException as error:
+        error.show()
+        code = error.exit_code
+    except ScproxyError as error:
+        console.error(str(error))
+        code = error.exit_code
+    except (click.Abort, KeyboardInterrupt):
+        console.error("interrupted")
+        code = INTERRUPTED
+    except console.OutputClosedError:
+        pass
+    sys.exit(code)

@@ -1,0 +1,114 @@
+"""Printing. Results go to standard output and everything else to standard error.
+
+Every line passes through `printable`, so text from the wire or a file cannot act on the terminal.
+"""
+
+import io
+import logging
+import os
+import sys
+from collections.abc import Iterable
+from typing import Any, NamedTuple, TextIO
+
+import click
+import orjson
+
+from scproxy.errors import DiskError
+from scproxy.text import printable
+
+
+class Styled(NamedTuple):
+    """Text with a colour, which shows only on a terminal. "dim" and "bold" count as colours."""
+
+    text: str
+    colour: str
+
+
+# One line of output: plain text, or pieces that are joined as they are.
+Line = str | Iterable[str | Styled]
+
+
+class OutputClosedError(Exception):
+    """The reader of standard output has gone, as `head` does. That is no failure."""
+
+
+def render(line: Line, stream: TextIO) -> str:
+    if isinstance(line, str):
+        return printable(line)
+    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
+    return "".join(
+        printable(piece) if isinstance(piece, str) else _paint(piece) if coloured else printable(piece.text)
+        for piece in line
+    )
+
+
+def _paint(piece: Styled) -> str:
+    style: dict[str, Any] = {piece.colour: True} if piece.colour in ("dim", "bold") else {"fg": piece.colour}
+    return click.style(printable(piece.text), **style)
+
+
+def result(line: Line = "", *, flush: bool = False) -> None:
+    write_result(render(line, sys.stdout) + "\n", flush=flush)
+
+
+def result_json(value: Any, *, indent: bool = True, flush: bool = False) -> None:
+    """A JSON document, or with `indent=False` one line of a stream of them."""
+    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else 0).decode()
+    write_result((text if text.isascii() and "\x7f" not in text else _as_ascii(text)) + "\n", flush=flush)
+
+
+def _as_ascii(document: str) -> str:
+    import json
+    import re
+
+    return re.sub(
+        "[^\x00-\x7e]", lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), document
+    )
+
+
+def write_result(text: str, *, flush: bool = False) -> None:
+    """Text that is already safe to print."""
+    try:
+        sys.stdout.write(text)
+        if flush:
+            sys.stdout.flush()
+    except OSError as failure:
+        # Otherwise Python reports the same failure again as it exits.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        if isinstance(failure, BrokenPipeError):
+            raise OutputClosedError from None
+        raise DiskError(f"cannot write to standard output: {failure.strerror}") from None
+
+
+def say(line: Line) -> None:
+    """A message on standard error. A closed terminal is not worth failing for."""
+    try:
+        sys.stderr.write(render(line, sys.stderr) + "\n")
+    except OSError:
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+def error(message: str) -> None:
+    first, *rest = message.split("\n  ")
+    say([Styled("error: ", "red"), first])
+    for line in rest:
+        say("  " + line)
+
+
+def log_line(record: logging.LogRecord) -> Line:
+    message = record.getMessage()
+    return [Styled("warning: ", "yellow"), message] if record.levelno >= logging.WARNING else message
+
+
+class _Messages(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(log_line(record))
+
+
+def set_up() -> None:
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    logger = logging.getLogger("scproxy")
+    logger.handlers = [_Messages()]
+    logger.setLevel(logging.INFO)

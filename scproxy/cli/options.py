@@ -1,0 +1,134 @@
+"""Options that several commands share."""
+
+import functools
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scproxy import units
+from scproxy.errors import InputError
+
+Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
+
+
+class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
+    """A value that one of the project's own parsers reads."""
+
+    def __init__(self, name: str, parse: Callable[[str], Any]) -> None:
+        self.name = name
+        self._parse = parse
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        try:
+            return self._parse(value) if isinstance(value, str) else value
+        except InputError as error:
+            raise InputError(f"{param.opts[-1] if param else self.name}: {error}") from None
+
+
+def _tolerance(text: str) -> tuple[str, float]:
+    name, _, value = text.rpartition("=")
+    try:
+        return name or "position", float(value)
+    except ValueError:
+        raise InputError(f"'{text}' is not a tolerance such as 5 or speed=0.2") from None
+
+
+def _column(text: str) -> tuple[str, str]:
+    name, _, header = text.partition("=")
+    if not name or not header:
+        raise InputError(f"'{text}' is not FIELD=HEADER, such as lat=GPS_Y")
+    return name, header
+
+
+PATH = click.Path(path_type=Path, readable=False)
+TIME = Parsed("TIME", units.parse_time)
+
+force_option = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
+json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+tolerance_option = click.option(
+    "--tolerance",
+    type=Parsed("[FIELD=]VALUE", _tolerance),
+    multiple=True,
+    callback=lambda _ctx, _param, pairs: dict(pairs),
+    help="Largest error allowed; repeatable. A bare number is metres of position, and all=0 is lossless.",
+)
+
+
+def output_option(help: str, *, required: bool = True) -> Decorator:
+    return click.option("-o", "--output", type=PATH, metavar="FILE", required=required, help=help)
+
+
+def _bundle(parameter: str, options: dict[str, Decorator]) -> Decorator:
+    """Add `options` to a command, which gets their values as one dict of API keywords."""
+
+    def decorate(command: Callable[..., Any]) -> Callable[..., Any]:
+        @functools.wraps(command)
+        def bundled(**values: Any) -> Any:
+            bundle = {name: values.pop(name) for name in options}
+            return command(**values, **{parameter: bundle})
+
+        wrapped: Callable[..., Any] = bundled
+        for option in reversed(options.values()):
+            wrapped = option(wrapped)
+        return wrapped
+
+    return decorate
+
+
+# Gives a command `read`, the keywords of `scproxy.load`.
+read_options = _bundle(
+    "read",
+    {
+        "start": click.option("--start", type=TIME, default=0.0, help="Begin at this time of the source."),
+        "end": click.option("--end", type=TIME, help="Stop at this time of the source."),
+        "hold_after": click.option(
+            "--hold-after", type=TIME, help="In a recording, a longer gap is a hold and a step, not a glide."
+        ),
+        "loss_after": click.option(
+            "--loss-after", type=TIME, help="In a field trace, a longer gap is a signal loss."
+        ),
+        "ground_speed": click.option(
+            "--ground-speed",
+            type=Parsed("SPEED", units.parse_ground_speed),
+            help="Pace for a trace without times, such as 50km/h.",
+        ),
+        "original": click.option(
+            "--original", is_flag=True, help="In a recording, take what the client sent, before any fault."
+        ),
+        "format": click.option(
+            "--format", metavar="NAME", help="Read the source as this format, such as gpx, nmea or csv."
+        ),
+        "columns": click.option(
+            "--column",
+            "columns",
+            type=Parsed("FIELD=HEADER", _column),
+            multiple=True,
+            callback=lambda _ctx, _param, pairs: dict(pairs),
+            help="The CSV column that holds a field; repeatable.",
+        ),
+    },
+)
+
+# Gives a command `faults`, the keywords of `scproxy.Faults`.
+fault_options = _bundle(
+    "faults",
+    {
+        "noise": click.option(
+            "--noise",
+            type=float,
+            metavar="METRES",
+            help="Gaussian position noise: σ on each horizontal axis.",
+        ),
+        "drop": click.option(
+            "--drop", type=float, metavar="PROBABILITY", help="Share of fixes to drop, 0 to 1."
+        ),
+        "plan": click.option(
+            "--faults", "plan", metavar="PLAN|PRESET", help="A fault plan, or a preset from `scproxy faults`."
+        ),
+        "seed": click.option(
+            "--seed", type=int, metavar="N", help="Repeat the random draws of an earlier run."
+        ),
+    },
+)

@@ -1,0 +1,34 @@
+"""Errors that a user can act on, named by what is at fault."""
+
+
+class ScproxyError(Exception):
+    """Base class. The message names the file, line or address, and the way out."""
+
+    exit_code = 2
+
+
+class InputError(ScproxyError):
+    """A bad option, or a file that cannot be used."""
+
+
+class InvalidDocumentError(InputError):
+    """A scenario or fault plan that was read, but breaks the rules of its format."""
+
+    def __init__(self, name: str, problems: list[str]) -> None:
+        shown = problems[:20]
+        if len(problems) > len(shown):
+            shown.append(f"and {len(problems) - len(shown)} more")
+        super().__init__(f"{name}: {shown[0]}" if len(shown) == 1 else "\n  ".join([f"{name}:", *shown]))
+        self.problems = problems
+
+
+class NetworkError(ScproxyError):
+    """The agent or the network failed."""
+
+    exit_code = 3
+
+
+class DiskError(ScproxyError):
+    """An output could not be written."""
+
+    exit_code = 3

@@ -1,0 +1,1 @@
+"""The fault engine. No I/O: time and randomness are passed in."""

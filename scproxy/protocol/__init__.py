@@ -1,0 +1,1 @@
+"""The wire protocol: fields, validation, framing and pairing. No I/O."""

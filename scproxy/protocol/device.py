@@ -1,0 +1,55 @@
+"""The simulated agent's behaviour: one reply for each line, from state that all connections share."""
+
+from typing import Any, Literal
+
+import orjson
+
+from scproxy.protocol.fields import AGENT_VERSION, LOCATION, LOCATION_FIELDS, RESERVED, Message, is_loss
+from scproxy.protocol.lines import OK, UNREADABLE, parse, refusal
+from scproxy.protocol.validation import find_problems
+
+# "any" has every channel and every field; it is what `--to sim` runs.
+Platform = Literal["android", "ios", "any"]
+
+
+class Device:
+    def __init__(self, platform: Platform = "android") -> None:
+        self._has_barometer = platform != "android"
+        self._reported = [name for name in LOCATION_FIELDS if name != "satellites" or platform != "ios"]
+        self._location: Message | None = None
+        self._sensors: dict[str, list[float]] = {}
+
+    def answer(self, line: bytes) -> bytes:
+        message = parse(line)
+        if message is UNREADABLE:
+            return refusal("invalid JSON")
+        if problems := find_problems(message):
+            return refusal(problems[0].message)
+        command = message["cmd"]
+        if command == LOCATION:
+            self._location = message
+            return OK
+        if command == "sensor":
+            if message["type"] == "barometer" and not self._has_barometer:
+                return refusal("barometer is not supported on Android")
+            self._sensors[message["type"]] = message["values"]
+            return OK
+        return orjson.dumps({"ok": True, **self._query(command)})
+
+    def status(self) -> dict[str, Any]:
+        """What the `status` command reports."""
+        last, fix = self._location, None
+        if last and not is_loss(last):
+            fix = {name: last[name] for name in self._reported if name in last}
+        return {"injecting": bool(last or self._sensors), "location": fix, "sensors": dict(self._sensors)}
+
+    def _query(self, command: str) -> dict[str, Any]:
+        if command in RESERVED:
+            return {"ignored": True}
+        if command == "ping":
+            return {"agent": "SensorChaos", "version": AGENT_VERSION}
+        if command == "status":
+            return {"status": self.status()}
+        barometer = {"barometer": True} if self._has_barometer else {}
+        offered = {LOCATION: True, "sensor": True, **barometer, **dict.fromkeys(RESERVED, False)}
+        return {"capabilities": offered}

@@ -1,0 +1,1 @@
+"""The recording format: its events, its writer and its reader."""

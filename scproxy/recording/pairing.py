@@ -1,0 +1,45 @@
+"""Which reply answers which command. The protocol has no ids, so order within a connection decides."""
+
+from collections import defaultdict, deque
+from typing import Generic, TypeVar
+
+T = TypeVar("T")
+
+# Past this many unanswered commands on a connection, only their number is kept.
+MAX_WAITING = 100_000
+
+
+class Pairing(Generic[T]):
+    """Remembers something about each command until its reply comes, in bounded memory."""
+
+    def __init__(self) -> None:
+        self._waiting: defaultdict[int, deque[T]] = defaultdict(deque)
+        self._forgotten: dict[int, int] = {}
+
+    def ask(self, conn: int, command: T) -> T | None:
+        """Queue a command. Returns the oldest one if that had to be forgotten to make room."""
+        waiting = self._waiting[conn]
+        waiting.append(command)
+        if len(waiting) <= MAX_WAITING:
+            return None
+        self._forgotten[conn] = self._forgotten.get(conn, 0) + 1
+        return waiting.popleft()
+
+    def answer(self, conn: int) -> T | None:
+        """The command that the next reply answers; None if it was forgotten or none is `owed`."""
+        if self._forgotten and self._forgotten.get(conn):
+            self._forgotten[conn] -= 1
+            return None
+        waiting = self._waiting[conn]
+        return waiting.popleft() if waiting else None
+
+    def owed(self, conn: int) -> int:
+        return len(self._waiting[conn]) + self._forgotten.get(conn, 0)
+
+    def close(self, conn: int) -> list[T]:
+        """The commands that a connection leaves unanswered."""
+        self._forgotten.pop(conn, None)
+        return list(self._waiting.pop(conn, ()))
+
+    def close_all(self) -> list[T]:
+        return [command for conn in list(self._waiting) for command in self.close(conn)]

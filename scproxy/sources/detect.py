@@ -1,0 +1,45 @@
+"""Tells a recording, a scenario and a field trace apart. The trace readers name the exact format."""
+
+import json
+import re
+from pathlib import Path
+from typing import Literal
+
+from scproxy.errors import InputError
+
+_HEAD_BYTES = 64 * 1024
+_RECORDING = re.compile(r'\s*\{[^\n]*"scproxy"\s*:\s*\d')
+_GEOJSON = re.compile(r'"(features|geometry|geometries|coordinates)"\s*:', re.IGNORECASE)
+_SCENARIO = re.compile(r'"(baseline|timeline|duration_s)"\s*:', re.IGNORECASE)
+
+
+def detect_kind(path: Path, format: str | None) -> Literal["recording", "scenario", "trace"]:
+    try:
+        if path.is_dir():
+            return "trace"
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+    if format:
+        return "recording" if format == "recording" else "scenario" if format == "scenario" else "trace"
+    if head.startswith(b"\x1f\x8b"):
+        return "recording" if _is_gzipped_recording(path, head) else "trace"
+    text = head.decode(json.detect_encoding(head), "replace")
+    if _SCENARIO.search(text) and not _RECORDING.match(text) and text.lstrip().startswith(("{", "/")):
+        return "scenario"
+    if _GEOJSON.search(text) and not _RECORDING.match(text):
+        return "trace"
+    if _RECORDING.match(text) or path.suffix.lower() in (".jsonl", ".ndjson"):
+        return "recording"
+    return "scenario" if path.suffix.lower() == ".json" else "trace"
+
+
+def _is_gzipped_recording(path: Path, head: bytes) -> bool:
+    import zlib
+
+    try:
+        start = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
+    except zlib.error as error:
+        raise InputError(f"cannot read {path}: {error}") from None
+    return ".jsonl" in path.name.lower() or bool(_RECORDING.match(start.decode("utf-8-sig", "replace")))

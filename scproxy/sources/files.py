@@ -1,0 +1,68 @@
+"""The rules that every input and output file follows."""
+
+import json
+import os
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from scproxy.errors import DiskError, InputError
+
+MAX_FILE_BYTES = 1024**3
+
+
+def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
+    try:
+        if path.stat().st_size > limit:
+            raise InputError(f"{path} is larger than the limit of {limit // 1024**2:,} MiB")
+        if not path.is_file():
+            raise InputError(f"cannot read {path}: it is not a regular file")
+        return path.read_bytes()
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror}") from None
+
+
+def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
+    data = read_bytes(path, limit)
+    try:
+        return data.decode(json.detect_encoding(data))
+    except UnicodeDecodeError as error:
+        line = data.count(b"\n", 0, error.start) + 1
+        raise InputError(f"{path}: line {line} is not Unicode text; save the file as UTF-8") from None
+
+
+def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False) -> None:
+    """Refuse an output that would destroy something. Call it before the work starts."""
+    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a folder cannot be searched)
+        return
+    for source in inputs:
+        if source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
+            raise InputError(f"{path} is an input of this command; choose another name for the output")
+    if path.is_dir():
+        raise InputError(f"{path} is a folder; name a file for the output")
+    if not force:
+        raise InputError(f"{path} exists; choose another name, or pass --force to overwrite it")
+
+
+@contextmanager
+def atomic_output(path: Path) -> Iterator[BinaryIO]:
+    """A file that appears at `path` whole, or not at all."""
+    target = Path(os.path.realpath(path))
+    draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
+    try:
+        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
+            with path.open("wb") as file:
+                yield file
+            return
+        target.parent.mkdir(parents=True, exist_ok=True)
+        with draft.open("wb") as file:
+            yield file
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(target)
+    except OSError as error:
+        raise DiskError(f"cannot write {path}: {error.strerror}") from None
+    finally:
+        with suppress(OSError):
+            draft.unlink()

@@ -1,0 +1,117 @@
+"""A recording as a source: what the agent received and accepted."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
+from functools import cached_property
+from typing import Any
+
+from scproxy.errors import InputError
+from scproxy.protocol.fields import COMMANDS, RESERVED
+from scproxy.protocol.lines import UNREADABLE
+from scproxy.protocol.validation import channel_of, find_problems
+from scproxy.recording.events import COMMAND, Event, expects_reply, message_of
+from scproxy.recording.reader import Recording
+from scproxy.text import count
+from scproxy.timeline.options import ReadOptions
+from scproxy.timeline.recorded import SampleCollector, recorded_series
+from scproxy.timeline.samples import Note, Timeline, measure_ticks
+
+# What `RecordedRun.accepted` returns for a line that had no effect on the agent.
+IGNORED: Any = object()
+
+
+class RecordedRun:
+    def __init__(self, recording: Recording, options: ReadOptions) -> None:
+        self.recording = recording
+        self.options = options
+        # What the timeline leaves out, by reason; filled when the timeline is read.
+        self.left_out: Counter[str] = Counter()
+
+    def accepted(self, number: int, event: Event) -> Any:
+        """The message that a command event stands for, or IGNORED if it was dropped or refused."""
+        if number in self.recording.refused:
+            return IGNORED
+        if self.options.original:
+            return IGNORED if "by" in event else message_of(event)
+        if "sent" in event:
+            return IGNORED if event["sent"] is None else event["sent"]
+        return event["msg"] if "msg" in event else message_of(event)
+
+    @cached_property
+    def origin(self) -> float:
+        """The recording's `t` at the first injection, which is time 0 of the source."""
+        for number, event, _ in self.recording.entries(skip_acks=True):
+            # A dropped fix counts, so that a run and its faulted copy share one clock.
+            if (
+                event["kind"] == COMMAND
+                and number not in self.recording.refused
+                and channel_of(message_of(event))
+            ):
+                return float(event["t"])
+        raise self.nothing_to_replay()
+
+    def nothing_to_replay(self) -> InputError:
+        return InputError(
+            f"{self.recording.path} has nothing to replay: the agent accepted no location or sensor command; "
+            "`scproxy lint` shows what the client sent"
+        )
+
+    @cached_property
+    def timeline(self) -> Timeline:
+        origin, collector = self.origin, SampleCollector()
+        add, accepted = collector.add, self.accepted
+        notes, end = [], origin
+        for number, event, _ in self.recording.entries(skip_acks=True):
+            t = event["t"]
+            if t > end:
+                end = t
+            if event["kind"] == COMMAND:
+                message = accepted(number, event)
+                if channel := channel_of(message):
+                    add(t, channel, message)
+                    if len(message) > 3:
+                        self._count_uncarried_fields(message)
+                elif reason := self._reason_left_out(number, event, message):
+                    self.left_out[reason] += 1
+            elif event["kind"] == "note":
+                notes.append(Note(round(max(t - origin, 0), 6), str(event.get("text", ""))))
+
+        channels = {}
+        for channel, (t, values) in collector.take().items():
+            series = recorded_series(channel, t.clip(origin), values, origin, self.options.hold_after)
+            self.left_out["superseded command"] += len(t) - len(series.t)
+            channels[channel] = series
+        if not channels:
+            raise self.nothing_to_replay()
+        duration = round(end - origin, 6)
+        return Timeline(channels, duration, measure_ticks(channels), sorted(notes), started=self._started())
+
+    def notices(self) -> Iterator[str]:
+        """What reading the timeline had to leave out."""
+        if reasons := [count(number, reason) for reason, number in self.left_out.items() if number]:
+            yield "left out " + ", ".join(reasons)
+
+    def _count_uncarried_fields(self, message: dict[str, Any]) -> None:
+        if message["cmd"] == "sensor" and message.get("accuracy", 3) != 3:
+            self.left_out["sensor accuracy value"] += 1
+        if not message.keys() <= _KNOWN_KEYS[message["cmd"]]:
+            self.left_out["unknown field"] += len(message.keys() - _KNOWN_KEYS[message["cmd"]])
+
+    def _reason_left_out(self, number: int, event: Event, message: Any) -> str | None:
+        if number in self.recording.refused:
+            return "refused command"
+        if message is IGNORED:
+            return None if self.options.original else "dropped command"
+        if message is UNREADABLE or find_problems(message):
+            return "invalid command" if expects_reply(event) else None
+        return f"{message['cmd']} command" if message["cmd"] in RESERVED else None
+
+    def _started(self) -> float | None:
+        with suppress(KeyError, TypeError, ValueError, OverflowError):
+            return datetime.fromisoformat(self.recording.header["started"]).timestamp() + self.origin
+        return None
+
+
+_KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}

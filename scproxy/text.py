@@ -1,0 +1,62 @@
+"""Wording for messages, and the one guard that keeps foreign text inert."""
+
+import re
+from collections.abc import Iterable
+
+# Control characters, line separators, direction overrides, surrogates and what XML forbids.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+
+# Slips that spelling alone does not reveal.
+_SYNONYMS = {
+    "latitude": "lat", "lon": "lng", "long": "lng", "longitude": "lng", "acc": "accuracy_m",
+    "sat": "satellites", "sats": "satellites", "alt": "altitude_m", "ele": "altitude_m",
+    "elevation": "altitude_m", "heading": "bearing_deg", "course": "bearing_deg", "velocity": "speed_mps",
+    "command": "cmd", "gps": "location", "position": "location", "accel": "accelerometer",
+    "gyro": "gyroscope", "mag": "magnetometer", "compass": "magnetometer", "baro": "barometer",
+    "pressure": "barometer", "t": "at_s", "time": "at_s", "time_s": "at_s", "keyframes": "timeline",
+    "sigma": "std", "stddev": "std", "p": "probability", "prob": "probability",
+}  # fmt: skip
+
+
+def printable(text: str) -> str:
+    """One line that is safe in a terminal or in XML: anything that could act is spelled out."""
+    return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
+
+
+def shorten(text: str, width: int = 60) -> str:
+    return text if len(text) <= width else text[: width - 3] + "..."
+
+
+def count(number: int, noun: str, plural: str = "") -> str:
+    """`1 fix`, `2,048 fixes`."""
+    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+
+
+def clock(seconds: float) -> str:
+    """`1:05` or `2:01:05`."""
+    minutes, whole = divmod(int(seconds), 60)
+    return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
+
+
+def likely_meant(word: str, choices: Iterable[str]) -> str | None:
+    """The choice that `word` looks like a slip for, if any."""
+    import difflib
+
+    known = list(choices)
+    folded = word[:80].strip().lower().replace("-", "_")
+    if _SYNONYMS.get(folded) in known:
+        return _SYNONYMS[folded]
+    stem = folded.rpartition("_")[0] or folded
+    for choice in known:
+        # The same name with its unit left off, or with another unit.
+        if "_" in choice and choice.rpartition("_")[0] in (folded, stem):
+            return choice
+    return next(iter(difflib.get_close_matches(folded, known, n=1, cutoff=0.8)), None)
+
+
+def unknown_choice(what: str, word: str, choices: Iterable[str]) -> str:
+    """A message that names the unknown word, the likely intent and every choice."""
+    known = list(choices)
+    guess = likely_meant(word, known)
+    hint = f" (did you mean '{guess}'?)" if guess else ""
+    return f"unknown {what} '{shorten(word)}'{hint}; the choices are {', '.join(known) or 'none'}"

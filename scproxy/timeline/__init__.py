@@ -1,0 +1,1 @@
+"""Values over time: samples, scenarios, the interpolator and compaction. No I/O."""

@@ -1,0 +1,58 @@
+"""The choices that shape how a source is read, and how closely it is matched."""
+
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+
+from scproxy.errors import InputError
+from scproxy.protocol.fields import LARGEST, LOCATION, LOCATION_FIELDS, QUANTITIES
+from scproxy.text import unknown_choice
+
+
+@dataclass(frozen=True)
+class ReadOptions:
+    """Times are seconds and `ground_speed` is metres per second. None means the default rule."""
+
+    start: float = 0.0
+    end: float | None = None
+    hold_after: float | None = None
+    loss_after: float | None = None
+    ground_speed: float | None = None
+    original: bool = False
+    format: str | None = None
+    # CSV only: the header that holds each field.
+    columns: Mapping[str, str] = field(default_factory=dict)
+
+
+# A quantity also answers to its key on the wire.
+_ALIASES = {
+    key: name
+    for name, quantity in QUANTITIES.items()
+    for column, key in enumerate(LOCATION_FIELDS)
+    if quantity.channel == LOCATION and quantity.columns == (column,)
+}
+
+
+def quantities_named(name: str) -> list[str]:
+    """The quantities that a field name, or `location`, `sensors` or `all`, stands for."""
+    location = [key for key, quantity in QUANTITIES.items() if quantity.channel == LOCATION]
+    groups = {LOCATION: location, "sensors": [key for key in QUANTITIES if key not in location]}
+    groups = {key: [key] for key in QUANTITIES} | groups | {"all": list(QUANTITIES)}
+    folded = name.strip().lower()
+    try:
+        return groups[_ALIASES.get(folded, folded)]
+    except KeyError:
+        raise InputError(unknown_choice("field", name, groups)) from None
+
+
+def resolve_tolerances(chosen: float | Mapping[str, float] | None = None) -> dict[str, float]:
+    """A tolerance for every quantity. A bare number is for position, and a field beats its group."""
+    tolerances = {name: float(quantity.tolerance) for name, quantity in QUANTITIES.items()}
+    given: Iterable[tuple[str, float]]
+    given = (
+        chosen.items() if isinstance(chosen, Mapping) else [] if chosen is None else [("position", chosen)]
+    )
+    for name, value in sorted(given, key=lambda item: -len(quantities_named(item[0]))):
+        if not 0 <= value <= LARGEST:
+            raise InputError(f"the tolerance for {name} must be a number of 0 or more, not {value}")
+        tolerances |= dict.fromkeys(quantities_named(name), float(value))
+    return tolerances

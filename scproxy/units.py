@@ -1,0 +1,48 @@
+"""Quantities as people type them. Each parser also takes a plain number."""
+
+import math
+import re
+
+from scproxy.errors import InputError
+
+_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
+_CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
+_SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
+_METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "kph": 1 / 3.6, "mph": 0.44704}
+_METRES_PER_SECOND |= dict.fromkeys(["kn", "kt", "knots"], 1852 / 3600)
+_LARGEST = 1e9
+
+
+def _quantity(value: str | float, units: dict[str, float], expected: str, *, zero: bool = False) -> float:
+    number = math.nan
+    if not isinstance(value, str):
+        number = value
+    elif (match := _QUANTITY.fullmatch(value.strip().lower())) and match[2] in units:
+        number = float(match[1]) * units[match[2]]
+    if not (1 / _LARGEST <= number <= _LARGEST or (zero and number == 0)):
+        raise InputError(f"'{value}' is not {expected}")
+    return float(number)
+
+
+def parse_time(value: str | float) -> float:
+    """Seconds from `90`, `90s`, `1.5m`, `250ms` or `1:30`."""
+    if isinstance(value, str) and (match := _CLOCK.fullmatch(value.strip())):
+        return int(match[1] or 0) * 3600 + int(match[2]) * 60 + float(match[3])
+    return round(_quantity(value, _SECONDS, "a time such as 90, 90s, 1.5m, 250ms or 1:30", zero=True), 9)
+
+
+def parse_speed(value: str | float) -> float:
+    """A playback factor from `10`, `10x` or `0.5`. `max` is infinity."""
+    if value == math.inf or str(value).strip().lower() == "max":
+        return math.inf
+    return _quantity(value, {"": 1, "x": 1, "×": 1}, "a speed such as 10, 10x, 0.5 or max")
+
+
+def parse_rate(value: str | float) -> float:
+    """Hertz from `5` or `5Hz`."""
+    return _quantity(value, {"": 1, "hz": 1}, "a rate such as 1 or 50Hz")
+
+
+def parse_ground_speed(value: str | float) -> float:
+    """Metres per second. Text needs its unit, because `50` could mean any of them."""
+    return _quantity(value, _METRES_PER_SECOND, "a speed with its unit, such as 50km/h, 30mph or 1.4m/s")
