@@ -23,13 +23,13 @@ class ReadOptions:
     columns: Mapping[str, str] = field(default_factory=dict)
 
 
-# A quantity also answers to its key on the wire.
-_ALIASES = {
-    key: name
+# The key on the wire of each quantity that is a single location field. Either name may be used.
+WIRE_KEYS = {
+    name: list(LOCATION_FIELDS)[quantity.columns[0]]
     for name, quantity in QUANTITIES.items()
-    for column, key in enumerate(LOCATION_FIELDS)
-    if quantity.channel == LOCATION and quantity.columns == (column,)
+    if quantity.channel == LOCATION and len(quantity.columns) == 1
 }
+_ALIASES = {key: name for name, key in WIRE_KEYS.items()}
 
 
 def quantities_named(name: str) -> list[str]:
@@ -44,13 +44,17 @@ def quantities_named(name: str) -> list[str]:
         raise InputError(unknown_choice("field", name, groups)) from None
 
 
+def chosen_quantities(only: Iterable[str] | str) -> list[str]:
+    """The quantities in a list of names, or in one string of them with commas between."""
+    names = only.split(",") if isinstance(only, str) else only
+    return list(dict.fromkeys(quantity for name in names for quantity in quantities_named(name)))
+
+
 def resolve_tolerances(chosen: float | Mapping[str, float] | None = None) -> dict[str, float]:
     """A tolerance for every quantity. A bare number is for position, and a field beats its group."""
     tolerances = {name: float(quantity.tolerance) for name, quantity in QUANTITIES.items()}
     given: Iterable[tuple[str, float]]
-    given = (
-        chosen.items() if isinstance(chosen, Mapping) else [] if chosen is None else [("position", chosen)]
-    )
+    given = chosen.items() if isinstance(chosen, Mapping) else [] if chosen is None else [("position", chosen)]
     for name, value in sorted(given, key=lambda item: -len(quantities_named(item[0]))):
         if not 0 <= value <= LARGEST:
             raise InputError(f"the tolerance for {name} must be a number of 0 or more, not {value}")

@@ -3,7 +3,6 @@
 import math
 from array import array
 from collections import defaultdict
-from functools import partial
 
 import numpy as np
 
@@ -21,7 +20,7 @@ class SampleCollector:
     """Packs valid injections as they stream by, at 8 bytes a number."""
 
     def __init__(self) -> None:
-        self._rows: defaultdict[str, array[float]] = defaultdict(partial(array, "d"))
+        self._rows: defaultdict[str, array[float]] = defaultdict(lambda: array("d"))
 
     def add(self, t: float, channel: str, message: Message) -> None:
         rows = self._rows[channel]
@@ -29,9 +28,7 @@ class SampleCollector:
         if channel != LOCATION:
             rows.fromlist(message["values"])
         else:
-            rows.fromlist(
-                [math.nan if value is None else value for value in map(message.get, LOCATION_FIELDS)]
-            )
+            rows.fromlist([math.nan if value is None else value for value in map(message.get, LOCATION_FIELDS)])
 
     def take(self) -> dict[str, tuple[Floats, Floats]]:
         """Times and values for each channel, of all that was added since the last call."""
@@ -46,9 +43,7 @@ class SampleCollector:
         return tables
 
 
-def recorded_series(
-    channel: str, t: Floats, values: Floats, origin: float, hold_after: float | None
-) -> Series:
+def recorded_series(channel: str, t: Floats, values: Floats, origin: float, hold_after: float | None) -> Series:
     """Keep the last command of each millisecond, and mark where the agent held a value."""
     order = np.argsort(t, kind="stable")
     millisecond = np.round(t[order] * 1e6) // 1000

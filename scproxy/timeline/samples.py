@@ -18,6 +18,8 @@ Indices = NDArray[np.intp]
 
 LAT, LNG, ACCURACY, SATELLITES, ALTITUDE, SPEED, BEARING = range(7)
 DEFAULT_TICKS_MS = {LOCATION: 1000, "sensors": 50}
+DEFAULT_ACCURACY_M = 5.0
+MAX_DURATION_S = 366 * 24 * 3600
 # A change within this time is a step. The excess absorbs floating-point error.
 STEP_S = 0.001
 WITHIN_STEP_S = STEP_S + 5e-7
@@ -40,6 +42,11 @@ class Series:
     @property
     def lost(self) -> Bools:
         return np.isnan(self.values[:, 0])
+
+    @property
+    def changes(self) -> Bools:
+        """For each sample but the last, whether the next one differs."""
+        return np.asarray(~same(self.values[:-1], self.values[1:]).all(axis=1))
 
 
 class Note(NamedTuple):

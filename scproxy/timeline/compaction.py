@@ -1,0 +1,195 @@
+"""Replaces a timeline's samples with few keyframes that stay within tolerance at every sample's time.
+
+All channels are laid on one grid of times, because every keyframe is a whole state. Rows that must
+stay exact are pinned, and the search fills in between them.
+"""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
+from scproxy.timeline.corridor import POLYGON_DIRECTIONS, Band, position_band, scalar_band
+from scproxy.timeline.interpolator import errors, values_at
+from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, same
+from scproxy.timeline.seams import Knots, mend_seams
+from scproxy.timeline.search import Corridor, search
+
+# Up to so many rows × directions: the number of candidates, and the beam width.
+_EFFORT = ((150_000, 13, 4), (1_000_000, 7, 3), (5_000_000, 5, 1), (np.inf, 3, 1))
+# A tolerance this much smaller than the values is below what floating point can keep.
+_FINEST_TOLERANCE = 1e-9
+_CHUNK_ROWS = 32_768
+
+
+class Keyframes(NamedTuple):
+    """The state of each channel at each time. Rows are NaN before a channel begins."""
+
+    t: Floats
+    tables: dict[str, Floats]
+
+
+class _Field(NamedTuple):
+    """Columns of one channel that change, and are judged together."""
+
+    series: Series
+    columns: tuple[int, ...]
+    tolerance: float
+
+    @property
+    def is_position(self) -> bool:
+        return len(self.columns) == 2
+
+    @property
+    def protocol_field(self) -> Field:
+        return channel_fields(self.series.channel)[self.columns[-1]]
+
+
+def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
+    edges = {channel: _edge_samples(series) for channel, series in timeline.channels.items()}
+    fields = list(_changing_fields(timeline, tolerances))
+    grid, pinned = _lay_grid(timeline, edges, [field for field in fields if not field.tolerance])
+    rows, offsets, decimals = _place_keyframes(grid, pinned, [field for field in fields if field.tolerance])
+
+    t = grid[rows]
+    columns = [(series, column) for series in timeline.channels.values() for column in range(series.values.shape[1])]
+    knots = Knots(t, np.hstack([values_at(series, t) for series in timeline.channels.values()]), {}, {})
+    for index, (series, column) in enumerate(columns):
+        if (field := channel_fields(series.channel)[column]).circular:
+            knots.angles[index] = field
+            knots.turns[index] = _turns_made(series, column, t, knots.values[:, index])
+        knots.values[:, index] += offsets.pop((series.channel, column), 0)
+    mend_seams(knots, grid)
+
+    for index, (series, column) in enumerate(columns):
+        values = knots.values[:, index]
+        places = 0 if channel_fields(series.channel)[column].integer else decimals.get((series.channel, column))
+        if places is not None:
+            exact = np.flatnonzero(edges[series.channel])
+            latest_exact = exact[np.maximum(np.searchsorted(series.t[exact], knots.t, side="right") - 1, 0)]
+            values[:] = np.where(values == series.values[latest_exact, column], values, values.round(places) + 0.0)
+    widths = np.cumsum([series.values.shape[1] for series in timeline.channels.values()])
+    return Keyframes(knots.t, dict(zip(timeline.channels, np.hsplit(knots.values, widths[:-1]), strict=True)))
+
+
+def worst_errors(source: Timeline, written: Timeline) -> dict[str, float]:
+    """For each quantity in the source, its largest error at the time of any sample."""
+    worst: dict[str, float] = {}
+    for channel, series in source.channels.items():
+        for first in range(0, len(series.t), _CHUNK_ROWS):
+            times = series.t[first : first + _CHUNK_ROWS]
+            wanted, got = values_at(series, times), values_at(written.channels[channel], times)
+            for name, quantity in QUANTITIES.items():
+                if quantity.channel == channel and not np.isnan(wanted[:, quantity.columns[0]]).all():
+                    worst[name] = max(worst.get(name, 0), float(errors(name, wanted, got).max()))
+    return {name: worst[name] for name in QUANTITIES if name in worst}
+
+
+def _changing_fields(timeline: Timeline, tolerances: dict[str, float]) -> Iterator[_Field]:
+    for name, quantity in QUANTITIES.items():
+        if series := timeline.channels.get(quantity.channel):
+            groups = [quantity.columns] if name == "position" else [(column,) for column in quantity.columns]
+            for columns in groups:
+                values = series.values[:, columns]
+                low, high = np.fmin.reduce(values), np.fmax.reduce(values)
+                if (low < high).any():
+                    field = _Field(series, columns, tolerances[name])
+                    magnitude = 1e6 if field.is_position else max(-low[0], high[0], 1e-3)
+                    finest = 1 if field.protocol_field.integer else magnitude * _FINEST_TOLERANCE
+                    yield field if field.tolerance >= finest else field._replace(tolerance=0)
+
+
+def _breaks(series: Series) -> Bools:
+    """For each sample but the last, whether the next is reached by a step or across a null."""
+    absent = np.isnan(series.values)
+    return np.asarray((series.held[:-1] & series.changes) | (absent[:-1] != absent[1:]).any(axis=1))
+
+
+def _edge_samples(series: Series) -> Bools:
+    """Samples that keep their exact value and time: the ends, and both sides of each break or hold."""
+    breaks, steady = _breaks(series), series.held[:-1] & ~series.changes
+    edges: Bools = np.append(True, breaks) | np.append(breaks, True)
+    edges |= np.append(False, steady) != np.append(steady, False)
+    return edges
+
+
+def _lay_grid(timeline: Timeline, edges: dict[str, Bools], lossless: list[_Field]) -> tuple[Floats, Indices]:
+    """Every time at which a keyframe may stand, and the rows at which one must."""
+    exact, arrivals = [np.array([note.t for note in timeline.notes])], []
+    for channel, series in timeline.channels.items():
+        fixes = ~series.lost
+        steps = np.flatnonzero(series.held[:-1] & series.changes & fixes[:-1] & fixes[1:])
+        just_before = np.round(series.t[steps + 1] - STEP_S, 6)
+        exact += [series.t[edges[channel]], just_before[just_before > series.t[0]]]
+        arrivals += [series.t[:1], series.t[1:][_breaks(series)]]
+    for series, columns, _ in lossless:
+        changes = ~same(series.values[:-1, columns], series.values[1:, columns]).all(axis=1)
+        exact.append(series.t[np.append(changes, False) | np.append(False, changes)])
+
+    times = np.concatenate([*exact, *(series.t for series in timeline.channels.values())])
+    times.sort(kind="stable")
+    grid = times[np.append(True, times[1:] > times[:-1])]
+    pinned = np.zeros(len(grid), bool)
+    pinned[np.searchsorted(grid, np.concatenate(exact))] = True
+    # The old value stands until the last row before a break, whichever channel that row came from.
+    pinned[np.maximum(np.searchsorted(grid, np.concatenate(arrivals)) - 1, 0)] = True
+    return grid, np.flatnonzero(pinned)
+
+
+def _place_keyframes(
+    grid: Floats, pinned: Indices, fields: list[_Field]
+) -> tuple[Indices, dict[tuple[str, int], Floats], dict[tuple[str, int], int]]:
+    """Keyframe rows; then, by channel and column, their offsets and the decimals that they need."""
+    if not fields:
+        return pinned, {}, {}
+    directions = sum(POLYGON_DIRECTIONS if field.is_position else 1 for field in fields)
+    candidates, beam = next(effort[1:] for effort in _EFFORT if len(grid) * directions <= effort[0])
+    bands = [
+        position_band(field.series.values[:, 0], field.tolerance, candidates)
+        if field.is_position
+        else scalar_band(field.protocol_field, field.tolerance, candidates)
+        for field in fields
+    ]
+    rows, chosen = search(_corridor(grid, fields, bands), pinned, beam)
+    offsets, decimals = {}, {}
+    for index, (field, band) in enumerate(zip(fields, bands, strict=True)):
+        for column, choices in zip(field.columns, band.offsets, strict=True):
+            offsets[field.series.channel, column] = choices[chosen[:, index]]
+            decimals[field.series.channel, column] = band.decimals
+    return rows, offsets, decimals
+
+
+def _corridor(grid: Floats, fields: list[_Field], bands: list[Band]) -> Corridor:
+    columns = [(field.series, column) for field in fields for column in field.columns]
+    values = np.empty((len(columns), len(grid)))
+    for first in range(0, len(grid), _CHUNK_ROWS):
+        times, tables = grid[first : first + _CHUNK_ROWS], {}
+        for target, (series, column) in zip(values, columns, strict=True):
+            if series.channel not in tables:
+                tables[series.channel] = values_at(series, times)
+            chunk = tables[series.channel][:, column]
+            if channel_fields(series.channel)[column].circular:
+                chunk = chunk + 360 * _turns_made(series, column, times, chunk)
+            # Both sides of every null are pinned, so any constant can stand in for it.
+            target[first : first + _CHUNK_ROWS] = np.where(np.isnan(chunk), 0, chunk)
+
+    projection = np.zeros((sum(len(band.low) for band in bands), len(columns)))
+    row = column = 0
+    for band in bands:
+        height, width = band.projection.shape
+        projection[row : row + height, column : column + width] = band.projection
+        row, column = row + height, column + width
+    offsets, low, high = (np.concatenate([getattr(band, key) for band in bands]) for key in ("offsets", "low", "high"))
+    return Corridor(grid, values, projection, offsets, low, high, joint=len(bands[0].low))
+
+
+def _turns_made(series: Series, column: int, times: Floats, angles: Floats) -> Floats:
+    """The whole turns to add to `angles`, the column's values at `times`, to make them continuous."""
+    samples = np.nan_to_num(series.values[:, column])
+    continuous = samples - 360 * np.append(0, np.cumsum(np.round(np.diff(samples) / 360)))
+    latest = np.maximum(np.searchsorted(series.t, times, side="right") - 1, 0)
+    following = np.minimum(latest + 1, len(samples) - 1)
+    on_sample = (angles == samples[latest]) | np.isnan(angles)
+    nearby = np.where(on_sample, continuous[latest], (continuous[latest] + continuous[following]) / 2)
+    return np.asarray(np.round((nearby - np.nan_to_num(angles)) / 360))

@@ -1,0 +1,94 @@
+"""Extra keyframes where an angle wraps, so that plain linear interpolation reads them right too."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from scproxy.protocol.fields import Field
+from scproxy.timeline.interpolator import turns_outside
+from scproxy.timeline.samples import STEP_S, WITHIN_STEP_S, Floats, Indices
+
+# A turn near 180° could be read either way round.
+_LARGEST_TURN = 175
+
+
+@dataclass
+class Knots:
+    """Keyframes before rounding. An angle is in range, and `turns` counts its whole turns."""
+
+    t: Floats
+    values: Floats  # [rows, columns]
+    angles: dict[int, Field]
+    turns: dict[int, Floats]
+
+    def change(self, column: int, segments: Indices) -> Floats:
+        """How far a column moves along each segment. Nothing moves to or from null."""
+        change: Floats = self.values[segments + 1, column] - self.values[segments, column]
+        if column in self.turns:
+            change += 360 * (self.turns[column][segments + 1] - self.turns[column][segments])
+        return np.nan_to_num(change)
+
+    def wrap(self) -> None:
+        for column, field in self.angles.items():
+            outside = turns_outside(self.values[:, column], field)
+            self.values[:, column] -= 360 * outside
+            self.turns[column] += outside
+
+    def insert(self, times: Floats) -> None:
+        """Add keyframes that lie on the present lines."""
+        times = np.setdiff1d(np.round(times, 6), self.t)
+        segments = np.searchsorted(self.t, times) - 1
+        share = (times - self.t[segments]) / (self.t[segments + 1] - self.t[segments])
+        rows = self.values[segments]
+        for column in range(rows.shape[1]):
+            rows[:, column] += self.change(column, segments) * share
+        self.t = np.insert(self.t, segments + 1, times)
+        self.values = np.insert(self.values, segments + 1, rows, axis=0)
+        self.turns = {key: np.insert(turns, segments + 1, turns[segments]) for key, turns in self.turns.items()}
+        self.wrap()
+
+
+def mend_seams(knots: Knots, sample_times: Floats) -> None:
+    """Split long turns, and put a pair of keyframes, with no sample between them, on each crossing."""
+    knots.wrap()
+    for column, field in knots.angles.items():
+        while len(wide := _wide_turns(knots, column, sample_times)):
+            knots.insert((knots.t[wide] + knots.t[wide + 1]) / 2)
+
+        segments = _open_segments(knots, column, sample_times)
+        turns = knots.turns[column]
+        segments = segments[turns[segments] != turns[segments + 1]]
+        if not len(segments):
+            continue
+        start, end = knots.t[segments], knots.t[segments + 1]
+        sides = turns[segments], turns[segments + 1]
+        to_seam = np.where(sides[1] > sides[0], field.high, field.low) - knots.values[segments, column]
+        change = knots.change(column, segments)
+        share = np.divide(to_seam, change, out=np.zeros(len(change)), where=change != 0)
+        crossing = np.clip(start + share * (end - start), start, end - 5e-7)
+
+        following = np.searchsorted(sample_times, crossing, side="right")
+        after = np.minimum.reduce([(np.floor(crossing / STEP_S) + 1) * STEP_S, sample_times[following], end])
+        before = np.maximum.reduce([after - STEP_S, sample_times[following - 1], start])
+        knots.insert(np.concatenate([before, after]))
+        # On the seam itself either spelling is right, so give each keyframe that of its own side.
+        for times, side in zip((before, after), sides, strict=True):
+            rows = np.searchsorted(knots.t, np.round(times, 6))
+            respelled = knots.values[rows, column] + 360 * (knots.turns[column][rows] - side)
+            knots.values[rows, column], knots.turns[column][rows] = (
+                respelled.clip(field.low, field.high),
+                side,
+            )
+
+
+def _open_segments(knots: Knots, column: int, sample_times: Floats) -> Indices:
+    """Segments along which the angle glides for long enough to be read."""
+    gaps = np.diff(knots.t)
+    holds_sample = np.searchsorted(sample_times, knots.t[1:]) > np.searchsorted(sample_times, knots.t[:-1], "right")
+    present = ~np.isnan(knots.values[:, column])
+    return np.flatnonzero(((gaps > WITHIN_STEP_S) | holds_sample) & present[:-1] & present[1:])
+
+
+def _wide_turns(knots: Knots, column: int, sample_times: Floats) -> Indices:
+    segments = _open_segments(knots, column, sample_times)
+    return segments[np.abs(knots.change(column, segments)) > _LARGEST_TURN]
