@@ -58,6 +58,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "sensor": ("type", "values", "accuracy"),
     **{command: (key,) for command, key in RESERVED.items()},
 }
+KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}
 
 SIGNAL_LOSS: Message = {"cmd": LOCATION, "lat": None, "lng": None, "accuracy_m": None}
 
@@ -102,5 +103,5 @@ def missing_channels(reply: object) -> set[str]:
     offered = reply.get("capabilities") if isinstance(reply, dict) else None
     if not isinstance(offered, dict):
         return set()
-    needs = {channel: "sensor" for channel in SENSORS} | {LOCATION: LOCATION, "barometer": "barometer"}
+    needs = dict.fromkeys(SENSORS, "sensor") | {LOCATION: LOCATION, "barometer": "barometer"}
     return {channel for channel, capability in needs.items() if not offered.get(capability)}

@@ -22,6 +22,10 @@ def refusal(error: str) -> bytes:
     return orjson.dumps({"ok": False, "error": error})
 
 
+def is_success(reply: Any) -> bool:
+    return isinstance(reply, dict) and reply.get("ok") is True
+
+
 LINE_TOO_LONG = refusal(f"line longer than {MAX_LINE_BYTES} bytes")
 
 
@@ -57,6 +61,10 @@ def join(lines: list[bytes]) -> bytes:
 def is_blank(line: bytes) -> bool:
     """A blank line is not a command, and gets no reply."""
     return not line.strip()
+
+
+def count_commands(lines: list[bytes]) -> int:
+    return sum(map(bool, map(bytes.strip, lines)))
 
 
 def parse(line: bytes) -> Any:

@@ -1,0 +1,55 @@
+"""Gaussian error: white, or first-order Gauss-Markov when `tau` is given."""
+
+import math
+from random import Random
+from typing import Self
+
+from pydantic import model_validator
+
+from scproxy.faults.effect import Action, Effect, Verdict
+from scproxy.faults.settings import Amount, Seconds
+from scproxy.faults.targets import POSITION, MeasureName, Target, keep_in_range
+from scproxy.protocol.fields import LOCATION_FIELDS
+
+# The radius, in σ, that holds 68% of a circular normal distribution.
+_RADIUS_68 = 1.51
+
+
+class Noise(Action):
+    target: MeasureName = POSITION
+    std: Amount
+    tau: Seconds = 0
+    honest: bool = False
+
+    @model_validator(mode="after")
+    def _honest_needs_position(self) -> Self:
+        if self.honest and self.target != POSITION:
+            raise ValueError("honest only applies to the target position")
+        return self
+
+    def effect(self, random: Random) -> Effect:
+        return _Noise(self, random)
+
+
+class _Noise(Effect):
+    changes_values = True
+
+    def __init__(self, settings: Noise, random: Random) -> None:
+        self._std, self._tau, self._honest = settings.std, settings.tau, settings.honest and settings.std > 0
+        self._target, self._gauss = Target(settings.target), random.gauss
+        self._error = [0.0] * len(self._target.fields)
+        self._drawn_at = -math.inf
+
+    def draw(self, t: float) -> None:
+        kept, fresh, gauss = 0.0, self._std, self._gauss
+        if self._tau:
+            kept = math.exp(-abs(t - self._drawn_at) / self._tau)
+            fresh *= math.sqrt(1 - kept * kept)
+            self._drawn_at = t
+        self._error = [gauss(kept * error, fresh) for error in self._error]
+
+    def apply(self, verdict: Verdict, t: float) -> None:
+        verdict.message = message = self._target.shift(verdict.message, self._error)
+        if self._honest and message["accuracy_m"] is not None:
+            widened = math.hypot(message["accuracy_m"], _RADIUS_68 * self._std)
+            verdict.message = {**message, "accuracy_m": keep_in_range(LOCATION_FIELDS["accuracy_m"], widened)}

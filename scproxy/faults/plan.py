@@ -1,0 +1,172 @@
+"""The shape of a fault plan: named entries, each with a schedule and actions."""
+
+import re
+from typing import Annotated, Any, ClassVar, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
+
+from scproxy.checking import explain, place
+from scproxy.errors import InvalidDocumentError
+from scproxy.faults.actions.corrupt import Corrupt
+from scproxy.faults.actions.delay import Delay
+from scproxy.faults.actions.drift import Drift
+from scproxy.faults.actions.drop import Drop
+from scproxy.faults.actions.duplicate import Duplicate
+from scproxy.faults.actions.freeze import Freeze
+from scproxy.faults.actions.loss import Loss
+from scproxy.faults.actions.noise import Noise
+from scproxy.faults.actions.offset import Offset
+from scproxy.faults.actions.override import Override
+from scproxy.faults.actions.pacing import Split, Stall, Throttle
+from scproxy.faults.actions.refuse import Refuse
+from scproxy.faults.effect import Action
+from scproxy.faults.schedule import Entry
+from scproxy.faults.settings import Count, Number, Seconds, Settings, to_seconds
+
+MIN_PERIOD_S = 0.01
+_CALL_PATH = re.compile(r"communication\.[^.]+\.(detach|attach)")
+
+
+class ActionItem(Settings):
+    """One item of `actions`: a single action name with its settings."""
+
+    key_noun: ClassVar[str] = "action"
+
+    noise: Noise | None = None
+    drop: Drop | None = None
+    loss: Loss | None = None
+    offset: Offset | None = None
+    drift: Drift | None = None
+    freeze: Freeze | None = None
+    override: Override | None = None
+    delay: Delay | None = None
+    throttle: Throttle | None = None
+    duplicate: Duplicate | None = None
+    refuse: Refuse | None = None
+    split: Split | None = None
+    stall: Stall | None = None
+    corrupt: Corrupt | None = None
+
+    @model_validator(mode="after")
+    def _exactly_one(self) -> Self:
+        if len(self.model_fields_set) != 1:
+            raise ValueError("each item names exactly one action; start the next one with its own dash")
+        return self
+
+    @property
+    def action(self) -> Action:
+        action: Action = getattr(self, next(iter(self.model_fields_set)))
+        return action
+
+
+def _spelled_out(item: Any) -> Any:
+    """`- loss` and `- loss:` both mean `- loss: {}`."""
+    item = {item: None} if isinstance(item, str) else item
+    return {key: {} if value is None else value for key, value in item.items()} if isinstance(item, dict) else item
+
+
+def _built_in_operation(path: str) -> str:
+    if not _CALL_PATH.fullmatch(path):
+        choices = "communication.<name>.detach and communication.<name>.attach"
+        raise ValueError(f"unknown operation '{path}'; the choices are {choices}")
+    return path
+
+
+def _manual_as_none(value: Any) -> Any:
+    return None if isinstance(value, str) and value.strip().lower() == "manual" else value or 0
+
+
+_CallPath = Annotated[str, AfterValidator(_built_in_operation)]
+_Value = list[Number] | Number | None
+
+
+class Call(Settings):
+    path: _CallPath
+    stop_path: _CallPath | None = None
+
+
+class Timing(Settings):
+    enabled: bool = True
+    start: Annotated[
+        Seconds | None,
+        BeforeValidator(_manual_as_none, json_schema_input_type=float | str | Literal["manual"]),
+    ] = 0
+    duration: Annotated[Number | None, BeforeValidator(to_seconds, json_schema_input_type=float | str | None)] = None
+    period: Annotated[Seconds, Field(ge=MIN_PERIOD_S)] | None = None
+    jitter: Seconds | None = None
+    run_limit: Count | None = None
+
+
+class PlanEntry(Timing):
+    description: str = ""
+    schedule: Timing | None = None
+    actions: list[Annotated[ActionItem, BeforeValidator(_spelled_out, json_schema_input_type=ActionItem | str)]] = []
+    overrides: dict[str, _Value] = {}
+    call: Call | None = None
+
+    @model_validator(mode="after")
+    def _makes_sense(self) -> Self:
+        timing = self._timing()
+        if (timing.get("jitter") or 0) > (timing.get("period") or 0):
+            raise ValueError("jitter varies the period, so it needs a period at least as long")
+        if not (self.actions or self.overrides or self.call):
+            raise ValueError("has nothing to do; give it actions, overrides or a call")
+        self._overrides()
+        return self
+
+    def entry(self, name: str) -> Entry | None:
+        """The entry with its defaults settled; None if it is disabled."""
+        timing = self._timing()
+        period = timing.get("period")
+        duration = timing.get("duration", 1 if period else None)
+        call = (self.call.path, self.call.stop_path) if self.call else (None, None)
+        detach_on_start, detach_on_stop = (path.endswith("detach") if path else None for path in call)
+        entry = Entry(
+            name,
+            [*(item.action for item in self.actions), *self._overrides()],
+            start=timing.get("start", period or 0),
+            duration=None if duration is None or duration < 0 else duration,
+            period=period,
+            jitter=timing.get("jitter") or 0,
+            run_limit=timing.get("run_limit"),
+            detach_on_start=detach_on_start,
+            detach_on_stop=detach_on_stop,
+        )
+        return entry if timing.get("enabled", True) else None
+
+    def _timing(self) -> dict[str, Any]:
+        layers = [self, self.schedule] if self.schedule else [self]
+        return {key: getattr(part, key) for part in layers for key in part.model_fields_set & {*Timing.model_fields}}
+
+    def _overrides(self) -> list[Override]:
+        overrides = []
+        for target, value in self.overrides.items():
+            try:
+                overrides.append(Override(target=target, value=value))
+            except ValidationError as failure:
+                raise ValueError(f"overrides.{target}: {explain(failure.errors()[0])}") from None
+        return overrides
+
+
+class Plan(Settings):
+    schema_url: str = Field("", alias="$schema")
+    description: str = ""
+    scenarios: dict[Annotated[str, Field(min_length=1)], PlanEntry]
+
+    def entries(self) -> list[Entry]:
+        return [entry for name, settings in self.scenarios.items() if (entry := settings.entry(name))]
+
+
+PLAN = TypeAdapter(Plan)
+
+
+def parse_plan(document: Any, name: str) -> Plan:
+    try:
+        return PLAN.validate_python(document)
+    except ValidationError as failure:
+        problems = {}
+        for error in failure.errors(include_url=False):
+            # Each member of a union reports on its own, under a made-up key; the last report is enough.
+            path = [part for part in error["loc"] if not str(part).startswith(("list[", "function-"))]
+            problems[place(path)] = explain(error)
+        raise InvalidDocumentError(name, [f"{where}: {what}" for where, what in problems.items()]) from None

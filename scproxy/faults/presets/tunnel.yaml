@@ -1,0 +1,14 @@
+description: A 20 s tunnel every minute from 30 s on, with a rough fix on the way out.
+scenarios:
+  tunnel:
+    start: 30
+    duration: 20
+    period: 60
+    actions:
+      - loss
+  reacquiring:
+    start: 50
+    duration: 6
+    period: 60
+    actions:
+      - noise: {target: position, std: 20, tau: 4, honest: true}

@@ -1,0 +1,46 @@
+"""The building blocks of a plan's models: strict keys, finite numbers and times."""
+
+from typing import Annotated, Any, ClassVar
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, model_validator
+
+from scproxy.errors import InputError
+from scproxy.protocol.fields import LARGEST
+from scproxy.text import unknown_choice
+from scproxy.units import parse_time
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False, defer_build=True)
+    # What an unknown key is called in the error.
+    key_noun: ClassVar[str] = "key"
+
+    @model_validator(mode="before")
+    @classmethod
+    def _known_keys_only(cls, given: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in given if isinstance(given, dict) else ():
+            if key not in known:
+                raise ValueError(unknown_choice(cls.key_noun, str(key), known))
+        return given
+
+
+def _not_a_switch(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError(f"must be a number, not {str(value).lower()}")
+    return value
+
+
+def to_seconds(value: Any) -> Any:
+    try:
+        return parse_time(value) if isinstance(value, str) else _not_a_switch(value)
+    except InputError as error:
+        raise ValueError(str(error)) from None
+
+
+# Numbers are not strict, because YAML 1.1 reads 1e-3 as text.
+Number = Annotated[float, Field(ge=-LARGEST, le=LARGEST), BeforeValidator(_not_a_switch)]
+Amount = Annotated[float, Field(ge=0, le=LARGEST), BeforeValidator(_not_a_switch)]
+Probability = Annotated[float, Field(ge=0, le=1), BeforeValidator(_not_a_switch)]
+Count = Annotated[int, Field(ge=0), BeforeValidator(_not_a_switch)]
+Seconds = Annotated[float, Field(ge=0, le=1e9), BeforeValidator(to_seconds, json_schema_input_type=float | str)]

@@ -1,0 +1,107 @@
+"""What a fault can aim at, and how to change it while the command stays valid."""
+
+import re
+from collections.abc import Iterable, Sequence
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator
+
+from scproxy.geo import displace
+from scproxy.protocol.fields import (
+    CHANNELS,
+    LOCATION,
+    LOCATION_FIELDS,
+    SENSORS,
+    Field,
+    Message,
+    channel_fields,
+)
+from scproxy.text import unknown_choice
+from scproxy.timeline.options import WIRE_KEYS
+
+POSITION = "position"
+_ATTRIBUTE = re.compile(r"#attr\((.*)\)")
+
+# The channels behind each name. None stands for every line that is not an injection.
+CHANNEL_GROUPS: dict[str, tuple[str | None, ...]] = {channel: (channel,) for channel in CHANNELS}
+CHANNEL_GROUPS |= {POSITION: (LOCATION,), "sensors": tuple(SENSORS), "all": (*CHANNELS, None)}
+
+
+def _one_of(names: Iterable[str]) -> BeforeValidator:
+    choices = list(names)
+
+    def check(given: Any) -> str:
+        if not isinstance(given, str):
+            raise ValueError(f'must be one of {", ".join(choices)}; in YAML, "#attr(...)" needs its quotes')
+        name = given.strip().lower()
+        name = match[1].strip() if (match := _ATTRIBUTE.fullmatch(name)) else name
+        name = WIRE_KEYS.get(name, name)
+        if name not in choices:
+            raise ValueError(unknown_choice("target", given, choices))
+        return name
+
+    return BeforeValidator(check)
+
+
+_MEASURES = [POSITION, *(key for key in LOCATION_FIELDS if key not in ("lat", "lng")), *SENSORS]
+# Things that can be moved by an amount. A position moves in metres, so lat and lng are not among them.
+MeasureName = Annotated[str, _one_of(_MEASURES)]
+ValueName = Annotated[str, _one_of([*_MEASURES, "lat", "lng"])]
+ValueOrFixName = Annotated[str, _one_of([LOCATION, *_MEASURES, "lat", "lng"])]
+ChannelsName = Annotated[str, _one_of(CHANNEL_GROUPS)]
+
+
+class Target:
+    """Some of the numbers in one channel's commands. Changes return a new message."""
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+        self.channel = name if name in SENSORS else LOCATION
+        self._keys = {POSITION: ["lat", "lng"], LOCATION: list(LOCATION_FIELDS)}.get(name, [name])
+        self.fields = channel_fields(name) if name in SENSORS else [LOCATION_FIELDS[key] for key in self._keys]
+
+    def get(self, message: Message) -> list[Any]:
+        return message["values"] if self.channel != LOCATION else [message.get(key) for key in self._keys]
+
+    def put(self, message: Message, values: Sequence[float | None]) -> Message:
+        """None leaves an optional field out."""
+        if self.get(message) == values:
+            return message
+        if self.channel != LOCATION:
+            return {**message, "values": values}
+        changed = dict(message)
+        for key, field, value in zip(self._keys, self.fields, values, strict=True):
+            if value is None and not field.required:
+                changed.pop(key, None)
+            else:
+                changed[key] = int(value) if value is not None and field.integer else value
+        return changed
+
+    def shift(self, message: Message, amounts: Sequence[float]) -> Message:
+        """Add to each number; for a position, metres north and east."""
+        if not any(amounts):
+            return message
+        if self.name == POSITION:
+            changed = message.copy()
+            changed["lat"], changed["lng"] = displace(message["lat"], message["lng"], amounts[0], amounts[1])
+            return changed
+        values = self.get(message)
+        if None in values:
+            return message
+        moved = zip(self.fields, values, amounts, strict=True)
+        return self.put(message, [keep_in_range(field, value + amount) for field, value, amount in moved])
+
+
+def keep_in_range(field: Field, value: float) -> float:
+    if field.circular:
+        return (value - field.low) % 360 + field.low
+    return min(max(round(value) if field.integer else value, field.low), field.high)
+
+
+def one_per_number(name: str, value: Any) -> list[Any]:
+    """A list with an entry for each of the target's numbers. A single value serves every sensor axis."""
+    size = len(Target(name).fields)
+    values = value if isinstance(value, list) else [value] * (1 if name == POSITION else size)
+    if len(values) != size:
+        raise ValueError(f"value needs {size} number{'s' * (size > 1)} for {name}, not {len(values)}")
+    return values
