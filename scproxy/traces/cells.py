@@ -1,0 +1,55 @@
+"""Numbers and coordinates as people and spreadsheets write them."""
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+
+from scproxy.timeline.samples import Bools, Floats
+
+BLANKS = frozenset({"", "-", "--", "na", "n/a", "#n/a", "nan", "null", "none", "nil"})
+_TIDY = str.maketrans({"−": "-", "\u2013": "-", "\xa0": None, "\u202f": None, " ": None, "'": None, "\u2019": None})
+_GROUPED = {
+    mark: re.compile(rf"[-+]?[1-9]\d{{0,2}}(?:[{other}]\d{{3}})+(?:[{mark}]\d*)?") for mark, other in (".,", ",.")
+}
+_LAST_MARK = re.compile(r"\d([.,])\d+(?:[eE][-+]?\d+)?\D{0,3}$")
+_PART = r"(\d+(?:[.,]\d+)?)"
+_ANGLE = re.compile(rf"([NSEW+-]?)\s*{_PART}(?:[°º\ufffd:\s]+{_PART}(?:['\u2032\u2019:\s]+{_PART})?)?[^\w-]*([NSEW]?)")
+
+
+def decimal_mark(cells: Iterable[str]) -> str:
+    """Whichever of point and comma most of the cells end on."""
+    marks = [match[1] for cell in cells if (match := _LAST_MARK.search(cell[-60:].strip()))]
+    return "," if marks.count(",") > marks.count(".") else "."
+
+
+def numbers(cells: Sequence[str], mark: str = ".", *, angles: bool = False) -> tuple[Floats, Bools]:
+    """The values, NaN where there is none, and which cells held something that is not a number."""
+    try:
+        if mark != "." or "_" in "".join(cells):
+            raise ValueError
+        values = np.array([float(cell) if cell else math.nan for cell in cells], float)
+    except ValueError:
+        values = np.array([_number(cell, mark, angles) for cell in cells], float)
+    unreadable = np.isinf(values)
+    values[unreadable] = np.nan
+    return values, unreadable
+
+
+def _number(cell: str, mark: str, angles: bool) -> float:
+    """Infinity stands for unreadable."""
+    text = cell.strip()
+    if text.lower() in BLANKS:
+        return math.nan
+    if angles and not text.replace(",", "", 1).lstrip("-").isdecimal() and (angle := _ANGLE.fullmatch(text.upper())):
+        parts = [float((part or "0").replace(",", ".")) for part in angle.groups()[1:4]]
+        sign = -1 if {angle[1], angle[5]} & {"-", "S", "W"} else 1
+        return sign * (parts[0] + parts[1] / 60 + parts[2] / 3600) if max(parts[1:]) < 60 else math.inf
+    text = text.translate(_TIDY)
+    if not angles and _GROUPED[mark].fullmatch(text):
+        text = text.replace("," if mark == "." else ".", "")
+    try:
+        return math.inf if "_" in text else float(text.replace(",", "."))
+    except ValueError:
+        return math.inf
