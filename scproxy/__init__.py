@@ -1,3 +1,52 @@
-"""Proxy, recorder and player for the SensorChaos agent protocol."""
+"""Proxy, recorder and player for the SensorChaos agent protocol.
+
+The names in `__all__` are the public API. Each is imported at first use, so that importing scproxy is free.
+"""
+
+import importlib
+from typing import TYPE_CHECKING, Any
 
 __version__ = "0.1.0"
+
+if TYPE_CHECKING:
+    from scproxy.api.converting import convert
+    from scproxy.api.faults import Faults
+    from scproxy.api.inspecting import diff, info, report
+    from scproxy.api.linting import lint
+    from scproxy.api.loading import load
+    from scproxy.api.mutating import mutate
+    from scproxy.api.replay_result import ReplayResult
+    from scproxy.api.replaying import Replay, replay, replay_async
+    from scproxy.api.servers import Agent, Proxy
+    from scproxy.api.validating import validate
+    from scproxy.errors import DiskError, InputError, NetworkError, ScproxyError
+    from scproxy.sources.source import Source
+
+_HOMES = {
+    "api.converting": ["convert"],
+    "api.faults": ["Faults"],
+    "api.inspecting": ["diff", "info", "report"],
+    "api.linting": ["lint"],
+    "api.loading": ["load"],
+    "api.mutating": ["mutate"],
+    "api.replay_result": ["ReplayResult"],
+    "api.replaying": ["Replay", "replay", "replay_async"],
+    "api.servers": ["Agent", "Proxy"],
+    "api.validating": ["validate"],
+    "errors": ["DiskError", "InputError", "NetworkError", "ScproxyError"],
+    "sources.source": ["Source"],
+}
+
+__all__ = [
+    "Agent", "DiskError", "Faults", "InputError", "NetworkError", "Proxy", "Replay", "ReplayResult",
+    "ScproxyError", "Source", "convert", "diff", "info", "lint", "load", "mutate", "replay", "replay_async",
+    "report", "validate",
+]  # fmt: skip
+
+if not TYPE_CHECKING:
+
+    def __getattr__(name: str) -> Any:
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(importlib.import_module(f"scproxy.{module}"), name)
+        raise AttributeError(f"module 'scproxy' has no attribute '{name}'")

@@ -11,6 +11,10 @@ class InputError(ScproxyError):
     """A bad option, or a file that cannot be used."""
 
 
+class NothingToReplayError(InputError):
+    """A recording that is sound, but in which the agent accepted no injection."""
+
+
 class InvalidDocumentError(InputError):
     """A scenario or fault plan that was read, but breaks the rules of its format."""
 

@@ -2,9 +2,12 @@
 
 import re
 from collections.abc import Iterable
+from datetime import datetime, timedelta
 
 # Control characters, line separators, direction overrides, surrogates and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
+
+_QUALIFIER = re.compile(r"( (?:with|without|from|before|that|in) | \()")
 
 # Slips that spelling alone does not reveal.
 _SYNONYMS = {
@@ -28,14 +31,39 @@ def shorten(text: str, width: int = 60) -> str:
 
 
 def count(number: int, noun: str, plural: str = "") -> str:
-    """`1 fix`, `2,048 fixes`."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    """`1 fix`, `2,048 fixes`, `3 points without a time`: the plural falls before any qualifier."""
+    head, *qualifier = _QUALIFIER.split(noun, maxsplit=1)
+    return f"{number:,} {noun if number == 1 else plural or ''.join([head, 's', *qualifier])}"
+
+
+def quantity(value: float, unit: str, digits: int = 4) -> str:
+    """`1.987 m`, `10°`."""
+    number = f"{value:,.0f}" if abs(value) >= 10**digits else f"{value:.{digits}g}"
+    return f"{number}{unit}" if unit in ("", "°") else f"{number} {unit}"
+
+
+def length(metres: float) -> str:
+    return quantity(metres, "m") if metres < 1000 else quantity(metres / 1000, "km")
+
+
+def percentiles(milliseconds: dict[str, float]) -> str:
+    return ", ".join(f"{name} {quantity(value, 'ms', 3)}" for name, value in milliseconds.items())
+
+
+def fault_counts(counts: dict[str, int]) -> str:
+    """`12 changed, 3 dropped`."""
+    return ", ".join(f"{number:,} {what}" for what, number in counts.items()) or "no command was touched"
 
 
 def clock(seconds: float) -> str:
     """`1:05` or `2:01:05`."""
     minutes, whole = divmod(int(seconds), 60)
     return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
+
+
+def iso_time(unix_seconds: float) -> str:
+    moment = datetime(1970, 1, 1) + timedelta(seconds=unix_seconds)
+    return moment.isoformat(timespec="microseconds") + "Z"
 
 
 def likely_meant(word: str, choices: Iterable[str]) -> str | None:

@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from scproxy.errors import InputError
 from scproxy.protocol.lines import UNREADABLE, is_blank, parse
 
 FORMAT_VERSION = 1
@@ -20,9 +21,9 @@ Event = dict[str, Any]
 
 COMMAND = "command"
 RESPONSE = "response"
-KINDS = frozenset({COMMAND, RESPONSE, "open", "close", "partial", "note", "fault", "end"})
+KINDS = frozenset({COMMAND, RESPONSE, "open", "close", "partial", "blocked", "note", "fault", "end"})
 
-BY_PROXY = b',"by":"proxy"'
+_BY_PROXY = b',"by":"proxy"'
 # On the agent's reply to a command that the proxy added: the client never saw it.
 SWALLOWED = b',"swallowed":true'
 
@@ -37,9 +38,7 @@ def wire_prefix(t: float, conn: int, kind: str) -> bytes:
     return b'{"t":%.6f,"conn":%d,"kind":"%b",' % (t, conn, kind.encode())
 
 
-def encode_line(
-    prefix: bytes, line: bytes, message: Any, extras: bytes = b"", *, terminated: bool = True
-) -> bytes:
+def encode_line(prefix: bytes, line: bytes, message: Any, extras: bytes = b"", *, terminated: bool = True) -> bytes:
     """One line from the wire, given `message = parse(line)`. JSON is embedded, never re-serialised."""
     if not terminated:
         extras = b',"eol":""' + extras
@@ -68,8 +67,13 @@ def encode_lines(prefix: bytes, lines: list[bytes]) -> bytes:
 
 
 def sent_extra(line: bytes | None) -> bytes:
-    """Marks a command that a fault changed, or dropped."""
+    """Marks a command that a fault changed, or with None, dropped."""
     return b',"sent":' + (line or b"null")
+
+
+def encode_added(prefix: bytes, line: bytes) -> bytes:
+    """A line that the proxy made itself."""
+    return encode_line(prefix, line, parse(line), _BY_PROXY)
 
 
 def message_of(event: Event) -> Any:
@@ -92,10 +96,35 @@ def is_refusal(event: Event) -> bool:
     return type(reply) is dict and reply.get("ok") is False
 
 
-def wire_bytes(event: Event, stored: bytes) -> bytes:
-    """Exactly the bytes that arrived, line ending included, from an event and its line in the file."""
-    body = _embedded_bytes(event, stored) if "msg" in event else unembedded_bytes(event)
-    return body + str(event.get("eol", "\n")).encode()
+def wire_body(event: Event, stored: bytes) -> bytes:
+    """Exactly the bytes that arrived, without the line ending, from an event and its line in the file."""
+    if "msg" not in event:
+        return unembedded_bytes(event)
+    if len(event) == 4 and (prefix := _OUR_PREFIX.match(stored)):
+        return stored[prefix.end() : stored.rindex(b"}")]
+    return _find_embedded(stored)
+
+
+def with_sent(event: Event, stored: bytes, sent: bytes | None) -> bytes:
+    """A stored command, marked as changed to `sent` or dropped."""
+    if "sent" in event:
+        stored = _rebuilt({key: value for key, value in event.items() if key != "sent"}, stored)
+    return stored[: stored.rindex(b"}")] + sent_extra(sent) + b"}"
+
+
+def restamp(stored: bytes, t: float) -> bytes:
+    """A stored line at another time."""
+    if stored.startswith(b'{"t":'):
+        return b'{"t":%.6f%b' % (t, stored[stored.index(b",") :])
+    return _rebuilt(orjson.loads(stored) | {"t": round(t, 6)}, stored)
+
+
+def _rebuilt(event: Event, stored: bytes) -> bytes:
+    exact = {"msg": orjson.Fragment(_find_embedded(stored))} if "msg" in event else {}
+    try:
+        return orjson.dumps(event | exact)
+    except orjson.JSONEncodeError:
+        raise InputError(f"the recorded line at t={event['t']} is nested too deep") from None
 
 
 _OUR_PREFIX = re.compile(rb'\{"t":[\d.]+,"conn":\d+,"kind":"\w+","msg":')
@@ -103,9 +132,8 @@ _KEY = re.compile(r'\s*[{,](\s*)("(?:[^"\\]|\\.)*")\s*:(\s*)')
 _SPACE = re.compile(r"\s*")
 
 
-def _embedded_bytes(event: Event, stored: bytes) -> bytes:
-    if len(event) == 4 and (prefix := _OUR_PREFIX.match(stored)):
-        return stored[prefix.end() : stored.rindex(b"}")]
+def _find_embedded(stored: bytes) -> bytes:
+    """The bytes of `msg`, found by walking the line's top-level keys."""
     text, position, decoder = stored.decode(), 0, json.JSONDecoder()
     while key := _KEY.match(text, position):
         try:

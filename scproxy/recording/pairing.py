@@ -6,7 +6,7 @@ from typing import Generic, TypeVar
 T = TypeVar("T")
 
 # Past this many unanswered commands on a connection, only their number is kept.
-MAX_WAITING = 100_000
+MAX_WAITING = 250_000
 
 
 class Pairing(Generic[T]):
@@ -16,25 +16,23 @@ class Pairing(Generic[T]):
         self._waiting: defaultdict[int, deque[T]] = defaultdict(deque)
         self._forgotten: dict[int, int] = {}
 
-    def ask(self, conn: int, command: T) -> T | None:
-        """Queue a command. Returns the oldest one if that had to be forgotten to make room."""
+    def ask(self, conn: int, command: T) -> None:
         waiting = self._waiting[conn]
         waiting.append(command)
-        if len(waiting) <= MAX_WAITING:
-            return None
-        self._forgotten[conn] = self._forgotten.get(conn, 0) + 1
-        return waiting.popleft()
+        if len(waiting) > MAX_WAITING:
+            self._forgotten[conn] = self._forgotten.get(conn, 0) + 1
+            waiting.popleft()
 
     def answer(self, conn: int) -> T | None:
-        """The command that the next reply answers; None if it was forgotten or none is `owed`."""
+        """The command that the next reply answers; None if it was forgotten or there is none."""
         if self._forgotten and self._forgotten.get(conn):
             self._forgotten[conn] -= 1
             return None
         waiting = self._waiting[conn]
         return waiting.popleft() if waiting else None
 
-    def owed(self, conn: int) -> int:
-        return len(self._waiting[conn]) + self._forgotten.get(conn, 0)
+    def has_forgotten(self, conn: int) -> bool:
+        return conn in self._forgotten
 
     def close(self, conn: int) -> list[T]:
         """The commands that a connection leaves unanswered."""

@@ -8,6 +8,8 @@ import re
 import time
 import zlib
 from collections.abc import Iterator
+from contextlib import suppress
+from datetime import datetime
 from functools import cached_property
 from itertools import chain
 from pathlib import Path
@@ -44,7 +46,7 @@ _PLAIN_ACK = b'"kind":"response","msg":{"ok":true}}'
 Entry = tuple[int, Event, bytes]
 
 
-def parse_entries(lines: list[bytes], first_number: int, *, skip_acks: bool = False) -> Iterator[Entry]:
+def parse_entries(lines: list[bytes], first_number: int, name: str, *, skip_acks: bool = False) -> Iterator[Entry]:
     """The events on stored lines, without blank lines and unknown kinds.
 
     `skip_acks` saves parsing most plain `{"ok":true}` replies. The last line is kept for its time.
@@ -60,32 +62,32 @@ def parse_entries(lines: list[bytes], first_number: int, *, skip_acks: bool = Fa
             usual = usual and type(event["conn"]) is int and -MAX_T < event["t"] < MAX_T
         except (ValueError, LookupError, TypeError):
             usual = False
-        if usual or (event := _check_unusual(line, number)):
+        if usual or (event := _check_unusual(line, f"{name}: line {number}")):
             yield number, event, line
 
 
-def _check_unusual(line: bytes, number: int) -> Event | None:
+def _check_unusual(line: bytes, where: str) -> Event | None:
     if is_blank(line):
         return None
     try:
         event = orjson.loads(line)
     except orjson.JSONDecodeError as error:
-        raise InputError(f"line {number} is not JSON ({error.msg}); mend or delete that line") from None
+        raise InputError(f"{where} is not JSON ({error.msg}); mend or delete that line") from None
     if type(event) is not dict:
-        raise InputError(f"line {number} is not a JSON object; mend or delete that line")
-    if number > 1 and "scproxy" in event and "kind" not in event:
-        raise InputError(f"line {number} is a second header; keep each recording in a file of its own")
+        raise InputError(f"{where} is not a JSON object; mend or delete that line")
+    if "scproxy" in event and "kind" not in event:
+        raise InputError(f"{where} is a second header; keep each recording in a file of its own")
     if type(event.get("kind")) is not str or event["kind"] not in KINDS:
         return None
     if type(event.get("t")) not in (int, float) or not -MAX_T < event["t"] < MAX_T:
-        raise InputError(f'line {number} needs a time in seconds as "t"')
+        raise InputError(f'{where} needs a time in seconds as "t"')
     if type(event.setdefault("conn", 0)) is not int:
-        raise InputError(f'line {number} needs a whole number as "conn"')
+        raise InputError(f'{where} needs a whole number as "conn"')
     if event["kind"] in (COMMAND, RESPONSE) and "msg" not in event:
         try:
             unembedded_bytes(event)
         except (KeyError, TypeError, ValueError):
-            raise InputError(f'line {number} needs "msg", "text" or valid "base64"') from None
+            raise InputError(f'{where} needs "msg", "text" or valid "base64"') from None
     return event
 
 
@@ -103,22 +105,30 @@ class Recording:
         """Made from another file, so replies may be absent."""
         return "source" in self.header
 
-    def entries(self, *, follow: bool = False, skip_acks: bool = False) -> Iterator[Entry]:
-        """Every event in file order. `follow` waits for more until the recording ends."""
-        number, kind = 1, None
+    @property
+    def started(self) -> float | None:
+        """The Unix time of t = 0."""
+        with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
+            started = datetime.fromisoformat(self.header["started"]).timestamp()
+            return started if 0 <= started < MAX_T else None
+        return None
+
+    def entries(self, *, skip_acks: bool = False) -> Iterator[Entry]:
+        """Every event in file order."""
+        return chain.from_iterable(self.batches(skip_acks=skip_acks))
+
+    def batches(self, *, follow: bool = False, skip_acks: bool = False) -> Iterator[Iterator[Entry]]:
+        """The events, a block at a time. `follow` waits for the end mark, yielding empty blocks meanwhile."""
+        number, ended = 1, False
         for lines in self._blocks(follow):
             skipped = max(0, self._header_line + 1 - number)
-            entry = None
-            try:
-                for entry in parse_entries(lines[skipped:], number + skipped, skip_acks=skip_acks):
-                    yield entry
-            except InputError as error:
-                raise InputError(f"{self.path}: {error}") from None
+            yield parse_entries(lines[skipped:], number + skipped, str(self.path), skip_acks=skip_acks)
             number += len(lines)
-            kind = entry[1]["kind"] if entry else kind
-            if follow and kind == "end":
+            if (last := next((line for line in reversed(lines) if not is_blank(line)), None)) is not None:
+                ended = type(event := parse(last)) is dict and event.get("kind") == "end"
+            if follow and ended:
                 return
-        if kind != "end":
+        if not ended:
             self._note_damage("has no end mark: it was cut short, or is still being written")
 
     @cached_property

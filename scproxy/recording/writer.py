@@ -7,7 +7,6 @@ import os
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
@@ -16,16 +15,20 @@ import orjson
 from scproxy import __version__
 from scproxy.errors import DiskError
 from scproxy.recording.events import FORMAT_VERSION, encode_event
+from scproxy.text import iso_time
 
 
-def encode_header(**details: Any) -> bytes:
-    started = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-    header = {"scproxy": FORMAT_VERSION, "started": started, **details, "writer": f"scproxy {__version__}"}
+def encode_header(started: float | None, **details: Any) -> bytes:
+    """`started` is the Unix time of t = 0, or None for now."""
+    when = iso_time(time.time() if started is None else started)
+    header = {"scproxy": FORMAT_VERSION, "started": when, **details, "writer": f"scproxy {__version__}"}
     return orjson.dumps(header) + b"\n"
 
 
 class RecordingWriter:
-    def __init__(self, path: Path, observer: Callable[[bytes], None] | None = None, **header: Any) -> None:
+    def __init__(
+        self, path: Path, header: dict[str, Any], overwrite: bool, observer: Callable[[bytes], None] | None
+    ) -> None:
         """`observer` is given every block of whole lines after the header, once it is in the file."""
         self.path = path
         self._observer: Callable[[bytes], None] | None = None
@@ -34,11 +37,11 @@ class RecordingWriter:
         self._started = time.perf_counter()
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
-            self._file = path.open("wb", buffering=0)
+            self._file = path.open("wb" if overwrite else "xb", buffering=0)
         except OSError as error:
             raise self._fail(error) from None
         try:
-            self.write(encode_header(**header))
+            self.write(encode_header(None, **header))
         except DiskError:
             self._file.close()
             raise

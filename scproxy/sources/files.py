@@ -2,8 +2,10 @@
 
 import json
 import os
+import shutil
+import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
 
@@ -15,7 +17,7 @@ MAX_FILE_BYTES = 1024**3
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
     try:
         if path.stat().st_size > limit:
-            raise InputError(f"{path} is larger than the limit of {limit // 1024**2:,} MiB")
+            raise InputError(f"{path} is larger than the limit of {limit:,} bytes")
         if not path.is_file():
             raise InputError(f"cannot read {path}: it is not a regular file")
         return path.read_bytes()
@@ -47,22 +49,25 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False
 
 @contextmanager
 def atomic_output(path: Path) -> Iterator[BinaryIO]:
-    """A file that appears at `path` whole, or not at all."""
-    target = Path(os.path.realpath(path))
-    draft = target.with_name(f".{target.name[:100]}.{os.getpid()}.part")
+    """A file, open to write and to read back, that appears at `path` whole or not at all."""
     try:
-        if path.exists() and not path.is_file():  # A device or a pipe must not be replaced.
-            with path.open("wb") as file:
+        if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
+            with tempfile.TemporaryFile() as file:
                 yield file
+                file.seek(0)
+                with path.open("wb") as device:
+                    shutil.copyfileobj(file, device)
             return
+        target = path.resolve()
         target.parent.mkdir(parents=True, exist_ok=True)
-        with draft.open("wb") as file:
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
+        draft = target.with_name(f".{target.name[:50]}.{os.getpid()}.part")
+        try:
+            with draft.open("w+b") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            draft.replace(target)
+        finally:
+            draft.unlink(missing_ok=True)
     except OSError as error:
         raise DiskError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        with suppress(OSError):
-            draft.unlink()

@@ -2,18 +2,18 @@
 
 from collections import Counter
 from collections.abc import Iterator
-from contextlib import suppress
-from datetime import datetime
 from functools import cached_property
 from typing import Any
 
-from scproxy.errors import InputError
-from scproxy.protocol.fields import COMMANDS, RESERVED
+import orjson
+
+from scproxy.errors import NothingToReplayError
+from scproxy.protocol.fields import KNOWN_KEYS, RESERVED
 from scproxy.protocol.lines import UNREADABLE
+from scproxy.protocol.stream import Command
 from scproxy.protocol.validation import channel_of, find_problems
-from scproxy.recording.events import COMMAND, Event, expects_reply, message_of
+from scproxy.recording.events import COMMAND, Event, expects_reply, message_of, wire_body
 from scproxy.recording.reader import Recording
-from scproxy.text import count
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.recorded import SampleCollector, recorded_series
 from scproxy.timeline.samples import Note, Timeline, measure_ticks
@@ -44,16 +44,12 @@ class RecordedRun:
         """The recording's `t` at the first injection, which is time 0 of the source."""
         for number, event, _ in self.recording.entries(skip_acks=True):
             # A dropped fix counts, so that a run and its faulted copy share one clock.
-            if (
-                event["kind"] == COMMAND
-                and number not in self.recording.refused
-                and channel_of(message_of(event))
-            ):
+            if event["kind"] == COMMAND and number not in self.recording.refused and channel_of(message_of(event)):
                 return float(event["t"])
         raise self.nothing_to_replay()
 
-    def nothing_to_replay(self) -> InputError:
-        return InputError(
+    def nothing_to_replay(self) -> NothingToReplayError:
+        return NothingToReplayError(
             f"{self.recording.path} has nothing to replay: the agent accepted no location or sensor command; "
             "`scproxy lint` shows what the client sent"
         )
@@ -85,19 +81,40 @@ class RecordedRun:
             channels[channel] = series
         if not channels:
             raise self.nothing_to_replay()
-        duration = round(end - origin, 6)
-        return Timeline(channels, duration, measure_ticks(channels), sorted(notes), started=self._started())
+        duration, started = round(end - origin, 6), self.recording.started
+        started = None if started is None else started + origin
+        return Timeline(channels, duration, measure_ticks(channels), sorted(notes), started=started)
 
-    def notices(self) -> Iterator[str]:
-        """What reading the timeline had to leave out."""
-        if reasons := [count(number, reason) for reason, number in self.left_out.items() if number]:
-            yield "left out " + ", ".join(reasons)
+    def commands(self, start: float, end: float) -> Iterator[Command]:
+        """The last command of each channel before `start`, then every accepted line up to `end`."""
+        origin, accepted, original = self.origin, self.accepted, self.options.original
+        state: dict[str, Command] = {}
+        begun = False
+        for number, event, stored in self.recording.entries(skip_acks=True):
+            if event["kind"] != COMMAND or (message := accepted(number, event)) is IGNORED:
+                continue
+            t, channel = round(event["t"] - origin, 6), channel_of(message)
+            begun = begun or channel is not None or t > 0
+            if t > end:
+                break
+            if not begun or not expects_reply(event) or (t < start and not channel):
+                continue
+            body = wire_body(event, stored) if original or "sent" not in event else orjson.dumps(message)
+            line = body + (b"\r\n" if event.get("eol") == "\r\n" else b"\n")
+            if channel and t < start:
+                state[channel] = start, channel, message, line
+                continue
+            if state:
+                yield from (command for name, command in state.items() if (start, name) != (t, channel))
+                state.clear()
+            yield t, channel, message, line
+        yield from state.values()
 
     def _count_uncarried_fields(self, message: dict[str, Any]) -> None:
         if message["cmd"] == "sensor" and message.get("accuracy", 3) != 3:
             self.left_out["sensor accuracy value"] += 1
-        if not message.keys() <= _KNOWN_KEYS[message["cmd"]]:
-            self.left_out["unknown field"] += len(message.keys() - _KNOWN_KEYS[message["cmd"]])
+        if not message.keys() <= KNOWN_KEYS[message["cmd"]]:
+            self.left_out["unknown field"] += len(message.keys() - KNOWN_KEYS[message["cmd"]])
 
     def _reason_left_out(self, number: int, event: Event, message: Any) -> str | None:
         if number in self.recording.refused:
@@ -107,11 +124,3 @@ class RecordedRun:
         if message is UNREADABLE or find_problems(message):
             return "invalid command" if expects_reply(event) else None
         return f"{message['cmd']} command" if message["cmd"] in RESERVED else None
-
-    def _started(self) -> float | None:
-        with suppress(KeyError, TypeError, ValueError, OverflowError):
-            return datetime.fromisoformat(self.recording.header["started"]).timestamp() + self.origin
-        return None
-
-
-_KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}

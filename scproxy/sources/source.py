@@ -1,7 +1,6 @@
 """Opens any source: a recording, a scenario or a field trace."""
 
 import logging
-from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -10,7 +9,10 @@ from typing import Literal
 from scproxy.errors import InputError
 from scproxy.recording.reader import Recording
 from scproxy.sources.detect import detect_kind
+from scproxy.sources.documents import read_json
 from scproxy.sources.recorded import RecordedRun
+from scproxy.sources.scenarios import read_scenario
+from scproxy.text import printable
 from scproxy.timeline.interpolator import crop
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
@@ -23,6 +25,8 @@ class Source:
 
     def __init__(self, path: Path, options: ReadOptions | None = None) -> None:
         self.path = path
+        # Its name for use inside other files, which should not reveal folders.
+        self.name = printable(path.resolve().name)
         self.options = options = options or ReadOptions()
         if options.end is not None and options.end < options.start:
             raise InputError(f"--end ({options.end:g} s) is before --start ({options.start:g} s)")
@@ -39,21 +43,17 @@ class Source:
     @cached_property
     def whole(self) -> Timeline:
         """The source on its own clock, without regard to --start and --end."""
-        notices: Iterable[str]
         if self.run:
-            timeline, notices = self.run.timeline, self.run.notices()
+            timeline = self.run.timeline
         elif self.kind == "scenario":
-            from scproxy.sources.documents import load_scenario
-
-            timeline, notices = load_scenario(self.path)
+            timeline, self.notices = read_scenario(read_json(self.path), str(self.path))
         else:
             from scproxy.sources.traces import load_trace
 
-            timeline, self.format, notices = load_trace(self.path, self.options)
-        for notice in notices:
-            self.notices.append(notice)
+            timeline, self.format, self.notices = load_trace(self.path, self.options)
+        for notice in self.notices:
             log.warning("%s: %s", self.path, notice)
-        return replace(timeline, name=timeline.name or self.path.resolve().name.split(".")[0])
+        return replace(timeline, name=timeline.name or Path(self.name.removesuffix(".gz")).stem)
 
     @cached_property
     def timeline(self) -> Timeline:

@@ -1,0 +1,60 @@
+"""Unpacks zip and gzip files, within limits that no real trace comes near."""
+
+import io
+from collections.abc import Callable
+from functools import partial
+from typing import TypeVar
+
+from scproxy.errors import InputError
+from scproxy.sources.files import MAX_FILE_BYTES
+
+T = TypeVar("T")
+
+MAX_RATIO = 200
+MAX_MEMBERS = 10_000
+# Below this size any ratio is harmless.
+_SMALL_BYTES = 4 * 1024 * 1024
+
+# The content of each file by name, unpacked only when it is wanted.
+Members = dict[str, Callable[[], bytes]]
+
+
+def unpack(name: str, data: bytes) -> Members:
+    """The files in an archive. Anything else is its own only member."""
+    limit = min(MAX_FILE_BYTES, max(_SMALL_BYTES, MAX_RATIO * len(data)))
+    too_large = InputError(
+        f"it unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes or {MAX_RATIO} times its own size; "
+        "if you trust it, unpack it yourself"
+    )
+    if data.startswith(b"\x1f\x8b"):
+        import gzip
+
+        unpacked = _guarded(lambda: gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1))
+        if len(unpacked) > limit:
+            raise too_large
+        return {name.removesuffix(".gz"): lambda: unpacked}
+    if not data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
+        return {name: lambda: data}
+    import zipfile
+
+    archive = _guarded(lambda: zipfile.ZipFile(io.BytesIO(data)))
+    files = [info for info in archive.infolist() if not info.filename.endswith("/")]
+    if any(info.filename == "[Content_Types].xml" for info in files):
+        raise InputError("this is a spreadsheet workbook; save the sheet as CSV")
+    if len(files) > MAX_MEMBERS or sum(info.file_size for info in files) > limit:
+        raise too_large
+    if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
+        raise InputError("it uses a compression method other than deflate; unpack it yourself")
+
+    def read(info: zipfile.ZipInfo) -> bytes:
+        with archive.open(info) as member:
+            return member.read(info.file_size + 1)  # With a size, so that a false header cannot cost memory.
+
+    return {info.filename: partial(_guarded, partial(read, info)) for info in files}
+
+
+def _guarded(unpacking: Callable[[], T]) -> T:
+    try:
+        return unpacking()
+    except Exception as error:  # Damage surfaces from zipfile, gzip and zlib as a dozen unrelated types.
+        raise InputError(f"the archive is damaged or encrypted: {error}") from None

@@ -1,0 +1,122 @@
+"""Runs a source through the fault engine into a new recording. Memory stays flat."""
+
+import math
+from collections.abc import Iterable
+from typing import TYPE_CHECKING, BinaryIO
+
+import orjson
+
+from scproxy.protocol.stream import Command
+from scproxy.protocol.validation import channel_of
+from scproxy.recording.events import (
+    COMMAND,
+    OWN_CONNECTION,
+    encode_added,
+    encode_event,
+    encode_line,
+    expects_reply,
+    restamp,
+    sent_extra,
+    wire_body,
+    wire_prefix,
+    with_sent,
+)
+from scproxy.sources.recorded import IGNORED, RecordedRun
+from scproxy.timeline.samples import Note
+
+if TYPE_CHECKING:
+    from scproxy.faults.effect import Verdict
+    from scproxy.faults.engine import Engine, Happenings
+
+_CLIENT = 1
+
+
+class DerivedWriter:
+    """Writes lines in time order. A delayed command holds back whatever follows it."""
+
+    def __init__(self, file: BinaryIO, engine: "Engine | None", shift: float) -> None:
+        """A time on the source's clock plus `shift` is a time in the new recording."""
+        self._write, self._engine, self._shift = file.write, engine, shift
+        self._not_before = -math.inf
+        self.samples = 0
+
+    def write_commands(self, commands: Iterable[Command], notes: list[Note], end: float) -> None:
+        engine, coming = self._engine, sorted(notes, reverse=True)
+        for t, channel, message, line in commands:
+            self._write_notes(coming, t)
+            body, extras, verdict = line[:-1] if line else orjson.dumps(message), b"", None
+            if engine:
+                verdict = self._judge(engine, t, channel, message)
+                if not verdict.copies or verdict.message is not message:
+                    extras = sent_extra(orjson.dumps(verdict.message) if verdict.copies else None)
+            self._write(encode_line(wire_prefix(self._time(t), _CLIENT, COMMAND), body, message, extras))
+            self.samples += channel is not None
+            if verdict and verdict.copies > 1:
+                self._write_copies(t, verdict, body if verdict.message is message else None)
+        self._write_notes(coming, end)
+        self._finish(end)
+
+    def rewrite(self, run: RecordedRun, engine: "Engine") -> None:
+        """Copy a recording line by line, so that all a fault does not touch stays as it is."""
+        origin, accepted, write = run.origin, run.accepted, self._write
+        end, begun = 0.0, False
+        for number, event, stored in run.recording.entries():
+            stamp, verdict = event["t"], None
+            if event["kind"] == COMMAND and (message := accepted(number, event)) is not IGNORED:
+                t, channel = round(stamp - origin, 6), channel_of(message)
+                begun = begun or channel is not None or t > 0
+                if begun and (channel or expects_reply(event)):
+                    verdict = self._judge(engine, t, channel, message)
+                    self.samples += channel is not None
+                    if not verdict.copies or verdict.message is not message:
+                        stored = with_sent(event, stored, orjson.dumps(verdict.message) if verdict.copies else None)
+            elif begun and engine.due < stamp - origin:
+                self.write_happenings(engine.advance(stamp - origin - 1e-6))
+            if stamp > end:
+                end = stamp
+            if event["kind"] != "end":
+                write((stored if stamp >= self._not_before else restamp(stored, self._not_before)) + b"\n")
+            if verdict and verdict.copies > 1:
+                untouched = verdict.message is message and "sent" not in event
+                self._write_copies(t, verdict, wire_body(event, stored) if untouched else None)
+        self._finish(round(end - origin, 6))
+
+    def _judge(self, engine: "Engine", t: float, channel: str | None, message: object) -> "Verdict":
+        if engine.due <= t:
+            self.write_happenings(engine.advance(t))
+        verdict = engine.process(t, channel, message)
+        if verdict.delay:
+            self._not_before = self._time(t + verdict.delay)
+        return verdict
+
+    def _write_copies(self, t: float, verdict: "Verdict", body: bytes | None) -> None:
+        for _ in range(verdict.copies - 1):
+            self._write_added(t, body or orjson.dumps(verdict.message))
+
+    def _write_added(self, t: float, line: bytes) -> None:
+        # On a connection of their own, so that the replies of the source still pair up.
+        self._write(encode_added(wire_prefix(self._time(t), OWN_CONNECTION, COMMAND), line))
+
+    def write_happenings(self, happenings: "Happenings") -> None:
+        from scproxy.faults.engine import Transition
+
+        for each in happenings:
+            if isinstance(each, Transition):
+                self._write(encode_event(self._time(each.t), "fault", name=each.name, state=each.state))
+            else:
+                self._write_added(each.t, orjson.dumps(each.message))
+
+    def _write_notes(self, coming: list[Note], t: float) -> None:
+        while coming and coming[-1].t <= t:
+            note = coming.pop()
+            if self._engine and self._engine.due < note.t:
+                self.write_happenings(self._engine.advance(note.t))
+            self._write(encode_event(self._time(note.t), "note", text=note.text))
+
+    def _finish(self, end: float) -> None:
+        if self._engine:
+            self.write_happenings(self._engine.advance_idle(end))
+        self._write(encode_event(self._time(end), "end"))
+
+    def _time(self, t: float) -> float:
+        return max(t + self._shift, self._not_before)
