@@ -1,0 +1,78 @@
+"""The control port of `record` and `replay`, and its client.
+
+A request is `{"cmd": ACTION, "arg": TEXT}`. The first line that is not JSON closes the connection,
+so a web page cannot drive the port with an HTTP request.
+"""
+
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
+from typing import Any
+
+import orjson
+
+from scproxy.errors import InputError, NetworkError
+from scproxy.net.address import Address
+from scproxy.net.server import open_line_server
+from scproxy.net.sockets import ask, connect
+from scproxy.protocol.lines import UNREADABLE, parse, refusal
+from scproxy.text import unknown_choice
+
+_TIMEOUT_S = 5
+# What each action needs after its name.
+ARGUMENTS = {"note": "TEXT", "start": "NAME", "stop": "NAME", "seek": "TIME", "speed": "N"}
+
+Actions = Mapping[str, Callable[[str], None]]
+Control = Callable[[str, str], dict[str, Any]]
+
+
+def dispatch(actions: Actions, action: str, argument: str) -> None:
+    """Run one action. `status` is always there, and changes nothing."""
+    if action == "status":
+        return
+    if action not in actions:
+        raise InputError(unknown_choice("action", action, ["status", *actions]))
+    if action in ARGUMENTS and not argument:
+        raise InputError(f"usage: {action} {ARGUMENTS[action]}")
+    actions[action](argument)
+
+
+def no_plan(name: str) -> None:
+    """Stands in for `start` and `stop` in a run without faults."""
+    raise InputError(f"there is no fault '{name}', because this run has no --faults plan")
+
+
+@asynccontextmanager
+async def open_control_port(address: Address | None, control: Control) -> AsyncIterator[Address | None]:
+    def answer(line: bytes) -> bytes | None:
+        request = parse(line)
+        if request is UNREADABLE:
+            return None
+        if not isinstance(request, dict):
+            return refusal('a request is {"cmd": ACTION, "arg": TEXT}')
+        try:
+            argument = request.get("arg")
+            status = control(str(request.get("cmd")), "" if argument is None else str(argument))
+        except InputError as error:
+            return refusal(str(error))
+        return orjson.dumps({"ok": True, "status": status})
+
+    if address is None:
+        yield None
+        return
+    if not address.is_loopback:
+        raise InputError(f"the control port stays on loopback, so it cannot use {address}; give a bare port")
+    async with open_line_server(address, answer) as bound:
+        yield bound
+
+
+async def send_control(address: Address, action: str, argument: str) -> dict[str, Any]:
+    """Run an action in another process, and return its status."""
+    hint = "use the address from the `control on` line of a record or replay started with --control"
+    with await connect(address, "a control port", hint) as sock:
+        replies = await ask(sock, [orjson.dumps({"cmd": action, "arg": argument})], _TIMEOUT_S)
+    reply = parse(replies[0]) if replies else None
+    if isinstance(reply, dict) and reply.get("ok") is False:
+        raise InputError(str(reply.get("error")))
+    if not isinstance(reply, dict) or not isinstance(reply.get("status"), dict) or "mode" not in reply["status"]:
+        raise NetworkError(f"{address} does not answer as a control port; {hint}")
+    return dict(reply["status"])

@@ -1,0 +1,39 @@
+"""Structured concurrency without exception groups, since users get one error at a time."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+import trio
+
+
+@asynccontextmanager
+async def task_group() -> AsyncIterator[trio.Nursery]:
+    """A nursery whose tasks end with its body, and whose first failure is raised bare."""
+    try:
+        async with trio.open_nursery() as nursery:
+            yield nursery
+            nursery.cancel_scope.cancel()
+        return
+    except BaseExceptionGroup as group:
+        failure: BaseException = group.split(trio.Cancelled)[1] or group
+        while isinstance(failure, BaseExceptionGroup):
+            failure = failure.exceptions[0]
+    raise failure
+
+
+class Signal:
+    """Wakes whoever is waiting. Waiters check their own condition again."""
+
+    def __init__(self) -> None:
+        self._waiters = trio.lowlevel.ParkingLot()
+
+    def notify(self) -> None:
+        if self._waiters:
+            self._waiters.unpark_all()
+
+    async def wait(self, deadline: float | None = None) -> None:
+        if deadline is None:
+            await self._waiters.park()
+        else:
+            with trio.move_on_at(deadline):
+                await self._waiters.park()
