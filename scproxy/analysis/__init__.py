@@ -1,0 +1,1 @@
+"""Looking at sources: lint, summaries, comparisons, assertions and the HTML report."""

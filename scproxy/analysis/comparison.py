@@ -1,0 +1,91 @@
+"""`diff`: two timelines compared at the time of every sample of either."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from scproxy.protocol.fields import QUANTITIES
+from scproxy.timeline.interpolator import errors, values_at
+from scproxy.timeline.samples import Floats, Series, Timeline
+
+# A live run never hits a step or a loss to the microsecond. A match this near in time is a match.
+TIME_SLACK_S = 0.01
+_FLOAT_NOISE = 1e-7
+_CHUNK_ROWS = 65_536
+
+
+@dataclass(frozen=True)
+class FieldDifference:
+    unit: str
+    tolerance: float
+    # Over the moments at which both have the field; None if there is none.
+    max_error: float | None
+    max_error_at_s: float | None
+    mean_error: float | None
+    compared: int
+    # Moments past the tolerance, and moments at which only one source has the field.
+    exceeding: int
+    one_sided: int
+    first_difference_s: float | None
+
+    @property
+    def same(self) -> bool:
+        return not (self.exceeding or self.one_sided)
+
+
+@dataclass(frozen=True)
+class Difference:
+    same: bool
+    duration_s: tuple[float, float]
+    fields: dict[str, FieldDifference]
+
+
+def compare(a: Timeline, b: Timeline, tolerances: dict[str, float], names: Iterable[str] = QUANTITIES) -> Difference:
+    fields = {}
+    for name in names:
+        channel, columns, unit, _ = QUANTITIES[name]
+        pair = [timeline.channels.get(channel) for timeline in (a, b)]
+        if any(series and not np.isnan(series.values[:, columns[0]]).all() for series in pair):
+            t, apart = errors_over_time(name, pair[0], pair[1], tolerances[name])
+            fields[name] = _describe(t, apart, unit, tolerances[name])
+    return Difference(all(field.same for field in fields.values()), (a.duration, b.duration), fields)
+
+
+def errors_over_time(name: str, a: Series | None, b: Series | None, tolerance: float) -> tuple[Floats, Floats]:
+    """Each moment at which either has a sample, and the error then: infinite where only one has a value."""
+    t = np.unique(np.concatenate([series.t for series in (a, b) if series]))
+    if a is None or b is None:
+        return t, np.full(len(t), np.inf)
+    parts = []
+    for first in range(0, len(t), _CHUNK_ROWS):
+        times = t[first : first + _CHUNK_ROWS]
+        apart = errors(name, values_at(a, times), values_at(b, times))
+        rows = np.flatnonzero(apart > tolerance + _FLOAT_NOISE)
+        # Each must find its value in the other nearby; one side alone would let a spike pass.
+        nearest = np.maximum(_nearest(name, a, b, times[rows]), _nearest(name, b, a, times[rows]))
+        apart[rows] = np.where(nearest <= tolerance, nearest, apart[rows])
+        parts.append(apart)
+    return t, np.concatenate(parts)
+
+
+def _nearest(name: str, fixed: Series, moved: Series, times: Floats) -> Floats:
+    wanted = values_at(fixed, times)
+    tries = [errors(name, wanted, values_at(moved, times + shift)) for shift in (-TIME_SLACK_S, TIME_SLACK_S)]
+    return np.minimum(*tries)
+
+
+def _describe(t: Floats, apart: Floats, unit: str, tolerance: float) -> FieldDifference:
+    both, differs = np.isfinite(apart), apart > tolerance + _FLOAT_NOISE
+    worst = int(np.where(both, apart, -1).argmax())
+    return FieldDifference(
+        unit=unit,
+        tolerance=tolerance,
+        max_error=float(apart[worst]) if both.any() else None,
+        max_error_at_s=float(t[worst]) if both.any() else None,
+        mean_error=float(apart[both].mean()) if both.any() else None,
+        compared=len(t),
+        exceeding=int((differs & both).sum()),
+        one_sided=int((~both).sum()),
+        first_difference_s=float(t[differs.argmax()]) if differs.any() else None,
+    )

@@ -1,0 +1,135 @@
+"""Names the one mistake behind a bad line, so that it does not surface as several."""
+
+import codecs
+import json
+from collections.abc import Iterator, Sequence
+from typing import Any, NamedTuple
+
+import orjson
+
+from scproxy.protocol.fields import COMMANDS, LOCATION, LOCATION_FIELDS, SENSORS, Message
+from scproxy.protocol.lines import MAX_DEPTH
+from scproxy.protocol.validation import Problem
+from scproxy.text import likely_meant, shorten
+
+_FASTEST_GYROSCOPE = 35  # rad/s, the full scale of a phone's sensor
+
+
+class Mistake(NamedTuple):
+    rule: str
+    # Mistakes with the same rule and topic are one finding.
+    topic: str
+    message: str
+
+
+def diagnose_bytes(line: bytes) -> Mistake:
+    """For a line that is not JSON."""
+    if line.startswith(codecs.BOM_UTF8):
+        return Mistake("bom", "", "the line starts with a UTF-8 byte order mark (BOM)")
+    text = line.decode(errors="replace").strip()
+    if "\0" in text or ("\ufffd" in text and "\ufffd".encode() not in line):
+        return Mistake("encoding", "", f"the line is not UTF-8 text: {shorten(text, 40)}")
+    constants: list[str] = []
+    try:
+        _, end = json.JSONDecoder(parse_constant=constants.append).raw_decode(text)
+    except (ValueError, RecursionError):
+        end = 0
+    if constants:
+        return Mistake("nan", "", f"{constants[0]} is not valid JSON: {shorten(text, 100)}")
+    if end and text[end:].lstrip(" ,\r").startswith("{"):
+        return Mistake("multiple-objects", "", f"two JSON objects share a line: {shorten(text, 100)}")
+    if not end and text[0] in "{[" and text[-1] in "{[,":
+        return Mistake("pretty-printed", "", "the JSON is indented over several lines, and each is read as a command")
+    return Mistake("invalid-json", "", f"the line is not valid JSON ({_json_cause(line, text)}): {shorten(text, 100)}")
+
+
+def _json_cause(line: bytes, text: str) -> str:
+    if text.startswith("{'"):
+        return "it has single quotes, like a printed Python dict"
+    if text.endswith(("HTTP/1.1", "HTTP/1.0")):
+        return "it is an HTTP request, and the agent speaks plain TCP"
+    try:
+        orjson.loads(line)
+    except orjson.JSONDecodeError as error:
+        return f"{error.msg} at column {error.colno}"
+    return f"it is nested deeper than {MAX_DEPTH} levels"
+
+
+def diagnose_command(message: Any, problems: Sequence[Problem]) -> Iterator[Mistake]:
+    """For parsed JSON that has `problems`, or keys that the protocol does not know."""
+    if type(message) is not dict:
+        yield Mistake("not-an-object", "", problems[0].message)
+        return
+    command = message.get("cmd")
+    known = ("cmd", *COMMANDS[command]) if isinstance(command, str) and command in COMMANDS else None
+    missing = [problem.field for problem in problems if problem.rule == "missing-field"]
+    unknown = [key for key in message if key not in (known or ("cmd",))][:20]
+    slips = {key: meant for key in unknown if (meant := _meant_field(key, message, known or ("cmd",)))}
+    if misspelled := {key: meant for key, meant in slips.items() if meant in missing}:
+        pairs = ", ".join(f"'{shorten(key)}' should be '{meant}'" for key, meant in misspelled.items())
+        yield Mistake("misspelled-field", pairs, f"unknown field: {pairs}")
+    strays = [key for key in unknown if key not in misspelled] if known else []
+    if missing := [field for field in missing if field not in misspelled.values()]:
+        instead = f" (the command has {', '.join(map(shorten, strays))} instead)" if strays else ""
+        yield Mistake("missing-field", ", ".join(missing), f"missing field: {', '.join(missing)}{instead}")
+        strays = []
+    for key in strays:
+        hint = f"; did you mean '{slips[key]}'?" if key in slips else ""
+        yield Mistake("unknown-field", shorten(key), f"unknown field '{shorten(key)}' in {command}{hint}")
+    for rule in dict.fromkeys(problem.rule for problem in problems if problem.rule != "missing-field"):
+        alike = [problem for problem in problems if problem.rule == rule]
+        text = "; ".join(problem.message for problem in alike) + _hint(alike[0], message)
+        yield Mistake(rule, text if rule.startswith("unknown") else alike[0].field, text)
+
+
+def _meant_field(key: str, message: Message, known: Sequence[str]) -> str | None:
+    absent = [name for name in known if name not in message]
+    usual = {"cmd": ("type", "action", "op", "method"), "type": ("sensor", "name", "kind"), "values": ("data",)}
+    return likely_meant(key, absent) or next((name for name in absent if key in usual.get(name, ())), None)
+
+
+def _hint(problem: Problem, message: Message) -> str:
+    value = message.get(problem.field)
+    if problem.rule == "unknown-command":
+        if sensor := likely_meant(str(value), SENSORS):
+            return f"""; did you mean "cmd": "sensor" with "type": "{sensor}"?"""
+        meant = likely_meant(str(value), COMMANDS)
+    elif problem.rule == "unknown-sensor":
+        meant = likely_meant(str(value), SENSORS)
+    elif problem.rule == "out-of-range" and isinstance(value, int | float):
+        if problem.field == "bearing_deg":
+            return "; take it modulo 360, or leave it out when it is unknown"
+        return "; are lat and lng swapped?" if problem.field == "lat" and abs(value) <= 180 else ""
+    else:
+        return "; that is a string, so drop the quotes" if isinstance(value, str) and problem.field != "values" else ""
+    return f"; did you mean '{meant}'?" if meant else ""
+
+
+def partial_null(fix: Message) -> Mistake | None:
+    required = [key for key, field in LOCATION_FIELDS.items() if field.required]
+    nulls = [key for key in required if fix[key] is None]
+    if len(nulls) in (0, len(required)):
+        return None
+    effect = "the fix has no accuracy" if nulls == ["accuracy_m"] else "the agent takes it as a signal loss"
+    return Mistake(
+        "partial-null", LOCATION, f"only {' and '.join(nulls)} of {', '.join(required)} is null, so {effect}"
+    )
+
+
+# The magnitudes that raise no suspicion.
+USUAL_MAGNITUDE = {"accelerometer": (2, 200), "gyroscope": (0, 10), "magnetometer": (2, 2000), "barometer": (200, 1200)}
+
+
+def unit_slip(sensor: str, size: float) -> tuple[Mistake, bool]:
+    """For a reading of unusual magnitude: the likely slip, and whether one such reading is proof enough."""
+    guess, certain = "another unit", sensor == "barometer"
+    if sensor == "accelerometer" and size < USUAL_MAGNITUDE[sensor][0]:
+        guess = "acceleration in g; multiply by 9.81" if size > 0.7 else "acceleration without gravity"
+    elif sensor == "gyroscope":
+        guess, certain = "degrees per second", size > _FASTEST_GYROSCOPE
+    elif sensor == "magnetometer":
+        guess = "nanotesla" if size > USUAL_MAGNITUDE[sensor][0] else "gauss or tesla"
+    elif sensor == "barometer":
+        guess = "Pa; divide by 100" if size > USUAL_MAGNITUDE[sensor][0] else "kPa, inHg or bar"
+    text = f"the {sensor} takes {SENSORS[sensor].unit}, and a magnitude of {size:.6g} looks like {guess}"
+    return Mistake("unit-slip", sensor, text), certain

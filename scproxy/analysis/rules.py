@@ -1,0 +1,45 @@
+"""The lint rules. Their names are stable; docs/lint.md has an example of each."""
+
+from typing import Literal, NamedTuple
+
+Severity = Literal["error", "warning"]
+
+
+class Rule(NamedTuple):
+    severity: Severity
+    remedy: str
+
+
+RULES = {
+    # Framing
+    "invalid-json": Rule("error", "Build each command with a JSON library."),
+    "nan": Rule("error", "JSON has no NaN or Infinity. Leave the field out, or send the three nulls for no fix."),
+    "bom": Rule("error", "Encode as UTF-8 without a byte order mark."),
+    "encoding": Rule("error", "Send plain UTF-8 text, with no length prefix."),
+    "pretty-printed": Rule("error", "Turn indentation off, so that each command is one line."),
+    "multiple-objects": Rule("error", "End every command with a newline."),
+    "missing-newline": Rule("error", "End every command with a newline, and flush."),
+    "line-too-long": Rule("error", "End every command with a newline, and keep it under 1 MiB."),
+    # Commands
+    "not-an-object": Rule("error", "Send one JSON object for each command, serialised once."),
+    "unknown-command": Rule("error", "Use ping, capabilities, status, location or sensor."),
+    "unknown-sensor": Rule("error", "Use accelerometer, gyroscope, magnetometer or barometer."),
+    "misspelled-field": Rule("error", "Rename the field."),
+    "missing-field": Rule("error", "Add the field."),
+    "wrong-type": Rule("error", "Send numbers unquoted and values as a list; leave out an optional field you lack."),
+    "out-of-range": Rule("error", "Keep the value within its range."),
+    "vector-length": Rule("error", "Send three values for a motion sensor, and one for the barometer."),
+    "unsupported-channel": Rule("error", "Ask for capabilities, and skip what the agent lacks."),
+    "unknown-field": Rule("warning", "The agent ignores it. Rename or remove it."),
+    "partial-null": Rule("warning", "For a signal loss set lat, lng and accuracy_m all to null; for a fix, none."),
+    "unit-slip": Rule("warning", "Send m/s² with gravity included, rad/s, µT and hPa."),
+    "no-ping": Rule("warning", "Send ping first, and check the version in its reply."),
+    "reserved-command": Rule("warning", "The agent accepts wifi and cell but does nothing with them."),
+    # Replies and connections
+    "unread-replies": Rule("warning", "Read one reply for each command, or errors go unseen and the link fills up."),
+    "refused": Rule("error", "Check ok in every reply, and act on its error."),
+    "missing-reply": Rule("error", "Check that the app is running and in the foreground."),
+    "extra-reply": Rule("error", "The agent must send exactly one line for each command."),
+    "malformed-reply": Rule("error", "A reply is an object with ok, and with error when ok is false."),
+    "connection-failed": Rule("error", "Start the app, and check the address given to --to."),
+}
