@@ -2,6 +2,7 @@
 
 import importlib
 import os
+import signal
 import sys
 from typing import NoReturn
 
@@ -29,9 +30,7 @@ class _LazyGroup(click.Group):
         return command
 
 
-@click.group(
-    cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100}
-)
+@click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
 @click.version_option(__version__, prog_name="scproxy")
 def scproxy() -> None:
     """Record, convert, replay and mutate SensorChaos agent traffic.
@@ -48,6 +47,7 @@ def main() -> NoReturn:
     # Nothing here multiplies large matrices, and starting a thread pool for that slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     console.set_up()
+    signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends like Ctrl-C, leaving no half-written file.
     code = 0
     try:
         code = scproxy.main(prog_name="scproxy", standalone_mode=False) or 0

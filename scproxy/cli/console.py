@@ -4,16 +4,18 @@ Every line passes through `printable`, so text from the wire or a file cannot ac
 """
 
 import io
+import json
 import logging
 import os
+import re
 import sys
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TextIO
 
 import click
 import orjson
 
-from scproxy.errors import DiskError
+from scproxy.errors import DiskError, InputError
 from scproxy.text import printable
 
 
@@ -51,19 +53,26 @@ def result(line: Line = "", *, flush: bool = False) -> None:
     write_result(render(line, sys.stdout) + "\n", flush=flush)
 
 
+def result_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        result(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
 def result_json(value: Any, *, indent: bool = True, flush: bool = False) -> None:
     """A JSON document, or with `indent=False` one line of a stream of them."""
-    text = orjson.dumps(value, option=orjson.OPT_INDENT_2 if indent else 0).decode()
+    try:
+        text = orjson.dumps(
+            value, default=lambda path: printable(str(path)), option=orjson.OPT_INDENT_2 * indent
+        ).decode()
+    except orjson.JSONEncodeError as failure:
+        raise InputError(f"the result cannot be written as JSON: {failure}") from None
     write_result((text if text.isascii() and "\x7f" not in text else _as_ascii(text)) + "\n", flush=flush)
 
 
 def _as_ascii(document: str) -> str:
-    import json
-    import re
-
-    return re.sub(
-        "[^\x00-\x7e]", lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), document
-    )
+    """Escape what could act on a terminal; JSON itself only escapes the lowest control characters."""
+    return re.sub("[^\x00-\x7e]", lambda match: json.dumps(match[0])[1:-1].replace("\x7f", r"\u007f"), document)
 
 
 def write_result(text: str, *, flush: bool = False) -> None:

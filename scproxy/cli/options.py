@@ -9,6 +9,7 @@ import click
 
 from scproxy import units
 from scproxy.errors import InputError
+from scproxy.protocol.fields import AGENT_PORT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
 
@@ -56,6 +57,19 @@ tolerance_option = click.option(
 )
 
 
+only_option = click.option("--only", metavar="FIELD,...", help="Only these fields, such as position,speed or sensors.")
+ignore_option = click.option("--ignore", metavar="RULE", multiple=True, help="Silence a lint rule; repeatable.")
+to_option = click.option(
+    "--to", metavar="ADDR|sim", default=str(AGENT_PORT), show_default=True, help="The agent; sim runs a simulated one."
+)
+control_option = click.option("--control", metavar="ADDR", help="Take `scproxy ctl` commands on this loopback port.")
+
+
+def listen_option(port: int) -> Decorator:
+    help = "PORT or HOST:PORT; port 0 picks a free one."
+    return click.option("--listen", metavar="ADDR", default=str(port), show_default=True, help=help)
+
+
 def output_option(help: str, *, required: bool = True) -> Decorator:
     return click.option("-o", "--output", type=PATH, metavar="FILE", required=required, help=help)
 
@@ -86,9 +100,7 @@ read_options = _bundle(
         "hold_after": click.option(
             "--hold-after", type=TIME, help="In a recording, a longer gap is a hold and a step, not a glide."
         ),
-        "loss_after": click.option(
-            "--loss-after", type=TIME, help="In a field trace, a longer gap is a signal loss."
-        ),
+        "loss_after": click.option("--loss-after", type=TIME, help="In a field trace, a longer gap is a signal loss."),
         "ground_speed": click.option(
             "--ground-speed",
             type=Parsed("SPEED", units.parse_ground_speed),
@@ -121,14 +133,10 @@ fault_options = _bundle(
             metavar="METRES",
             help="Gaussian position noise: σ on each horizontal axis.",
         ),
-        "drop": click.option(
-            "--drop", type=float, metavar="PROBABILITY", help="Share of fixes to drop, 0 to 1."
-        ),
+        "drop": click.option("--drop", type=float, metavar="PROBABILITY", help="Share of fixes to drop, 0 to 1."),
         "plan": click.option(
             "--faults", "plan", metavar="PLAN|PRESET", help="A fault plan, or a preset from `scproxy faults`."
         ),
-        "seed": click.option(
-            "--seed", type=int, metavar="N", help="Repeat the random draws of an earlier run."
-        ),
+        "seed": click.option("--seed", type=int, metavar="N", help="Repeat the random draws of an earlier run."),
     },
 )

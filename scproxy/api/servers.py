@@ -1,0 +1,104 @@
+"""The recording proxy and the simulated agent, as context managers."""
+
+import os
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, closing
+from datetime import datetime
+from itertools import count
+from pathlib import Path
+from typing import Any, get_args
+
+from scproxy.api.faults import FaultRun, Faults
+from scproxy.api.service import Service
+from scproxy.errors import InputError
+from scproxy.net.address import Address, AddressLike, parse_address, parse_agent_address
+from scproxy.net.control import open_control_port
+from scproxy.net.proxy import Relay
+from scproxy.net.server import agent_at, open_line_server
+from scproxy.net.sockets import bound_address, listen, would_reach
+from scproxy.protocol.device import Device, Platform
+from scproxy.protocol.fields import AGENT_PORT
+from scproxy.recording.writer import RecordingWriter
+from scproxy.sources.files import check_output
+from scproxy.text import unknown_choice
+from scproxy.units import parse_time
+
+
+class Agent(Service):
+    """A simulated agent. The platform "any" has every channel."""
+
+    def __init__(self, *, listen: AddressLike = 0, platform: Platform = "android", delay: float | str = 0) -> None:
+        if platform not in get_args(Platform):
+            raise InputError(unknown_choice("platform", platform, get_args(Platform)))
+        self._listen, self._device, self._delay = parse_address(listen), Device(platform), parse_time(delay)
+
+    def status(self) -> dict[str, Any]:
+        """What the `status` command would report."""
+        return self._call(self._device.status)
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[None]:
+        async with open_line_server(self._listen, self._device.answer, self._delay) as self.address:
+            yield
+
+
+class Proxy(Service):
+    """A recording proxy in front of the agent at `to`, or of a simulated one for "sim".
+
+    `observer` is given each block of whole lines as it is added to the recording.
+    """
+
+    agent_address: Address
+    control_address: Address | None
+
+    def __init__(
+        self,
+        output: str | os.PathLike[str] | None = None,
+        *,
+        listen: AddressLike = 0,
+        to: AddressLike = AGENT_PORT,
+        faults: Faults | None = None,
+        control: AddressLike | None = None,
+        force: bool = False,
+        observer: Callable[[bytes], None] | None = None,
+    ) -> None:
+        self._listen, self._to = parse_address(listen), parse_agent_address(to)
+        self._control = None if control is None else parse_address(control)
+        for own in (self._listen, self._control):
+            if self._to and own and would_reach(self._to, own):
+                raise InputError(f"--to {self._to} points at the proxy itself; give the address of the agent")
+        self._faults, self._force, self._observer = FaultRun(faults), force, observer
+        self.seed = self._faults.seed
+        self.path = _fresh_recording_path() if output is None else Path(output)
+
+    def control(self, action: str, argument: str = "") -> dict[str, Any]:
+        """Any action of `scproxy ctl`: status, note, start or stop. Returns the status after it."""
+        return self._call(lambda: self._relay.control(action, argument))
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[None]:
+        check_output(self.path, inputs=self._faults.files, force=self._force)
+        # Every port is bound before the file is made, so a port in use costs no recording.
+        with listen(self._listen) as listener:
+            self.address = bound_address(listener)
+            async with (
+                agent_at(self._to) as self.agent_address,
+                open_control_port(
+                    self._control, lambda *request: self._relay.control(*request)
+                ) as self.control_address,
+            ):
+                header = {
+                    "listen": str(self.address),
+                    "agent": str(self.agent_address),
+                    **self._faults.header(),
+                }
+                with closing(RecordingWriter(self.path, header, self._force, self._observer)) as writer:
+                    self._relay = Relay(self.agent_address, writer, self._faults.engine())
+                    async with self._relay.serving(listener):
+                        yield
+
+
+def _fresh_recording_path() -> Path:
+    stem = datetime.now().strftime("%Y-%m-%dT%H-%M-%S")
+    paths = (Path("recordings", f"{stem}{f'-{number}' if number > 1 else ''}.jsonl") for number in count(1))
+    return next(path for path in paths if not os.path.lexists(path))

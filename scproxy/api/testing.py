@@ -1,0 +1,58 @@
+"""What the `recording_proxy` pytest fixture gives a test."""
+
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from scproxy.analysis.lint import Finding, Linter
+from scproxy.api.faults import Faults
+from scproxy.api.servers import Agent, Proxy
+from scproxy.protocol.device import Platform
+from scproxy.recording.events import COMMAND
+from scproxy.recording.reader import Entry, parse_entries
+from scproxy.text import printable
+
+# A client may return before its last bytes are relayed, so questions wait for this much silence.
+_QUIET_S = 0.05
+_LONGEST_WAIT_S = 2
+
+
+class RecordingProxy:
+    def __init__(self, proxy: Proxy, agent: Agent) -> None:
+        self.proxy, self.agent = proxy, agent
+        self.address, self.path = proxy.address, proxy.path
+        self.host, self.port = proxy.address
+
+    def commands(self, name: str | None = None) -> list[Any]:
+        """The JSON lines that clients have sent so far, parsed; with `name`, only those of that `cmd`."""
+        events = (event for _, event, _ in self._entries() if event["kind"] == COMMAND and "by" not in event)
+        messages = [event["msg"] for event in events if "msg" in event]
+        return [each for each in messages if name is None or (isinstance(each, dict) and each.get("cmd") == name)]
+
+    def findings(self, *, ignore: Iterable[str] = ()) -> list[Finding]:
+        linter = Linter(ignore)
+        linter.feed(self._entries())
+        return linter.finish()
+
+    def assert_lint_clean(self, *, strict: bool = True, ignore: Iterable[str] = ()) -> None:
+        """Fail on any finding; with `strict=False`, on errors only."""
+        __tracebackhide__ = True
+        if found := [each for each in self.findings(ignore=ignore) if strict or each.severity == "error"]:
+            lines = [printable(f"{each.severity} {each.rule}: {each.message}. {each.remedy}") for each in found]
+            raise AssertionError("\n".join([f"the client breaks the protocol (see {self.path}):", *lines]))
+
+    def _entries(self) -> Iterator[Entry]:
+        size, deadline = -1, time.monotonic() + _LONGEST_WAIT_S
+        while size != (size := self.path.stat().st_size) and time.monotonic() < deadline:
+            time.sleep(_QUIET_S)
+        return parse_entries(self.path.read_bytes().split(b"\n")[1:-1], 2, str(self.path))
+
+
+@contextmanager
+def open_recording_proxy(
+    path: Path, *, platform: Platform = "any", faults: Faults | None = None
+) -> Iterator[RecordingProxy]:
+    with Agent(platform=platform) as agent, Proxy(path, to=agent.address, faults=faults) as proxy:
+        yield RecordingProxy(proxy, agent)

@@ -1,0 +1,41 @@
+"""`validate`, and the JSON Schemas that give editors the same rules."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from scproxy.api.loading import StrPath
+from scproxy.errors import InvalidDocumentError
+from scproxy.faults.plan import PLAN, parse_plan
+from scproxy.sources.documents import is_plan, read_document
+from scproxy.sources.scenarios import read_scenario
+from scproxy.timeline.scenario_model import SCENARIO
+
+Kind = Literal["scenario", "plan"]
+
+
+@dataclass(frozen=True)
+class Validation:
+    kind: Kind
+    errors: list[str]
+    warnings: list[str]
+
+
+def validate(path: StrPath) -> Validation:
+    """Check a scenario or a fault plan. Only a file that cannot be read at all raises."""
+    file = Path(path)
+    kind: Kind = "plan" if file.suffix.lower() in (".yaml", ".yml") else "scenario"
+    try:
+        document = read_document(file)
+        if kind == "plan" or is_plan(document):
+            kind = "plan"
+            parse_plan(document, str(file))
+            return Validation(kind, [], [])
+        return Validation(kind, [], read_scenario(document, str(file))[1])
+    except InvalidDocumentError as error:
+        return Validation(kind, error.problems, [])
+
+
+def json_schema(kind: Kind) -> dict[str, Any]:
+    schema = (PLAN if kind == "plan" else SCENARIO).json_schema()
+    return {"$schema": "https://json-schema.org/draft/2020-12/schema", **schema}

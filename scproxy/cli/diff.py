@@ -1,0 +1,36 @@
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scproxy.analysis.wording import DIFFERENCE_HEADINGS, difference_rows
+from scproxy.api import inspecting
+from scproxy.api.loading import load
+from scproxy.cli import console, options
+
+
+@click.command()
+@click.argument("a", type=options.PATH)
+@click.argument("b", type=options.PATH)
+@options.tolerance_option
+@options.only_option
+@options.json_option
+@options.read_options
+def diff(a: Path, b: Path, tolerance: dict[str, float], only: str | None, as_json: bool, read: dict[str, Any]) -> int:
+    """Compare two sources in time, field by field. The exit code is 1 when they differ.
+
+    \b
+    Example:
+      scproxy diff run.jsonl run.json
+      scproxy diff drive.gpx noisy.jsonl --only position --tolerance 15
+    """
+    difference = inspecting.diff(load(a, **read), load(b, **read), tolerance=tolerance, only=only or "all")
+    with suppress(console.OutputClosedError):  # The verdict stands, whoever is still reading.
+        if as_json:
+            console.result_json(difference)
+        else:
+            console.result_table([DIFFERENCE_HEADINGS, *difference_rows(difference)])
+            durations = "{:g} s and {:g} s long".format(*difference.duration_s)
+            console.result(f"{'the same within tolerance' if difference.same else 'they differ'}; {durations}")
+    return 0 if difference.same else 1

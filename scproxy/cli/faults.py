@@ -1,0 +1,25 @@
+import click
+
+from scproxy.cli import console
+from scproxy.sources.files import read_text
+from scproxy.sources.plans import load_plan, preset_path, presets
+
+
+@click.command()
+@click.argument(
+    "preset",
+    required=False,
+    shell_complete=lambda _ctx, _param, typed: [name for name in presets() if name.startswith(typed)],
+)
+def faults(preset: str | None) -> None:
+    """List the fault presets, or print one to copy and edit.
+
+    \b
+    Example:
+      scproxy faults
+      scproxy faults tunnel > my-plan.yaml
+    """
+    if preset:
+        console.write_result(read_text(preset_path(preset)))
+    else:
+        console.result_table([[name, load_plan(path).description] for name, path in presets().items()])

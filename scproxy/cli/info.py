@@ -1,0 +1,28 @@
+from pathlib import Path
+from typing import Any
+
+import click
+
+from scproxy.analysis.wording import summary_rows
+from scproxy.api import inspecting
+from scproxy.api.loading import load
+from scproxy.cli import console, options
+
+
+@click.command()
+@click.argument("source", type=options.PATH)
+@options.json_option
+@options.read_options
+def info(source: Path, as_json: bool, read: dict[str, Any]) -> None:
+    """Summarise a source: duration, channels, rates, distance and losses.
+
+    \b
+    Example:
+      scproxy info drive.gpx
+      scproxy info run.jsonl --json
+    """
+    summary = inspecting.info(load(source, **read))
+    if as_json:
+        console.result_json(summary)
+    else:
+        console.result_table(summary_rows(summary))

@@ -1,0 +1,34 @@
+from contextlib import suppress
+from pathlib import Path
+
+import click
+
+from scproxy.api import linting
+from scproxy.cli import console, options
+from scproxy.cli.exchanges import finding_lines
+from scproxy.text import count
+
+
+@click.command()
+@click.argument("recording", type=options.PATH)
+@click.option("--strict", is_flag=True, help="Fail on warnings too.")
+@options.ignore_option
+@options.json_option
+def lint(recording: Path, strict: bool, ignore: list[str], as_json: bool) -> int:
+    """Say what a client did wrong in a recording, and how to mend it.
+
+    \b
+    Example:
+      scproxy lint run.jsonl --strict --ignore no-ping
+    """
+    findings = linting.lint(recording, ignore=ignore)
+    errors = sum(finding.severity == "error" for finding in findings)
+    with suppress(console.OutputClosedError):  # The verdict stands, whoever is still reading.
+        if as_json:
+            console.result_json({"findings": findings})
+        else:
+            for finding in findings:
+                for line in finding_lines(finding, f"{recording}:"):
+                    console.result(line)
+            console.result(f"{count(errors, 'error')}, {count(len(findings) - errors, 'warning')}")
+    return 1 if errors or (strict and findings) else 0

@@ -1,0 +1,76 @@
+"""Printing for commands that keep time: a slow or blocked terminal loses lines instead of delaying traffic."""
+
+import logging
+import queue
+import sys
+import threading
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import Any, TextIO
+
+from scproxy.cli.console import Line, log_line, render
+from scproxy.text import count
+
+_MAX_WAITING = 2000
+_LAST_WORDS_S = 0.5
+_ERASE_LINE = "\r\x1b[K"
+
+
+class Printer:
+    def __init__(self, stream: TextIO) -> None:
+        self._stream = stream
+        self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        self._skipped = 0
+        self._status = ""
+        self._thread = threading.Thread(target=self._write_all, daemon=True)
+        self._thread.start()
+
+    def print(self, lines: Sequence[Line]) -> None:
+        if self._waiting.qsize() > _MAX_WAITING:
+            self._skipped += len(lines)
+        elif lines:
+            if self._skipped:
+                lines, self._skipped = [f"({count(self._skipped, 'line')} skipped while output was blocked)", *lines], 0
+            text = "".join(render(line, self._stream) + "\n" for line in lines)
+            self._waiting.put(f"{_ERASE_LINE}{text}{self._status}" if self._status else text)
+
+    def show_status(self, status: str) -> None:
+        """Keep one line, such as a progress bar, below all others. Only for a terminal."""
+        if status != self._status and (self._waiting.empty() or not status):
+            self._status = status
+            self._waiting.put(_ERASE_LINE + status)
+
+    def close(self) -> None:
+        self.show_status("")
+        self._waiting.put(None)
+        self._thread.join(_LAST_WORDS_S)
+
+    def _write_all(self) -> None:
+        # Past the stream's buffer, whose lock would keep Python from exiting while a write is blocked.
+        raw: Any = getattr(self._stream.buffer, "raw", self._stream.buffer)
+        while (text := self._waiting.get()) is not None:
+            data = text.encode(self._stream.encoding, "backslashreplace")
+            with suppress(OSError):
+                while data and (written := raw.write(data)):
+                    data = data[written:]
+
+
+class _PrintedLog(logging.Handler):
+    def __init__(self, printer: Printer) -> None:
+        super().__init__()
+        self._printer = printer
+
+    def emit(self, record: logging.LogRecord) -> None:
+        self._printer.print([log_line(record)])
+
+
+@contextmanager
+def background_messages() -> Iterator[Printer]:
+    """A printer for standard error, which also takes the log while the body runs."""
+    printer, logger = Printer(sys.stderr), logging.getLogger("scproxy")
+    usual, logger.handlers = logger.handlers, [_PrintedLog(printer)]
+    try:
+        yield printer
+    finally:
+        logger.handlers = usual
+        printer.close()

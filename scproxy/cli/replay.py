@@ -1,0 +1,153 @@
+import math
+import shutil
+import sys
+from pathlib import Path
+from typing import Any
+
+import click
+import trio
+
+from scproxy.api.faults import Faults
+from scproxy.api.loading import load
+from scproxy.api.replay_result import ReplayResult
+from scproxy.api.replaying import DEFAULTS, Replay
+from scproxy.cli import console, options
+from scproxy.cli.console import Styled
+from scproxy.cli.printer import Printer, background_messages
+from scproxy.cli.session import on_typed_line, stop_signals
+from scproxy.errors import InputError
+from scproxy.net.tasks import task_group
+from scproxy.text import clock, count, fault_counts, percentiles
+
+_REDRAW_S = 0.2
+_KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT, start NAME or stop NAME"
+
+
+def _passes(text: str) -> float:
+    if text != "forever" and not (text.isascii() and text.isdecimal() and len(text) < 10):
+        raise InputError(f"'{text}' is not a number of passes; put a bare --loop after the source")
+    return math.inf if text == "forever" else int(text)
+
+
+@click.command()
+@click.argument("source", type=options.PATH)
+@options.to_option
+@click.option("--speed", metavar="N|max", default="1", help="Send the same commands this many times faster.")
+@click.option("--rate", metavar="HZ", help="Send location at this wall-clock rate, interpolated.")
+@click.option("--sensor-rate", metavar="HZ", help="The same for sensors.")
+@click.option(
+    "--loop",
+    type=options.Parsed("[N]", _passes),
+    is_flag=False,
+    flag_value="forever",
+    default="1",
+    help="Play N times in all, or until stopped.",
+)
+@click.option("--scale-speed", is_flag=True, help="Multiply speed_mps by --speed, to match the faster track.")
+@click.option("--derive-motion", is_flag=True, help="Fill in missing speed and bearing from the track.")
+@click.option(
+    "--timeout",
+    type=options.TIME,
+    default=f"{DEFAULTS['timeout']}s",
+    show_default=True,
+    help="How long a reply may take.",
+)
+@click.option("--reconnect", is_flag=True, help="Wait for an agent that goes away, and go on from where it left.")
+@click.option(
+    "--reconnect-timeout",
+    type=options.TIME,
+    default=f"{DEFAULTS['reconnect_timeout']}s",
+    show_default=True,
+    help="How long --reconnect waits.",
+)
+@click.option(
+    "--assert-max-position-error-km",
+    type=float,
+    metavar="KM",
+    help="Fail if the agent's status is ever further than this from the baseline.",
+)
+@click.option("--assert-no-crash", is_flag=True, help="Fail if the connection drops or a last ping goes unanswered.")
+@click.option("--exit-code-on-fail", is_flag=True, expose_value=False, help="Accepted; a failure always sets it.")
+@click.option("--report", type=options.PATH, metavar="FILE", help="Write the outcome as JSON, also after a failure.")
+@click.option("--junit", type=options.PATH, metavar="FILE", help="Write the assertions as JUnit XML.")
+@click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
+@options.control_option
+@options.fault_options
+@options.read_options
+@options.force_option
+def replay(source: Path, read: dict[str, Any], faults: dict[str, Any], quiet: bool, **settings: Any) -> int:
+    """Play a scenario, a recording or a field trace to the agent.
+
+    \b
+    Example:
+      scproxy replay drive.gpx --speed 10 --derive-motion
+      scproxy replay run.json --to sim --noise 5 --seed 7
+      scproxy replay run.json --assert-no-crash --report report.json --junit junit.xml
+    """
+    loaded = load(source, **read)
+    with background_messages() as messages:
+        player = Replay(loaded, faults=Faults(**faults), **settings)
+        result = trio.run(_play, player, messages, not quiet and sys.stderr.isatty())
+    _print_result(result)
+    return result.exit_code
+
+
+async def _play(player: Replay, messages: Printer, show_progress: bool) -> ReplayResult:
+    def obey(line: str) -> None:
+        action, _, argument = line.partition(" ")
+        try:
+            status = player.control(
+                action or ("resume" if player.control("status")["paused"] else "pause"), argument.strip()
+            )
+            messages.print([_progress(status)] if action == "status" else [])
+        except InputError as error:
+            messages.print([[Styled("error: ", "red"), str(error)]])
+
+    async def interrupt_on_signal() -> None:
+        await anext(signals)
+        player.interrupt()
+
+    async def draw_progress() -> None:
+        while True:
+            messages.show_status(_progress(player.control("status")))
+            await trio.sleep(_REDRAW_S)
+
+    with stop_signals() as signals:
+        async with task_group() as nursery:
+            messages.print([f"replaying {player.source.path} (seed {player.seed})", *[_KEYS] * on_typed_line(obey)])
+            nursery.start_soon(interrupt_on_signal)
+            if show_progress:
+                nursery.start_soon(draw_progress)
+            return await player.run(lambda address: messages.print([f"control on {address}"]))
+
+
+def _progress(status: dict[str, Any]) -> str:
+    start, position, end = status["start_s"], status["position_s"], status["end_s"]
+    share = (position - start) / (end - start) if end > start else 1
+    pace = "paused" if status["paused"] else "max" if status["speed"] == "max" else f"{status['speed']:g}x"
+    lap = f"  pass {status['pass']}" if status["pass"] > 1 else ""
+    facts = f" {clock(position)} / {clock(end)}  {pace}{lap}  {status['lateness_ms']:.1f} ms late "
+    columns = shutil.get_terminal_size().columns
+    width = max(5, min(30, columns - len(facts) - 20))
+    return f"[{'#' * round(share * width):-<{width}}]{facts}"[: columns - 1]
+
+
+def _print_result(result: ReplayResult) -> None:
+    if result.commands_sent or not result.error:
+        skipped = f", skipped {result.commands_skipped:,}" if result.commands_skipped else ""
+        refused = f", {result.refusals:,} refused" if result.refusals else ""
+        console.result(f"sent {count(result.commands_sent, 'command')} in {result.duration_s:.2f} s{skipped}{refused}")
+        timings = [("lateness", result.lateness_ms), ("reply time", result.reply_time_ms)]
+        rows = [[name, percentiles(figures)] for name, figures in timings if figures]
+        rows += [["faults", f"{fault_counts(result.faults)}; seed {result.seed}"]] if result.faults else []
+        console.result_table(rows, "  ")
+    if not result.kept_up:
+        console.result(
+            f"the agent could not keep up: nothing was skipped, so the run ended {result.overrun_s:.2f} s late"
+        )
+    for each in result.assertions:
+        verdict = Styled("PASS", "green") if each.passed else Styled("FAIL", "red")
+        console.result([verdict, f" {each.name}: {each.message}"])
+    if result.error:
+        console.write_result("", flush=True)
+        console.error(result.error)

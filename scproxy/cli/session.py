@@ -1,0 +1,61 @@
+"""What long-running commands need from their process: signals, typed lines and enough descriptors."""
+
+import os
+import signal
+import sys
+import threading
+import time
+from collections.abc import AsyncIterator, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+import trio
+
+_WANTED_DESCRIPTORS = 24_000
+_BACKGROUND_RETRY_S = 0.5
+
+
+@contextmanager
+def stop_signals() -> Iterator[AsyncIterator[int]]:
+    """Ctrl-C, SIGTERM and a closed terminal. Under nohup, a hang-up stays ignored."""
+    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
+    if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
+        numbers.append(signal.SIGHUP)
+    with trio.open_signal_receiver(*numbers) as received:
+        yield received
+
+
+def allow_many_connections() -> None:
+    if sys.platform != "win32":
+        import resource
+
+        soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+        # macOS refuses more than 10,240, whatever it reports as the hard limit.
+        for wanted in (_WANTED_DESCRIPTORS, 10_240):
+            with suppress(ValueError, OSError):
+                limit = wanted if hard == resource.RLIM_INFINITY else min(wanted, hard)
+                resource.setrlimit(resource.RLIMIT_NOFILE, (max(soft, limit), hard))
+                return
+
+
+def on_typed_line(handle: Callable[[str], None]) -> bool:
+    """Call `handle` in trio for each line typed. False where standard input is not a terminal."""
+    if not (sys.stdin and sys.stdin.isatty()):
+        return False
+    if sys.platform != "win32":
+        signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # Or reading would suspend a background job.
+    token, encoding = trio.lowlevel.current_trio_token(), os.device_encoding(0) or "utf-8"
+
+    def read_lines() -> None:
+        while True:
+            try:
+                if not (typed := os.read(0, 65_536)):
+                    return
+                for line in typed.decode(encoding, "replace").splitlines():
+                    token.run_sync_soon(handle, line.strip())
+            except OSError:
+                time.sleep(_BACKGROUND_RETRY_S)
+            except trio.RunFinishedError:
+                return
+
+    threading.Thread(target=read_lines, daemon=True).start()
+    return True
