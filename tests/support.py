@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+import scproxy
+
 ROOT = Path(__file__).resolve().parent.parent
 SHARED = ROOT.parent / "shared"
 SCPROXY = [sys.executable, "-m", "scproxy"]
@@ -25,6 +27,7 @@ PING = {"cmd": "ping"}
 STATUS = {"cmd": "status"}
 LOSS = {"cmd": "location", "lat": None, "lng": None, "accuracy_m": None}
 OK = {"ok": True}
+HOSTILE = "=1+1 </script><script>alert(1)</script><b>[red]\x1b[2J\x9b & %{x} $title ]]>"
 
 
 def fix(lat=48.0, lng=11.0, **fields):
@@ -156,3 +159,37 @@ class Client:
         received = self.replies.read()
         sender.join()
         return received
+
+
+def write_scenario(path, timeline=(), duration=10, **baseline):
+    baseline = {"location": {"lat": 48.0, "lng": 11.0, "accuracy_m": 5}} | baseline
+    baseline = {key: value for key, value in baseline.items() if value is not None}
+    path.write_text(
+        json.dumps({"name": "test", "duration_s": duration, "baseline": baseline, "timeline": list(timeline)})
+    )
+    return path
+
+
+def delivered(path):
+    """`(t, message)` for each injection that a recording says the agent received."""
+    pairs = ((event["t"], event.get("sent", event.get("msg"))) for event in read_events(path, "command"))
+    return [
+        (t, message)
+        for t, message in pairs
+        if isinstance(message, dict) and message.get("cmd") in ("location", "sensor")
+    ]
+
+
+def played(source, faults=None, **read):
+    """`(t, message)` for each command that a source sends."""
+    output = Path("played.jsonl")
+    if faults:
+        scproxy.mutate(scproxy.load(source, **read), output, faults, force=True)
+    else:
+        scproxy.convert(scproxy.load(source, **read), output, force=True)
+    return delivered(output)
+
+
+def plan(*actions, seed=1, **timing):
+    """Faults from a plan with one entry, named `fault`."""
+    return scproxy.Faults(plan={"scenarios": {"fault": {"actions": list(actions), **timing}}}, seed=seed)

@@ -3,6 +3,7 @@
 Every line passes through `printable`, so text from the wire or a file cannot act on the terminal.
 """
 
+import errno
 import io
 import json
 import logging
@@ -31,7 +32,7 @@ Line = str | Iterable[str | Styled]
 
 
 class OutputClosedError(Exception):
-    """The reader of standard output has gone, as `head` does. That is no failure."""
+    """The reader of standard output has gone, as `head` or a closed terminal does. That is no failure."""
 
 
 def render(line: Line, stream: TextIO) -> str:
@@ -84,7 +85,7 @@ def write_result(text: str, *, flush: bool = False) -> None:
     except OSError as failure:
         # Otherwise Python reports the same failure again as it exits.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        if isinstance(failure, BrokenPipeError):
+        if isinstance(failure, BrokenPipeError) or failure.errno == errno.EIO:
             raise OutputClosedError from None
         raise DiskError(f"cannot write to standard output: {failure.strerror}") from None
 

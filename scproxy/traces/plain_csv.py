@@ -87,7 +87,7 @@ def _values(trace: Trace, table: Table, key: str) -> Floats:
 
 def _add_location(trace: Trace, table: Table, t: Floats, gaps: list[str] | None) -> None:
     columns = {key: _values(trace, table, key) for key in FIX_COLUMNS if key in table.columns}
-    no_fix = np.array([fold(cell) in _NO_FIX for cell in table.cells["fix"]] if "fix" in table.cells else False)
+    no_fix = np.array([fold(cell) in _NO_FIX for cell in table.cells["fix"]] if "fix" in table.cells else False, bool)
     no_fix = np.broadcast_to(no_fix, len(t))
     # In a table that merges several sensors, a row without coordinates is just another sensor's row.
     merged = any(key.endswith("_x") or key in ("barometer", "gap") for key in table.columns)

@@ -1,0 +1,124 @@
+"""The Python API, the pytest fixture and the command line's frame."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+from support import ROOT, SCPROXY, played, read_events, run
+
+import scproxy
+from scproxy.cli import COMMANDS
+
+JAMMING = ROOT / "scenarios/jamming.json"
+
+
+def modules_after(code):
+    return set(
+        subprocess.check_output([sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"], text=True).split()
+    )
+
+
+def test_every_public_name_resolves():
+    assert all(getattr(scproxy, name).__doc__ for name in scproxy.__all__)
+    assert not hasattr(scproxy, "absent")
+
+
+async def test_from_trio():
+    async with scproxy.Agent() as agent, scproxy.Proxy("run.jsonl", to=agent.address) as proxy:
+        result = await scproxy.replay_async(JAMMING, to=proxy.address, speed="max")
+        assert agent.status()["location"]["lat"] == 59.3998
+    assert result.ok
+    assert scproxy.info("run.jsonl")["commands"] == result.commands_sent + 3
+
+
+async def test_an_error_in_the_body_comes_out_bare_and_the_recording_is_finished():
+    with pytest.raises(KeyError):
+        async with scproxy.Proxy("run.jsonl", to="sim"):
+            raise KeyError
+    with trio.move_on_after(0.05):
+        async with scproxy.Proxy("cancelled.jsonl", to="sim"):
+            await trio.sleep_forever()
+    assert read_events(Path("run.jsonl"))[-1]["kind"] == read_events(Path("cancelled.jsonl"))[-1]["kind"] == "end"
+
+
+def test_a_failed_start_raises_in_blocking_code(agent):
+    with pytest.raises(scproxy.NetworkError, match="in use"), scproxy.Agent(listen=agent.port):
+        pass
+
+
+def test_a_custom_action():
+    def thin_and_blur(command, t, random):
+        if t % 2 == 0:
+            command["accuracy_m"] = command["accuracy_m"] and random.uniform(50, 60)
+            return command
+        return None
+
+    faults = scproxy.Faults(custom=[thin_and_blur], seed=3)
+    commands = played(JAMMING, faults)
+    assert [t for t, _ in commands[:3]] == [0, 2, 4]
+    assert all(50 <= message["accuracy_m"] <= 60 for _, message in commands if message["lat"])
+    assert commands == played(JAMMING, faults)
+    with pytest.raises(scproxy.InputError, match="lat must be from -90 to 90"):
+        played(JAMMING, scproxy.Faults(custom=[lambda command, t, random: command | {"lat": float("nan")}]))
+
+
+def test_the_pytest_fixture(pytester):
+    pytester.makepyfile(
+        """
+        import json, socket, pytest
+
+        def send(proxy, *commands):
+            with socket.create_connection(proxy.address) as link, link.makefile() as replies:
+                link.sendall("".join(json.dumps(command) + "\\n" for command in commands).encode())
+                return [json.loads(replies.readline()) for _ in commands]
+
+        @pytest.mark.scproxy(platform="android")
+        def test_good(recording_proxy):
+            assert "barometer" not in send(recording_proxy, {"cmd": "ping"}, {"cmd": "capabilities"})[1]["capabilities"]
+            assert recording_proxy.commands("ping") == [{"cmd": "ping"}]
+            recording_proxy.assert_lint_clean()
+
+        def test_bad(recording_proxy):
+            send(recording_proxy, {"cmd": "pnig"})
+            recording_proxy.assert_lint_clean()
+        """
+    )
+    result = pytester.runpytest_subprocess("--strict-markers")
+    result.assert_outcomes(passed=1, failed=1)
+    result.stdout.fnmatch_lines(["*error unknown-command*pnig*"])
+
+
+def test_nothing_heavy_is_imported_before_it_is_needed():
+    assert not modules_after("import scproxy.pytest_plugin") & {"trio", "numpy", "pydantic", "orjson", "click"}
+    assert not modules_after("import scproxy.cli.record, scproxy.cli.live_view") & {"numpy", "pydantic"}
+    assert not modules_after("import scproxy.cli.convert") & {"trio", "pydantic"}
+
+
+def test_every_help_has_an_example():
+    from click.testing import CliRunner
+
+    from scproxy.cli import scproxy as group
+
+    for name in COMMANDS:
+        assert f"  scproxy {name}" in CliRunner().invoke(group, [name, "--help"]).output.partition("Example:")[2]
+
+
+def test_shell_completion():
+    environment = os.environ | {
+        "_SCPROXY_COMPLETE": "bash_complete",
+        "COMP_WORDS": "scproxy faults ur",
+        "COMP_CWORD": "2",
+    }
+    assert subprocess.check_output(SCPROXY, env=environment, text=True).split() == ["plain,urban-canyon"]
+
+
+def test_the_demo_runs_the_loop_beside_an_earlier_one():
+    Path("scproxy-demo").mkdir()
+    output, folder = run("demo").stdout, Path("scproxy-demo-2")
+    assert str(folder.resolve()) in output
+    assert output.count("$ scproxy ") == 6
+    assert {path.name for path in folder.iterdir()} == {"drive.jsonl", "drive.json", "noisy.jsonl", "report.html"}
+    assert scproxy.diff(folder / "drive.jsonl", folder / "drive.json").same

@@ -1,0 +1,164 @@
+"""Damaged input gives a result or a clear error, and nothing else. SCPROXY_FUZZ_ROUNDS makes it run longer."""
+
+import os
+import random
+import re
+import warnings
+from contextlib import suppress
+from pathlib import Path
+
+import pytest
+from support import ROOT, encode, fix, reading
+from trace_samples import SAMPLES, zipped
+
+import scproxy
+from scproxy.api.showing import recorded_items
+from scproxy.cli.exchanges import item_line
+from scproxy.net.address import parse_address
+from scproxy.protocol.device import Device
+from scproxy.recording.reader import Recording
+from scproxy.sources.plans import presets
+from scproxy.units import parse_ground_speed, parse_speed, parse_time
+
+ROUNDS = int(os.environ.get("SCPROXY_FUZZ_ROUNDS", "60"))
+TOKENS = [
+    b"",
+    b"0",
+    b"-1",
+    b"1e308",
+    b"-1e308",
+    b"1e-320",
+    b"9" * 30,
+    b"9" * 5000,
+    b"NaN",
+    b"inf",
+    b"null",
+    b"true",
+    b"[]",
+    b"{}",
+    b'""',
+    b'"x"',
+    b"[[1]]",
+    b"\\ud800",
+    b"\xff",
+    b"\0",
+    b"\n",
+    b"\r",
+    b",",
+    b";",
+    b'"',
+    b"<",
+    b"*a",
+    b"!!int x",
+    b"90",
+    b"180",
+    b"360",
+    b"0.0001",
+    "²٣".encode(),
+    b"9999-12-31T23:59:59Z",
+    b"0001-01-01T00:00:00+23:00",
+    b"[" * 400 + b"]" * 400,
+]
+WORD = re.compile(rb'"[^"\n]*"|[-\w.:]+|\[[^\[\]]*\]|\{[^{}]*\}')
+
+
+def damaged(data, generator):
+    for _ in range(generator.choice([1, 1, 2, 5])):
+        word = WORD.search(data, generator.randrange(len(data) + 1))
+        start = generator.randrange(len(data) + 1)
+        start, end = (
+            word.span() if word and generator.random() < 0.8 else (start, start + generator.choice([0, 1, 40, 999]))
+        )
+        other = WORD.search(data, generator.randrange(len(data) + 1))
+        data = (
+            data[:start]
+            + generator.choice([*TOKENS, generator.randbytes(1), *[other[0] if other else b""] * 12])
+            + data[end:]
+        )
+    return data
+
+
+def survive(seed, data, name, *operations):
+    generator = random.Random(f"{seed}{ROUNDS}")
+    for _ in range(ROUNDS):
+        Path(name).write_bytes(damaged(data.encode() if isinstance(data, str) else data, generator))
+        for operation in operations:
+            with warnings.catch_warnings(action="error"), suppress(scproxy.InputError):
+                operation(name)
+
+
+def converting(suffix):
+    return lambda name: scproxy.convert(scproxy.load(name, end=200), f"out{suffix}", force=True)
+
+
+def showing(name):
+    return [
+        (item_line(item), item.as_json(), item.names)
+        for block in recorded_items(Recording(Path(name)))
+        for item in block
+    ]
+
+
+@pytest.mark.parametrize("format", SAMPLES)
+def test_traces(format):
+    survive(format, SAMPLES[format], "trace", scproxy.info, converting(".json"), converting(".gpx"))
+
+
+def test_archives():
+    survive(
+        0, zipped({"Location.csv": SAMPLES["sensorlogger"], "Metadata.csv": "platform\nios"}), "trace.zip", scproxy.info
+    )
+
+
+@pytest.mark.parametrize("suffix", [".csv", ".gpx", ".geojson"])
+def test_our_exports(suffix):
+    source = scproxy.load(ROOT / "scenarios/tunnel-multi-sensor.json", start=15.9, end=16.1)
+    survive(
+        suffix,
+        scproxy.convert(source, f"export{suffix}").output.read_bytes(),
+        "trace",
+        converting(".json"),
+        converting(".csv"),
+    )
+
+
+def test_scenarios():
+    data = (ROOT / "scenarios/tunnel-multi-sensor.json").read_bytes()
+    survive(0, data, "scenario.json", scproxy.validate, scproxy.info, converting(".json"))
+
+
+def test_recordings():
+    faults = scproxy.Faults(plan="flaky-link", noise=3, seed=1)
+    data = scproxy.mutate(ROOT / "recordings/manual-test.jsonl", "seed.jsonl", faults).output.read_bytes()
+
+    def mutating(name):
+        scproxy.mutate(name, "again.jsonl", faults, force=True)
+
+    survive(
+        0, data, "run.jsonl", scproxy.lint, scproxy.info, showing, mutating, converting(".json"), converting(".jsonl")
+    )
+
+
+@pytest.mark.parametrize("preset", ["urban-canyon", "cheap-imu", "flaky-link", "spoof-drift"])
+def test_plans(preset):
+    source = scproxy.load(ROOT / "scenarios/tunnel-multi-sensor.json", start=10, end=11)
+
+    def mutating(name):
+        scproxy.mutate(source, "out.jsonl", scproxy.Faults(plan=name, seed=1), force=True)
+
+    survive(preset, presets()[preset].read_bytes(), "plan.yaml", mutating)
+
+
+def test_commands_and_options():
+    generator, device = random.Random(ROUNDS), Device()
+    for _ in range(ROUNDS * 30):
+        line = encode(
+            generator.choice([fix(satellites=3), reading("gyroscope", 1, 2, 3), {"cmd": "cell", "towers": []}])
+        )
+        assert device.answer(damaged(line, generator)).startswith(b'{"ok":')
+        text = damaged(generator.choice([b"1:30", b"250ms", b"[::1]:80", b"50km/h"]), generator).decode(
+            errors="replace"
+        )
+        for parser in (parse_time, parse_speed, parse_ground_speed, parse_address):
+            with suppress(scproxy.InputError):
+                parser(text)
