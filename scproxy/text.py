@@ -42,6 +42,11 @@ def quantity(value: float, unit: str, digits: int = 4) -> str:
     return f"{number}{unit}" if unit in ("", "°") else f"{number} {unit}"
 
 
+def moment(seconds: float) -> str:
+    """Seconds, to the millisecond."""
+    return f"{seconds:,.3f}".rstrip("0").rstrip(".") + " s"
+
+
 def length(metres: float) -> str:
     return quantity(metres, "m") if metres < 1000 else quantity(metres / 1000, "km")
 

@@ -16,7 +16,7 @@ from typing import Any, NamedTuple, TextIO
 import click
 import orjson
 
-from scproxy.errors import DiskError, InputError
+from scproxy.errors import DiskError
 from scproxy.text import printable
 
 
@@ -62,12 +62,7 @@ def result_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
 
 def result_json(value: Any, *, indent: bool = True, flush: bool = False) -> None:
     """A JSON document, or with `indent=False` one line of a stream of them."""
-    try:
-        text = orjson.dumps(
-            value, default=lambda path: printable(str(path)), option=orjson.OPT_INDENT_2 * indent
-        ).decode()
-    except orjson.JSONEncodeError as failure:
-        raise InputError(f"the result cannot be written as JSON: {failure}") from None
+    text = orjson.dumps(value, default=lambda path: printable(str(path)), option=orjson.OPT_INDENT_2 * indent).decode()
     write_result((text if text.isascii() and "\x7f" not in text else _as_ascii(text)) + "\n", flush=flush)
 
 

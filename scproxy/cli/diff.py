@@ -8,6 +8,7 @@ from scproxy.analysis.wording import DIFFERENCE_HEADINGS, difference_rows
 from scproxy.api import inspecting
 from scproxy.api.loading import load
 from scproxy.cli import console, options
+from scproxy.text import moment
 
 
 @click.command()
@@ -31,6 +32,8 @@ def diff(a: Path, b: Path, tolerance: dict[str, float], only: str | None, as_jso
             console.result_json(difference)
         else:
             console.result_table([DIFFERENCE_HEADINGS, *difference_rows(difference)])
-            durations = "{:g} s and {:g} s long".format(*difference.duration_s)
-            console.result(f"{'the same within tolerance' if difference.same else 'they differ'}; {durations}")
+            durations = " and ".join(map(moment, difference.duration_s))
+            console.result(
+                f"{'the same within tolerance' if difference.same else 'they differ'}; they last {durations}"
+            )
     return 0 if difference.same else 1

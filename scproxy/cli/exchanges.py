@@ -55,10 +55,7 @@ def _fields(message: dict[str, Any], bare_keys: tuple[str, ...] = ()) -> str:
 def _json(value: Any) -> str:
     if type(value) is list and all(type(item) is float for item in value[:4]):
         value = [round(item, 5) if type(item) is float else item for item in value[:_WIDTH]]
-    try:
-        return orjson.dumps(round(value, 7) if type(value) is float else value).decode()
-    except orjson.JSONEncodeError:
-        return "..."
+    return orjson.dumps(round(value, 7) if type(value) is float else value).decode()
 
 
 def _fault_marks(event: Event) -> Pieces:

@@ -73,14 +73,12 @@ def parse(line: bytes) -> Any:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:
         return UNREADABLE
-    if len(line) > _SHALLOW_BYTES and line.count(b"[") + line.count(b"{") > MAX_DEPTH and _too_deep(value):
-        return UNREADABLE
-    return value
+    return UNREADABLE if len(line) > _SHALLOW_BYTES and nests_deeper(MAX_DEPTH, line, value) else value
 
 
-def _too_deep(value: Any) -> bool:
-    level = [value]
-    for _ in range(MAX_DEPTH + 1):
+def nests_deeper(depth: int, line: bytes, value: Any) -> bool:
+    level = [value] if line.count(b"[") + line.count(b"{") > depth else []
+    for _ in range(depth + 1):
         containers = [item for item in level if type(item) in (dict, list)]
         if not containers:
             return False

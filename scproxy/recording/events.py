@@ -11,7 +11,6 @@ from typing import Any
 
 import orjson
 
-from scproxy.errors import InputError
 from scproxy.protocol.lines import UNREADABLE, is_blank, parse
 
 FORMAT_VERSION = 1
@@ -121,10 +120,7 @@ def restamp(stored: bytes, t: float) -> bytes:
 
 def _rebuilt(event: Event, stored: bytes) -> bytes:
     exact = {"msg": orjson.Fragment(_find_embedded(stored))} if "msg" in event else {}
-    try:
-        return orjson.dumps(event | exact)
-    except orjson.JSONEncodeError:
-        raise InputError(f"the recorded line at t={event['t']} is nested too deep") from None
+    return orjson.dumps(event | exact)
 
 
 _OUR_PREFIX = re.compile(rb'\{"t":[\d.]+,"conn":\d+,"kind":"\w+","msg":')
@@ -136,10 +132,7 @@ def _find_embedded(stored: bytes) -> bytes:
     """The bytes of `msg`, found by walking the line's top-level keys."""
     text, position, decoder = stored.decode(), 0, json.JSONDecoder()
     while key := _KEY.match(text, position):
-        try:
-            position = decoder.raw_decode(text, key.end())[1]
-        except RecursionError:
-            break
+        position = decoder.raw_decode(text, key.end())[1]
         if json.loads(key[2]) == "msg":
             if key[1]:  # Another tool spaced this line out, so the padding is not the client's.
                 return text[key.end() : position].encode()

@@ -18,7 +18,7 @@ from typing import Any
 import orjson
 
 from scproxy.errors import InputError
-from scproxy.protocol.lines import MAX_LINE_BYTES, Framer, is_blank, parse
+from scproxy.protocol.lines import MAX_LINE_BYTES, Framer, is_blank, nests_deeper, parse
 from scproxy.recording.events import (
     COMMAND,
     FORMAT_VERSION,
@@ -36,6 +36,8 @@ log = logging.getLogger(__name__)
 # Room for a full line from the wire with every byte escaped, and for its changed copy.
 MAX_STORED_LINE_BYTES = 8 * MAX_LINE_BYTES
 MAX_T = 1e10
+# What orjson can write again, with room for a wrapper.
+_MAX_STORED_DEPTH = 250
 _BLOCK_BYTES = 256 * 1024
 _FOLLOW_POLL_S = 0.1
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -60,6 +62,7 @@ def parse_entries(lines: list[bytes], first_number: int, name: str, *, skip_acks
             kind = event["kind"]
             usual = (kind == COMMAND or kind == RESPONSE) and "msg" in event  # noqa: SIM109
             usual = usual and type(event["conn"]) is int and -MAX_T < event["t"] < MAX_T
+            usual = usual and len(line) <= 2 * _MAX_STORED_DEPTH
         except (ValueError, LookupError, TypeError):
             usual = False
         if usual or (event := _check_unusual(line, f"{name}: line {number}")):
@@ -75,6 +78,8 @@ def _check_unusual(line: bytes, where: str) -> Event | None:
         raise InputError(f"{where} is not JSON ({error.msg}); mend or delete that line") from None
     if type(event) is not dict:
         raise InputError(f"{where} is not a JSON object; mend or delete that line")
+    if nests_deeper(_MAX_STORED_DEPTH, line, event):
+        raise InputError(f"{where} is nested deeper than the limit of {_MAX_STORED_DEPTH}")
     if "scproxy" in event and "kind" not in event:
         raise InputError(f"{where} is a second header; keep each recording in a file of its own")
     if type(event.get("kind")) is not str or event["kind"] not in KINDS:

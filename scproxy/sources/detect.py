@@ -23,6 +23,8 @@ def detect_kind(path: Path, format: str | None) -> Literal["recording", "scenari
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if format:
         return "recording" if format == "recording" else "scenario" if format == "scenario" else "trace"
+    if path.suffix.lower() in (".yaml", ".yml"):
+        raise InputError(f"{path} is YAML, which no source is; pass a fault plan with --faults")
     if head.startswith(b"\x1f\x8b"):
         return "recording" if _is_gzipped_recording(path, head) else "trace"
     text = head.decode(json.detect_encoding(head), "replace")

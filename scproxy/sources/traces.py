@@ -2,6 +2,7 @@
 
 import csv
 import importlib
+import io
 import json
 import re
 from collections.abc import Callable
@@ -30,10 +31,10 @@ _SIGNS = {
     "tcx": r"<(\w+:)?TrainingCenterDatabase[\s>]",
     "kml": r"<(\w+:)?(kml|Placemark)[\s>]",
     "geojson": r"\A\s*\{",
-    "gnsslogger": r'^"?#\s*(Fix|Raw|Accel|UncalAccel)"?[,;\t]',
+    "gnsslogger": r'^"?#\s*(Fix|Raw|Accel|UncalAccel)"?[,;\t|]',
     "nmea": r"\$[A-Z]{2}(GGA|RMC|GLL|GNS|GSA|GSV|VTG),",
-    "sensorlogger": r"^.{0,30}seconds.elapsed",
-    "phyphox": r'^"?Time \(s\)"?[,;\t]',
+    "sensorlogger": r"seconds.?elapsed",
+    "phyphox": r"\bTime \(s\)",
 }
 
 
@@ -104,4 +105,4 @@ def _text_of(data: Callable[[], bytes]) -> str:
 
 def _decode(data: bytes) -> str:
     # Only names and unit signs are ever outside ASCII, so a legacy code page costs no data.
-    return data.decode(json.detect_encoding(data), "replace")
+    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()

@@ -8,7 +8,7 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.geo import distance
 from scproxy.protocol.fields import CHANNELS, LOCATION
-from scproxy.text import count
+from scproxy.text import count, moment
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import (
     LAT,
@@ -28,6 +28,7 @@ from scproxy.traces.times import DAY_S, UNIX_RANGE
 LOSS_AFTER_S = 30
 LOSS_AFTER_GAPS = 5
 STOP_WITHIN_M = 50
+_LARGEST_TIME_S = 1e10
 _NEEDS_PACE = "give it a pace with --ground-speed, such as --ground-speed 50km/h"
 
 
@@ -93,13 +94,12 @@ def _usable(trace: Trace, channel: str) -> Bools:
         trace.left_out[reason] += int((usable & bad).sum())
         usable[bad] = False
 
+    rows.t[np.abs(rows.t) > _LARGEST_TIME_S] = np.nan
     if usable.sum() == 1 and len(trace.channels) == 1:
         rows.t[np.isnan(rows.t)] = 0
     timed = rows.t[usable & ~np.isnan(rows.t)]
-    if usable.sum() > 1 and (not len(timed) or np.ptp(timed) < 0.001):
-        raise InputError(
-            f"its {count(int(usable.sum()), noun)} have no usable times" + f"; {_NEEDS_PACE}" * (channel == LOCATION)
-        )
+    if channel == LOCATION and usable.sum() > 1 and (not len(timed) or np.ptp(timed) < 0.001):
+        raise InputError(f"its {count(int(usable.sum()), noun)} have no usable times; {_NEEDS_PACE}")
     if len(timed) > 2 and (np.diff(timed) < 0).mean() > 0.9:
         trace.notices.append("the rows are newest first, and were turned round")
         rows = trace.channels[channel] = rows[::-1]
@@ -173,4 +173,4 @@ def _explain_span(trace: Trace, track: Series, duration: float) -> None:
     trace.left_out["void point before the first fix"] += int(np.isnan(rows.values[:, LAT]).argmin())
     first, last = track.t[~track.lost][[0, -1]]
     if duration - (last - first) >= 1:
-        trace.notices.append(f"the fixes span {last - first:g} s, from {first:g} s, of a run of {duration:g} s")
+        trace.notices.append(f"the fixes span {moment(last - first)}, from {moment(first)}, of {moment(duration)}")

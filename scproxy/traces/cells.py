@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Iterable, Sequence
+from unicodedata import normalize
 
 import numpy as np
 
@@ -15,7 +16,7 @@ _GROUPED = {
 }
 _LAST_MARK = re.compile(r"\d([.,])\d+(?:[eE][-+]?\d+)?\D{0,3}$")
 _PART = r"(\d+(?:[.,]\d+)?)"
-_ANGLE = re.compile(rf"([NSEW+-]?)\s*{_PART}(?:[°º\ufffd:\s]+{_PART}(?:['\u2032\u2019:\s]+{_PART})?)?[^\w-]*([NSEW]?)")
+_ANGLE = re.compile(rf"([NSEW+-]?)\s*{_PART}(?:[°\ufffd:\s]+{_PART}(?:['\u2032\u2019:\s]+{_PART})?)?[^\w-]*([NSEW]?)")
 
 
 def decimal_mark(cells: Iterable[str]) -> str:
@@ -39,7 +40,7 @@ def numbers(cells: Sequence[str], mark: str = ".", *, angles: bool = False) -> t
 
 def _number(cell: str, mark: str, angles: bool) -> float:
     """Infinity stands for unreadable."""
-    text = cell.strip()
+    text = normalize("NFKC", cell.replace("º", "°")).strip()
     if text.lower() in BLANKS:
         return math.nan
     if angles and not text.replace(",", "", 1).lstrip("-").isdecimal() and (angle := _ANGLE.fullmatch(text.upper())):

@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from scproxy.errors import InputError
 from scproxy.geo import distance
 from scproxy.protocol.fields import LARGEST, LOCATION, LOCATION_FIELDS
 from scproxy.timeline.samples import (
@@ -78,6 +79,8 @@ def read_column(trace: Trace, key: str, cells: Sequence[str], mark: str = ".") -
     values, unreadable = numbers(cells, mark, angles=key in ("lat", "lng"))
     if unreadable.any():
         first = cells[int(unreadable.argmax())].strip()[:30]
+        if key in ("lat", "lng") and unreadable.sum() > np.isfinite(values).sum():
+            raise InputError(f"most {key} values cannot be read, such as '{first}'; write them as signed degrees")
         trace.left_out[f"unreadable {key} value (such as '{first}')"] += int(unreadable.sum())
     return values
 

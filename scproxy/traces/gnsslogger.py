@@ -1,7 +1,6 @@
 """Android GnssLogger. Its `# Fix,...` header lines name the columns, which differ between versions."""
 
 import csv
-import io
 import re
 from collections import Counter, defaultdict
 
@@ -15,7 +14,6 @@ from scproxy.traces.fixes import add_fixes, read_column
 from scproxy.traces.raw import Rows, Trace
 from scproxy.traces.sensors import add_readings
 
-HEADER = re.compile(r'^"?#\s*(?:Fix|Raw|(?:Uncal)?(?:Accel|Gyro|Mag))"?([,;\t])', re.IGNORECASE | re.MULTILINE)
 _PROVIDERS = ("gps", "gnss", "flp", "fused", "nlp", "network")
 _FIX_COLUMNS = {
     "lat": "latitude(degrees)?", "lng": "longitude(degrees)?", "altitude_m": "altitude(meters)?",
@@ -24,6 +22,7 @@ _FIX_COLUMNS = {
 _TIME = r"unixtimemillis|utctimemillis|\(utc\)timeinms"
 _SENSOR_ROWS = {"accelerometer": "accel", "gyroscope": "gyro", "magnetometer": "mag", "barometer": "pressure"}
 _KINDS = {"fix", *_SENSOR_ROWS.values(), *(f"uncal{kind}" for kind in _SENSOR_ROWS.values())}
+_WANTED_LINE = re.compile(rf'^[ "#]*(?:{"|".join(_KINDS)})[ "]*([,;\t|]).*', re.IGNORECASE | re.MULTILINE)
 
 
 class _Section:
@@ -49,18 +48,16 @@ class _Section:
 
 
 def read(text: str) -> Trace:
-    trace, first_header = Trace(), HEADER.search(text)
-    if first_header is None:
-        raise InputError("it has no '# Fix,...' header line to name its columns")
-    headers: dict[str, list[str]] = {}
-    rows = defaultdict(list)
-    wanted = re.compile(rf'[\s"#]*(?:{"|".join(_KINDS)})\W', re.IGNORECASE)
-    for row in csv.reader(filter(wanted.match, io.StringIO(text, newline=None)), delimiter=first_header[1]):
+    trace, headers, rows = Trace(), dict[str, list[str]](), defaultdict(list)
+    for match in _WANTED_LINE.finditer(text):
+        row = next(csv.reader([match[0]], delimiter=match[1], skipinitialspace=True))
         kind = row[0].strip(" #").lower()
         if row[0].lstrip().startswith("#"):
             headers[kind] = [name.strip().lower() for name in row]
         else:
             rows[kind].append(row)
+    if not headers:
+        raise InputError("it has no '# Fix,...' header line to name its columns")
     sections = {kind: _Section(trace, kind, headers[kind], rows[kind]) for kind in rows if kind in headers}
     trace.left_out["row without a header line"] += sum(len(rows[kind]) for kind in rows if kind not in headers)
 

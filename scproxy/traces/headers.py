@@ -4,6 +4,7 @@ import math
 import re
 from collections.abc import Mapping
 from typing import NamedTuple
+from unicodedata import normalize
 
 from scproxy.errors import InputError
 from scproxy.text import unknown_choice
@@ -77,7 +78,7 @@ class Column(NamedTuple):
 
 def fold(text: str) -> str:
     """Lower-case letters and digits only."""
-    return re.sub(r"[^a-z0-9]", "", text.lower().replace("µ", "u").replace("\u03bc", "u").replace("²", "2"))
+    return re.sub(r"[^a-z0-9]", "", normalize("NFKC", text).lower().replace("\u03bc", "u"))
 
 
 def is_unit(cell: str) -> bool:
@@ -138,6 +139,7 @@ def _chosen_fields(chosen: Mapping[str, str]) -> dict[str, str]:
 
 def _split(header: str, bare_sensor: str | None) -> tuple[str, str]:
     """The folded name, and any unit in brackets."""
+    header = normalize("NFKC", header)
     unit = fold("".join(_BRACKETED.findall(header)[-1:]))
     name = _SOURCE_PREFIX.sub("", fold(_BRACKETED.sub("", header)))
     if name in tuple(AXES) and (sensor := _SENSOR_OF_UNIT.get(unit, bare_sensor)):

@@ -12,7 +12,7 @@ from scproxy.traces.cells import decimal_mark
 from scproxy.traces.headers import AmbiguousHeaderError, Column, is_unit, map_columns
 from scproxy.traces.raw import Trace
 
-_SEPARATORS = ",;\t| "
+_SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 200
 _MAX_HEADER_CHARACTERS = 20_000
 _MAX_COLUMNS = 1000
@@ -30,9 +30,9 @@ class Table:
 
 def read_rows(text: str, separator: str) -> Iterator[list[str]]:
     """Every row that has something in it."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
     try:
-        yield from (row for row in reader if any(row) and not "".join(row).isspace())
+        yield from (row for row in reader if "".join(row).strip(" \t\n-"))
     except csv.Error as error:
         raise InputError(f"row {reader.line_num} is not valid CSV: {error}") from None
 
@@ -52,7 +52,7 @@ def read_table(text: str, trace: Trace, chosen: Mapping[str, str], bare_sensor: 
         columns = map_columns(headers, chosen, bare_sensor)
 
     width = len(headers)
-    if rows and len(rows[-1]) < width and not text.endswith(("\n", "\r")):
+    if rows and len(rows[-1]) < width and not text.endswith("\n"):
         trace.left_out["row that is cut short"] += bool(rows.pop())
     # Extra cells mean that the columns have shifted, as unquoted decimal commas make them.
     fitting = [row if len(row) >= width else row + [""] * (width - len(row)) for row in rows if not any(row[width:])]
@@ -85,24 +85,27 @@ def describe_missing_header(text: str) -> str:
 def _find_header(
     text: str, chosen: Mapping[str, str], bare_sensor: str | None
 ) -> tuple[int, str, list[str], dict[str, Column]] | None:
-    offset, ambiguity = 0, None
-    for line in islice(io.StringIO(text[: _MAX_HEADER_CHARACTERS * 10], newline=""), _HEADER_WITHIN_LINES):
+    """A title may mention latitude and longitude too, so of the lines above the data the best one wins."""
+    offset, best, ambiguity = 0, None, None
+    for line in islice(io.StringIO(text[: _MAX_HEADER_CHARACTERS * 10]), _HEADER_WITHIN_LINES):
         offset += len(line)
-        separator = max(_SEPARATORS[:-1], key=line.count)
+        separator = max(_SEPARATORS, key=line.count)
         separator = separator if separator in line else " "
         if len(line) > _MAX_HEADER_CHARACTERS or line.count(separator) > _MAX_COLUMNS:
             continue
-        headers = next(read_rows(line.strip(" \r\n"), separator), [])
+        headers = next(read_rows(line.strip(" \n"), separator), [])
+        if (best or ambiguity) and sum(map(_is_number, headers)) > 1:
+            break
         try:
             columns = map_columns(headers, chosen, bare_sensor)
         except AmbiguousHeaderError as error:
-            ambiguity = ambiguity or error
+            best, ambiguity = None, error
             continue
-        if _holds_data(columns) and _has_numbers_below(text[offset : offset + _MAX_HEADER_CHARACTERS], separator):
-            return offset, separator, headers, columns
-    if ambiguity:
+        if _holds_data(columns) and (best is None or len(columns) >= len(best[3])):
+            best = offset, separator, headers, columns
+    if ambiguity and not best:
         raise ambiguity
-    return None
+    return best
 
 
 def _holds_data(columns: dict[str, Column]) -> bool:
@@ -110,11 +113,9 @@ def _holds_data(columns: dict[str, Column]) -> bool:
     return located or ("time" in columns and any(key.endswith("_x") or key in ("barometer", "note") for key in columns))
 
 
-def _has_numbers_below(text: str, separator: str) -> bool:
-    """A title may mention latitude and longitude too, but then the real header comes next."""
-    lines = [line for line in text.splitlines() if line.strip(_SEPARATORS + '"')][:1]
-    return all(any(map(str.isdigit, line)) or _holds_units(line.split(separator)) for line in lines)
-
-
 def _holds_units(row: list[str]) -> bool:
-    return any(map(is_unit, row)) and not any(cell.strip()[:1].isdigit() for cell in row)
+    return any(map(is_unit, row)) and not any(map(_is_number, row))
+
+
+def _is_number(cell: str) -> bool:
+    return cell.strip().lstrip("+-")[:1].isdigit()

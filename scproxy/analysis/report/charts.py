@@ -42,7 +42,10 @@ def time_figures(content: Content, plane: Plane | None) -> Iterator[tuple[str, J
         }
         yield "Events", figure
     if len(content.layers) > 1 and plane and (apart := _distance_apart(*content.layers[:2])):
-        yield f"Distance from {content.layers[0].label} to {content.layers[1].label}", _figure(content, [apart], "m")
+        yield (
+            f"Distance between {content.layers[0].label} and {content.layers[1].label}",
+            _figure(content, [apart], "m"),
+        )
     for name, quantity in QUANTITIES.items():
         traces = [
             trace
@@ -50,7 +53,7 @@ def time_figures(content: Content, plane: Plane | None) -> Iterator[tuple[str, J
             for trace in _layer_traces(content, index, layer, name, plane)
         ]
         if traces:
-            yield name.capitalize(), _figure(content, traces, quantity.unit)
+            yield name.capitalize(), _figure(content, traces, quantity.unit.replace("°", "degrees"))
     if content.reply_times:
         t, milliseconds = content.reply_times
         rows = thin(milliseconds)
@@ -83,7 +86,8 @@ def _layer_traces(content: Content, index: int, layer: Layer, name: str, plane: 
         if name == "bearing":  # Lift the pen across north.
             wraps = np.flatnonzero(np.abs(np.diff(y)) > 180) + 1
             x, y = np.insert(x, wraps, x[wraps]), np.insert(y, wraps, np.nan)
-        style = {"width": 1 if len(rows) > BUCKETS else 1.5}
+        # The first layer is drawn widest, so that it still shows where another lies exactly on it.
+        style = {"width": 1 if len(rows) > BUCKETS else 2.5 if index + 1 < len(content.layers) else 1.4}
         yield line(x, y, title, colour, line=style, legendgroup=f"{index}{axis}")
         if samples:
             yield dots(

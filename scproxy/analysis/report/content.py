@@ -58,7 +58,7 @@ def gather(sources: list[Source], faulted: bool) -> Content:
     versions = [(source.name, source) for source in sources]
     if faulted and not first.options.original:
         original = Source(first.path, replace(first.options, original=True))
-        versions[:1] = [(f"{first.name}, as sent", first), ("original, before faults", original)]
+        versions[:1] = [("as sent", first), ("original", original)]
     for label, source in versions:
         with suppress(NothingToReplayError):  # Such a recording still has findings and replies to show.
             content.layers.append(Layer(label, source.timeline, source.kind == "scenario"))

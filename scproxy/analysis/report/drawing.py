@@ -16,7 +16,7 @@ Json = dict[str, Any]
 # Okabe and Ito's palette, which readers with any colour vision can tell apart.
 BLUE, ORANGE, GREEN, VERMILION, PURPLE = "#0072b2", "#e69f00", "#009e73", "#d55e00", "#cc79a7"
 INK, GREY = "#222b36", "#7a8594"
-LAYER_COLOURS = (BLUE, ORANGE, GREEN)
+LAYER_COLOURS = (BLUE, GREEN, VERMILION)
 # Enough points along a long straight leg for it to curve where the projection or an angle does.
 _FILLER_POINTS = 400
 _MAX_MARKERS = 1500

@@ -1,7 +1,7 @@
 """Puts the figures, the tables and the plotting library into one page."""
 
 import html
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Sized
 from importlib import resources
 from string import Template
 from typing import Any
@@ -16,14 +16,10 @@ from scproxy.analysis.report.track import plane_for, track_figure
 from scproxy.analysis.summary import summarise
 from scproxy.analysis.wording import DIFFERENCE_HEADINGS, difference_rows, summary_rows
 from scproxy.sources.source import Source
-from scproxy.text import printable, shorten
+from scproxy.text import moment, printable, shorten
 from scproxy.timeline.options import resolve_tolerances
 
 _MAX_TABLE_ROWS = 500
-_KEY = (
-    '<p class="key"><i class="loss"></i>signal lost <i class="fault"></i>fault active <i class="note"></i>note'
-    "<span>Drag across a chart to zoom them all, and double-click to go back.</span></p>"
-)
 
 
 def render(sources: list[Source], findings: list[Finding] | None) -> str:
@@ -45,7 +41,7 @@ def render(sources: list[Source], findings: list[Finding] | None) -> str:
     track = _section("Track", chart("track", track_figure(content, plane))) if plane else ""
     body = [f'<div class="top">{track}<div>{"".join(facts)}</div></div>', _findings(findings), _differences(content)]
     if charts := [f"<h3>{_text(title)}</h3>{chart('timed', figure)}" for title, figure in time_figures(content, plane)]:
-        body.append(_section("Over time", _KEY + "".join(charts)))
+        body.append(_section("Over time", _key(content) + "".join(charts)))
     body.append(_events(content))
 
     files = resources.files(__package__)
@@ -56,6 +52,16 @@ def render(sources: list[Source], findings: list[Finding] | None) -> str:
         library=get_plotlyjs(),
         script=files.joinpath("page.js").read_text("utf-8"),
     )
+
+
+def _key(content: Content) -> str:
+    marks: list[tuple[str, str, Sized]] = [
+        ("loss", "signal lost", content.losses[0]),
+        ("fault", "fault active", content.faults),
+        ("note", "note", content.notes),
+    ]
+    swatches = "".join(f'<span><i class="{style}"></i>{name}</span>' for style, name, present in marks if len(present))
+    return f'<p class="key">{swatches}Drag across a chart to zoom them all, and double-click to go back.</p>'
 
 
 def _findings(findings: list[Finding] | None) -> str:
@@ -72,7 +78,9 @@ def _differences(content: Content) -> str:
     sections = []
     for other in content.layers[1:]:
         rows = difference_rows(compare(content.layers[0].timeline, other.timeline, resolve_tolerances()))
-        sections.append(_section(f"Compared with {other.label}", _table(DIFFERENCE_HEADINGS, rows)))
+        sections.append(
+            _section(f"Differences: {content.layers[0].label} against {other.label}", _table(DIFFERENCE_HEADINGS, rows))
+        )
     return "".join(sections)
 
 
@@ -82,8 +90,8 @@ def _events(content: Content) -> str:
         ("signal lost", "", content.losses),
         *(("fault", *each) for each in content.faults.items()),
     ]:
-        events += [(start, f"{end:g} s", kind, name) for start, end in zip(*spans, strict=True)]
-    rows = [[f"{t:g} s", *rest] for t, *rest in sorted(events)]
+        events += [(start, moment(end), kind, name) for start, end in zip(*spans, strict=True)]
+    rows = [[moment(t), *rest] for t, *rest in sorted(events)]
     return _section("Notes, faults and losses", _table(["from", "to", "event", "text"], rows)) if rows else ""
 
 

@@ -10,7 +10,7 @@ from scproxy.analysis.report.content import Content
 from scproxy.analysis.report.drawing import GREY, INK, LAYER_COLOURS, PURPLE, VERMILION, Json, dots, line
 from scproxy.analysis.report.thinning import BUCKETS, thin
 from scproxy.protocol.fields import LOCATION
-from scproxy.text import length
+from scproxy.text import length, moment
 from scproxy.timeline.samples import LAT, LNG, Floats, Indices, Series
 
 _SMALLEST_VIEW_M = 20
@@ -77,7 +77,7 @@ def _landmarks(content: Content, t: Floats, x: Floats, y: Floats) -> list[Json]:
         before, after = latest_fix(starts), latest_fix(ends)
         crossing = drawing.strokes(x[before], x[after]), drawing.strokes(y[before], y[after])
         marks.append(line(*crossing, "", GREY, line={"dash": "dot"}, showlegend=False, hoverinfo="skip"))
-        spans = [f"lost from {start:g} to {end:g} s" for start, end in zip(starts, ends, strict=True)]
+        spans = [f"lost from {moment(start)} to {moment(end)}" for start, end in zip(starts, ends, strict=True)]
         marker = {"symbol": "x", "size": 8}
         marks.append(dots(x[before], y[before], "signal lost", VERMILION, marker=marker, text=spans, hoverinfo="text"))
     if notes := content.notes[:BUCKETS]:

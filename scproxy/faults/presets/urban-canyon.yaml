@@ -4,7 +4,6 @@ scenarios:
     actions:
       - noise: {target: position, std: 8, tau: 30, honest: true}
       - noise: {target: bearing_deg, std: 8, tau: 5}
-      - offset: {target: satellites, value: -3}
   reflection:
     start: 20
     duration: 8
