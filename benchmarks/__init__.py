@@ -1,0 +1,1 @@
+"""Measures scproxy beside its peers in one run. Start it with `python -m benchmarks`."""
