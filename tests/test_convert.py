@@ -97,6 +97,15 @@ def test_a_conversion_passes_diff_against_its_source(seed):
     assert scproxy.diff(RECORDING, SCENARIO).same
 
 
+def test_a_sample_between_close_keyframes_is_not_lost_to_a_step():
+    # The gyroscope needs keyframes 0.8 ms apart; between them the barometer leaves a steady value, on a line.
+    samples = [(t, reading("gyroscope", 0, 0, z)) for t, z in ((0, 0), (1, 5), (1.0008, 9), (2, 0))]
+    samples += [(t, reading("barometer", p)) for t, p in ((0, 1000), (0.9999, 1000), (1.0004, 1005), (2, 1010))]
+    samples = [(t + 0.0005, message) for t, message in sorted(samples, key=lambda sample: sample[0])]
+    scenario = converted(samples, tolerance={"barometer": 3})
+    assert 1.0004 in [keyframe["at_s"] for keyframe in scenario["timeline"]]
+
+
 def test_manual_moves_stay_steps_with_exact_values():
     places = [(0, fix(48.123456789, 11.1)), (10.000123, fix(48.1235, 11.1)), (20, fix(10, 20))]
     scenario = converted(places, end=30)

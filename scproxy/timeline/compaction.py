@@ -13,7 +13,7 @@ from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
 from scproxy.timeline.corridor import POLYGON_DIRECTIONS, Band, position_band, scalar_band
 from scproxy.timeline.interpolator import errors, values_at
 from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, same
-from scproxy.timeline.seams import Knots, mend_seams
+from scproxy.timeline.seams import Knots, fill_short_segments, mend_seams
 from scproxy.timeline.search import Corridor, search
 
 # Up to so many rows × directions: the number of candidates, and the beam width.
@@ -61,6 +61,7 @@ def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
             knots.turns[index] = _turns_made(series, column, t, knots.values[:, index])
         knots.values[:, index] += offsets.pop((series.channel, column), 0)
     mend_seams(knots, grid)
+    fill_short_segments(knots, grid)
 
     for index, (series, column) in enumerate(columns):
         values = knots.values[:, index]

@@ -1,4 +1,4 @@
-"""Extra keyframes where an angle wraps, so that plain linear interpolation reads them right too."""
+"""Extra keyframes wherever engines could read a segment differently: at a wrapping angle, or as a step."""
 
 from dataclasses import dataclass
 
@@ -79,6 +79,12 @@ def mend_seams(knots: Knots, sample_times: Floats) -> None:
                 respelled.clip(field.low, field.high),
                 side,
             )
+
+
+def fill_short_segments(knots: Knots, sample_times: Floats) -> None:
+    """A segment of a millisecond may be played as a step, so no sample may depend on its glide."""
+    segments = np.searchsorted(knots.t, sample_times[:-1], side="right") - 1
+    knots.insert(sample_times[:-1][(np.diff(knots.t) <= WITHIN_STEP_S)[segments]])
 
 
 def _open_segments(knots: Knots, column: int, sample_times: Floats) -> Indices:
