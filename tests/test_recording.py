@@ -86,7 +86,8 @@ def test_convert_takes_what_the_agent_accepted_and_reports_the_rest():
     )
     result = json.loads(run("convert", RECORDING, "-o", "out.json", "--json").stdout)
     assert result["left_out"] == {
-        "refused command": 2,
+        "refused command": 1,
+        "command without a newline": 1,
         "dropped command": 1,
         "superseded command": 1,
         "wifi command": 1,

@@ -5,7 +5,7 @@ When `due` comes with no command at that time, it calls `advance_idle`.
 """
 
 import math
-from collections import Counter
+from collections import Counter, defaultdict
 from random import Random
 from typing import Any, Literal, NamedTuple
 
@@ -49,7 +49,7 @@ class _Channel:
 class Engine:
     def __init__(self, entries: list[Entry], seed: int) -> None:
         self.link = Link()
-        self.counts: Counter[str] = Counter()
+        self.counts: defaultdict[str, int] = defaultdict(int)
         self._schedules = [Schedule(entry, seed) for entry in entries]
         self._channels = {name: _Channel() for name in CHANNEL_GROUPS["all"]}
         self._resend_at = math.inf
@@ -142,11 +142,15 @@ class Engine:
 
     @staticmethod
     def _apply(effects: list[Effect], verdict: Verdict, t: float, channel: str | None) -> None:
+        lost = channel == LOCATION and is_loss(verdict.message)
         for effect in effects:
-            if channel != LOCATION or effect.touches_loss or not is_loss(verdict.message):
+            if effect.touches_loss:
                 effect.apply(verdict, t)
-                if not verdict.copies:
-                    return
+                lost = channel == LOCATION and is_loss(verdict.message)
+            elif not lost:
+                effect.apply(verdict, t)
+            if not verdict.copies:
+                return
 
     def _stop(self, schedule: Schedule, t: float, *, for_good: bool = False) -> Happenings:
         was_active = schedule.active

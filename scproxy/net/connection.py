@@ -6,7 +6,7 @@ from typing import Any
 import trio
 
 from scproxy.net.conversation import Conversation
-from scproxy.net.sockets import AGENT_HINT, has_failed, receive
+from scproxy.net.sockets import AGENT_HINT, has_failed, receive, take_ready
 from scproxy.net.tasks import Signal, task_group
 from scproxy.protocol.lines import MAX_LINE_BYTES
 
@@ -66,6 +66,8 @@ class Connection:
                     break
                 if conversation.is_congested:
                     await self._wait_for_room()
+                elif conversation.owed == 1:
+                    self._relay_prompt_reply()
             self._client_reset = chunk is None
             conversation.client_ended()
             conversation.to_agent.finish()
@@ -75,6 +77,13 @@ class Connection:
             if self._client_reset or conversation.to_client.broken:
                 self._orphan()
         self._client_done.set()
+
+    def _relay_prompt_reply(self) -> None:
+        """A local agent has often answered already, and looking now saves a pass of the event loop."""
+        conversation = self.conversation
+        if not (conversation.replies.partial or conversation.to_client.full) and (chunk := take_ready(self._agent)):
+            self._heard = True
+            conversation.from_agent(chunk)
 
     async def _wait_for_room(self) -> None:
         conversation = self.conversation

@@ -98,10 +98,10 @@ class FaultedConversation(Conversation):
                 outgoing, delay = [], verdict.delay
             outgoing.append(line)
             turns.append(_PASS)
-            for _ in range(verdict.copies - 1):
-                records.append(encode_added(prefix, line))
-                outgoing.append(line)
-                turns.append(_SWALLOW)
+            if extra := verdict.copies - 1:
+                records += [encode_added(prefix, line)] * extra
+                outgoing += [line] * extra
+                turns += [_SWALLOW] * extra
         self.to_agent.put(join(outgoing), arrival + delay if delay else -math.inf)
         self.writer.write(b"".join(records))
         self._answer([])

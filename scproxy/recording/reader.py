@@ -36,33 +36,39 @@ log = logging.getLogger(__name__)
 # Room for a full line from the wire with every byte escaped, and for its changed copy.
 MAX_STORED_LINE_BYTES = 8 * MAX_LINE_BYTES
 MAX_T = 1e10
+_MIN_T = -MAX_T
 # What orjson can write again, with room for a wrapper.
 _MAX_STORED_DEPTH = 250
 _BLOCK_BYTES = 256 * 1024
 _FOLLOW_POLL_S = 0.1
 _GZIP_MAGIC = b"\x1f\x8b"
-_REFUSAL_HINT = re.compile(rb'ok\\?"\s*:\s*false|"eol"\s*:\s*""')
+_REFUSAL = re.compile(rb'ok\\?"\s*:\s*false')
 _PLAIN_ACK = b'"kind":"response","msg":{"ok":true}}'
 
 # A line's number in the file, its event, and its bytes as stored.
 Entry = tuple[int, Event, bytes]
+SKIMMED: Event = {"kind": RESPONSE}
 
 
-def parse_entries(lines: list[bytes], first_number: int, name: str, *, skip_acks: bool = False) -> Iterator[Entry]:
+def parse_entries(lines: list[bytes], first_number: int, name: str, *, skim: bool = False) -> Iterator[Entry]:
     """The events on stored lines, without blank lines and unknown kinds.
 
-    `skip_acks` saves parsing most plain `{"ok":true}` replies. The last line is kept for its time.
+    `skim` gives SKIMMED for most plain `{"ok":true}` replies, which are half of a recording, unparsed.
     """
-    loads, last = orjson.loads, lines[-1] if lines else None
+    loads, last, shallow = orjson.loads, lines[-1] if lines else None, 2 * _MAX_STORED_DEPTH
     for number, line in enumerate(lines, first_number):
-        if skip_acks and line.endswith(_PLAIN_ACK) and line is not last:
+        if skim and line.endswith(_PLAIN_ACK) and line is not last:
+            yield number, SKIMMED, line
             continue
         try:
             event = loads(line)
-            kind = event["kind"]
-            usual = (kind == COMMAND or kind == RESPONSE) and "msg" in event  # noqa: SIM109
-            usual = usual and type(event["conn"]) is int and -MAX_T < event["t"] < MAX_T
-            usual = usual and len(line) <= 2 * _MAX_STORED_DEPTH
+            usual = (
+                event["kind"] in (COMMAND, RESPONSE)
+                and "msg" in event
+                and type(event["conn"]) is int
+                and _MIN_T < event["t"] < MAX_T
+                and len(line) <= shallow
+            )
         except (ValueError, LookupError, TypeError):
             usual = False
         if usual or (event := _check_unusual(line, f"{name}: line {number}")):
@@ -84,7 +90,7 @@ def _check_unusual(line: bytes, where: str) -> Event | None:
         raise InputError(f"{where} is a second header; keep each recording in a file of its own")
     if type(event.get("kind")) is not str or event["kind"] not in KINDS:
         return None
-    if type(event.get("t")) not in (int, float) or not -MAX_T < event["t"] < MAX_T:
+    if type(event.get("t")) not in (int, float) or not _MIN_T < event["t"] < MAX_T:
         raise InputError(f'{where} needs a time in seconds as "t"')
     if type(event.setdefault("conn", 0)) is not int:
         raise InputError(f'{where} needs a whole number as "conn"')
@@ -118,16 +124,16 @@ class Recording:
             return started if 0 <= started < MAX_T else None
         return None
 
-    def entries(self, *, skip_acks: bool = False) -> Iterator[Entry]:
+    def entries(self, *, skim: bool = False) -> Iterator[Entry]:
         """Every event in file order."""
-        return chain.from_iterable(self.batches(skip_acks=skip_acks))
+        return chain.from_iterable(self.batches(skim=skim))
 
-    def batches(self, *, follow: bool = False, skip_acks: bool = False) -> Iterator[Iterator[Entry]]:
+    def batches(self, *, follow: bool = False, skim: bool = False) -> Iterator[Iterator[Entry]]:
         """The events, a block at a time. `follow` waits for the end mark, yielding empty blocks meanwhile."""
         number, ended = 1, False
         for lines in self._blocks(follow):
             skipped = max(0, self._header_line + 1 - number)
-            yield parse_entries(lines[skipped:], number + skipped, str(self.path), skip_acks=skip_acks)
+            yield parse_entries(lines[skipped:], number + skipped, str(self.path), skim=skim)
             number += len(lines)
             if (last := next((line for line in reversed(lines) if not is_blank(line)), None)) is not None:
                 ended = type(event := parse(last)) is dict and event.get("kind") == "end"
@@ -138,33 +144,38 @@ class Recording:
 
     @cached_property
     def refused(self) -> frozenset[int]:
-        """Line numbers of the commands that the agent refused, or never saw the end of."""
-        if not self._may_hold_refusals():
-            return frozenset()
-        refused: set[int] = set()
-        pairing: Pairing[int] = Pairing()
+        """Line numbers of the commands that the agent refused."""
+        return self._outcomes[0] if self._may_hold_refusals() else frozenset()
+
+    @property
+    def unfinished(self) -> frozenset[int]:
+        """Line numbers of the commands that never got their newline, nor a reply."""
+        return self._outcomes[1]
+
+    @cached_property
+    def _outcomes(self) -> tuple[frozenset[int], frozenset[int]]:
+        refused, unfinished, pairing = set(), set(), Pairing[int]()
         for number, event, _ in self.entries():
             kind = event["kind"]
             if kind == COMMAND and expects_reply(event):
                 pairing.ask(event["conn"], number)
                 if event.get("eol") == "":
-                    refused.add(number)
+                    unfinished.add(number)
             elif kind == RESPONSE and expects_reply(event) and (asked := pairing.answer(event["conn"])):
+                unfinished.discard(asked)
                 if is_refusal(event) and "by" not in event:
                     refused.add(asked)
-                elif refused:
-                    refused.discard(asked)
             elif kind == "close":
                 pairing.close(event["conn"])
-        return frozenset(refused)
+        return frozenset(refused), frozenset(unfinished)
 
     def _may_hold_refusals(self) -> bool:
         # Most recordings hold none, and a byte search proves that far sooner than pairing does.
         tail = b""
         for chunk in self._chunks(follow=False):
-            window, tail = tail + chunk, chunk[-64:]
-            if (b"false" in window or b'eol"' in window) and _REFUSAL_HINT.search(window):
+            if (b"f" in chunk or b"f" in tail) and _REFUSAL.search(tail + chunk):
                 return True
+            tail = (tail + chunk[-64:])[-64:]
         return False
 
     def _read_header(self) -> dict[str, Any]:

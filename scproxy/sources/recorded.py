@@ -13,10 +13,10 @@ from scproxy.protocol.lines import UNREADABLE
 from scproxy.protocol.stream import Command
 from scproxy.protocol.validation import channel_of, find_problems
 from scproxy.recording.events import COMMAND, Event, expects_reply, message_of, wire_body
-from scproxy.recording.reader import Recording
+from scproxy.recording.reader import SKIMMED, Recording
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.recorded import SampleCollector, recorded_series
-from scproxy.timeline.samples import Note, Timeline, measure_ticks
+from scproxy.timeline.samples import Note, Timeline, measure_ticks, to_microsecond
 
 # What `RecordedRun.accepted` returns for a line that had no effect on the agent.
 IGNORED: Any = object()
@@ -26,25 +26,31 @@ class RecordedRun:
     def __init__(self, recording: Recording, options: ReadOptions) -> None:
         self.recording = recording
         self.options = options
+        self._refused = recording.refused
         # What the timeline leaves out, by reason; filled when the timeline is read.
         self.left_out: Counter[str] = Counter()
 
     def accepted(self, number: int, event: Event) -> Any:
         """The message that a command event stands for, or IGNORED if it was dropped or refused."""
-        if number in self.recording.refused:
+        if self._refused and number in self._refused:
+            return IGNORED
+        if len(event) == 4 and "msg" in event:
+            return event["msg"]
+        if self._is_unfinished(number, event):
             return IGNORED
         if self.options.original:
             return IGNORED if "by" in event else message_of(event)
         if "sent" in event:
             return IGNORED if event["sent"] is None else event["sent"]
-        return event["msg"] if "msg" in event else message_of(event)
+        return message_of(event)
 
     @cached_property
     def origin(self) -> float:
         """The recording's `t` at the first injection, which is time 0 of the source."""
-        for number, event, _ in self.recording.entries(skip_acks=True):
+        for number, event, _ in self.recording.entries(skim=True):
             # A dropped fix counts, so that a run and its faulted copy share one clock.
-            if event["kind"] == COMMAND and number not in self.recording.refused and channel_of(message_of(event)):
+            injects = event["kind"] == COMMAND and channel_of(message_of(event))
+            if injects and not (number in self._refused or self._is_unfinished(number, event)):
                 return float(event["t"])
         raise self.nothing_to_replay()
 
@@ -59,7 +65,9 @@ class RecordedRun:
         origin, collector = self.origin, SampleCollector()
         add, accepted = collector.add, self.accepted
         notes, end = [], origin
-        for number, event, _ in self.recording.entries(skip_acks=True):
+        for number, event, _ in self.recording.entries(skim=True):
+            if event is SKIMMED:
+                continue
             t = event["t"]
             if t > end:
                 end = t
@@ -90,10 +98,10 @@ class RecordedRun:
         origin, accepted, original = self.origin, self.accepted, self.options.original
         state: dict[str, Command] = {}
         begun = False
-        for number, event, stored in self.recording.entries(skip_acks=True):
+        for number, event, stored in self.recording.entries(skim=True):
             if event["kind"] != COMMAND or (message := accepted(number, event)) is IGNORED:
                 continue
-            t, channel = round(event["t"] - origin, 6), channel_of(message)
+            t, channel = to_microsecond(event["t"] - origin), channel_of(message)
             begun = begun or channel is not None or t > 0
             if t > end:
                 break
@@ -110,6 +118,9 @@ class RecordedRun:
             yield t, channel, message, line
         yield from state.values()
 
+    def _is_unfinished(self, number: int, event: Event) -> bool:
+        return event.get("eol") == "" and number in self.recording.unfinished
+
     def _count_uncarried_fields(self, message: dict[str, Any]) -> None:
         if message["cmd"] == "sensor" and message.get("accuracy", 3) != 3:
             self.left_out["sensor accuracy value"] += 1
@@ -117,8 +128,10 @@ class RecordedRun:
             self.left_out["unknown field"] += len(message.keys() - KNOWN_KEYS[message["cmd"]])
 
     def _reason_left_out(self, number: int, event: Event, message: Any) -> str | None:
-        if number in self.recording.refused:
+        if number in self._refused:
             return "refused command"
+        if self._is_unfinished(number, event):
+            return "command without a newline"
         if message is IGNORED:
             return None if self.options.original else "dropped command"
         if message is UNREADABLE or find_problems(message):

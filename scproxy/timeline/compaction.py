@@ -17,10 +17,10 @@ from scproxy.timeline.seams import Knots, fill_short_segments, mend_seams
 from scproxy.timeline.search import Corridor, search
 
 # Up to so many rows × directions: the number of candidates, and the beam width.
-_EFFORT = ((150_000, 13, 4), (1_000_000, 7, 3), (5_000_000, 5, 1), (np.inf, 3, 1))
+_EFFORT = ((150_000, 13, 4), (600_000, 7, 2), (3_000_000, 5, 1), (np.inf, 3, 1))
 # A tolerance this much smaller than the values is below what floating point can keep.
 _FINEST_TOLERANCE = 1e-9
-_CHUNK_ROWS = 32_768
+_CHUNK_ROWS = 8192
 
 
 class Keyframes(NamedTuple):
@@ -58,7 +58,7 @@ def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
     for index, (series, column) in enumerate(columns):
         if (field := channel_fields(series.channel)[column]).circular:
             knots.angles[index] = field
-            knots.turns[index] = _turns_made(series, column, t, knots.values[:, index])
+            knots.turns[index] = _turns_at(t, knots.values[:, index], series.t, series.values[:, column])
         knots.values[:, index] += offsets.pop((series.channel, column), 0)
     mend_seams(knots, grid)
     fill_short_segments(knots, grid)
@@ -169,11 +169,11 @@ def _corridor(grid: Floats, fields: list[_Field], bands: list[Band]) -> Corridor
         for target, (series, column) in zip(values, columns, strict=True):
             if series.channel not in tables:
                 tables[series.channel] = values_at(series, times)
-            chunk = tables[series.channel][:, column]
-            if channel_fields(series.channel)[column].circular:
-                chunk = chunk + 360 * _turns_made(series, column, times, chunk)
-            # Both sides of every null are pinned, so any constant can stand in for it.
-            target[first : first + _CHUNK_ROWS] = np.where(np.isnan(chunk), 0, chunk)
+            target[first : first + _CHUNK_ROWS] = tables[series.channel][:, column]
+    for target, (series, column) in zip(values, columns, strict=True):
+        target[np.isnan(target)] = 0  # Both sides of every null are pinned, so any constant can stand in.
+        if channel_fields(series.channel)[column].circular:
+            target += 360 * _turns_made(target)
 
     projection = np.zeros((sum(len(band.low) for band in bands), len(columns)))
     row = column = 0
@@ -185,12 +185,13 @@ def _corridor(grid: Floats, fields: list[_Field], bands: list[Band]) -> Corridor
     return Corridor(grid, values, projection, offsets, low, high, joint=len(bands[0].low))
 
 
-def _turns_made(series: Series, column: int, times: Floats, angles: Floats) -> Floats:
-    """The whole turns to add to `angles`, the column's values at `times`, to make them continuous."""
-    samples = np.nan_to_num(series.values[:, column])
-    continuous = samples - 360 * np.append(0, np.cumsum(np.round(np.diff(samples) / 360)))
-    latest = np.maximum(np.searchsorted(series.t, times, side="right") - 1, 0)
-    following = np.minimum(latest + 1, len(samples) - 1)
-    on_sample = (angles == samples[latest]) | np.isnan(angles)
-    nearby = np.where(on_sample, continuous[latest], (continuous[latest] + continuous[following]) / 2)
-    return np.asarray(np.round((nearby - np.nan_to_num(angles)) / 360))
+def _turns_at(t: Floats, angles: Floats, sample_t: Floats, samples: Floats) -> Floats:
+    """The turns made by `angles`, which lie on the way through `samples`."""
+    order = np.argsort(np.concatenate([sample_t, t]), kind="stable")
+    turns = _turns_made(np.nan_to_num(np.concatenate([samples, angles])[order]))
+    return turns[order >= len(sample_t)]
+
+
+def _turns_made(angles: Floats) -> Floats:
+    """The whole turns to add to each angle so that every step goes the short way."""
+    return np.append(0, np.cumsum(-np.round(np.diff(angles) / 360)))

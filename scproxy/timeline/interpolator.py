@@ -20,14 +20,16 @@ def values_at(series: Series, times: Floats) -> Floats:
     gliding = (span > 0) & ~series.held[before] & ~silent
     share = np.divide(times - start_t, span, out=np.zeros(len(times)), where=gliding)
 
-    values = series.values[before]
-    change = series.values[after] - values
-    change[np.isnan(change)] = 0  # Nothing is interpolated to or from null.
+    values = series.values.take(before, axis=0)
+    change = series.values.take(after, axis=0)
+    change -= values
+    np.copyto(change, 0, where=np.isnan(change))  # Nothing is interpolated to or from null.
     fields = channel_fields(series.channel)
     for column, field in enumerate(fields):
         if field.circular:
             change[:, column] = geo.short_way(change[:, column])
-    values += change * share[:, None]
+    change *= share[:, None]
+    values += change
     for column, field in enumerate(fields):
         if field.circular:
             values[:, column] -= 360 * turns_outside(values[:, column], field)

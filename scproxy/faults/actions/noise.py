@@ -1,9 +1,11 @@
 """Gaussian error: white, or first-order Gauss-Markov when `tau` is given."""
 
 import math
+from collections.abc import Iterator
 from random import Random
 from typing import Self
 
+import numpy as np
 from pydantic import model_validator
 
 from scproxy.faults.effect import Action, Effect, Verdict
@@ -31,22 +33,30 @@ class Noise(Action):
         return _Noise(self, random)
 
 
+def _normal_rows(random: Random, std: float, width: int) -> Iterator[list[float]]:
+    # numpy promises never to change this older generator's stream, so a seed outlives an upgrade.
+    generator = np.random.RandomState([random.getrandbits(32) for _ in range(4)])
+    while True:
+        yield from generator.normal(0, std, (256, width)).tolist()
+
+
 class _Noise(Effect):
     changes_values = True
 
     def __init__(self, settings: Noise, random: Random) -> None:
         self._std, self._tau, self._honest = settings.std, settings.tau, settings.honest and settings.std > 0
-        self._target, self._gauss = Target(settings.target), random.gauss
+        self._target = Target(settings.target)
+        self._white = _normal_rows(random, settings.std, len(self._target.fields))
         self._error = [0.0] * len(self._target.fields)
         self._drawn_at = -math.inf
 
     def draw(self, t: float) -> None:
-        kept, fresh, gauss = 0.0, self._std, self._gauss
+        white = next(self._white)
         if self._tau:
             kept = math.exp(-abs(t - self._drawn_at) / self._tau)
-            fresh *= math.sqrt(1 - kept * kept)
-            self._drawn_at = t
-        self._error = [gauss(kept * error, fresh) for error in self._error]
+            fresh, self._drawn_at = math.sqrt(1 - kept * kept), t
+            white = [kept * old + fresh * new for old, new in zip(self._error, white, strict=True)]
+        self._error = white
 
     def apply(self, verdict: Verdict, t: float) -> None:
         verdict.message = message = self._target.shift(verdict.message, self._error)
