@@ -7,6 +7,7 @@ import subprocess
 import numpy as np
 
 import scproxy
+from benchmarks import inputs
 from benchmarks.processes import NEEDS_PYTHON, SCPROXY, SCRIPTS, TRACES, measure, peer_environment, timed
 from scproxy.protocol.fields import QUANTITIES
 from scproxy.timeline.interpolator import errors, values_at
@@ -79,6 +80,10 @@ def run(table, folder):
         table.compare(
             f"Keyframes, {what}", sum(keyframes(source, only=only) for source in sources), "top-down", theirs, ""
         )
+
+    drive = scproxy.load(inputs.write_recording(folder / "drive.jsonl", inputs.drive(1_000_000)))
+    theirs = top_down_keyframes(drive.timeline, drive.timeline.channels)
+    table.compare("Keyframes, a made-up drive of a million commands", keyframes(drive), "top-down", theirs, "")
 
     for track, fixes in ((TRACES / TRACKS[0], "2,747"), (tracks[4], "4,700")):
         ours, _ = measure(*SCPROXY, "convert", track, "-o", scenario, "--force", rounds=5)

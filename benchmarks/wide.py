@@ -58,7 +58,10 @@ def _readers(table, folder, fixes):
     for name, theirs in BABEL_FORMATS.items():
         path = folder / f"babel.{name}"
         writer = {"kml": "kml,track=1,points=0,lines=0", "csv": "unicsv,utc=0"}.get(name, theirs)
-        subprocess.run(["gpsbabel", "-t", "-i", "gpx", "-f", ours["gpx"], "-o", writer, "-F", path], check=True)
+        subprocess.run(
+            ["gpsbabel", "-t", "-i", "gpx", "-f", ours["gpx"], "-x", "track,fix=3d", "-o", writer, "-F", path],
+            check=True,
+        )
         babel, _ = measure("gpsbabel", "-t", "-i", theirs, "-f", path, "-o", "gpx", "-F", folder / "theirs.gpx")
         table.compare(f"{name} to GPX, {fixes:,} fixes", _to_gpx(path, folder), "GPSBabel", babel, "s")
 

@@ -23,6 +23,8 @@ _SYNONYMS = {
 
 def printable(text: str) -> str:
     """One line that is safe in a terminal or in XML: anything that could act is spelled out."""
+    if text.isascii() and text.isprintable():
+        return text
     return _UNSAFE.sub(lambda match: match[0].encode("unicode_escape").decode(), text)
 
 

@@ -1,5 +1,6 @@
 """The command line. Each command lives in a module of its name, imported only when it runs."""
 
+import gc
 import importlib
 import os
 import signal
@@ -46,6 +47,7 @@ def scproxy() -> None:
 def main() -> NoReturn:
     # Nothing here multiplies large matrices, and starting a thread pool for that slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    gc.set_threshold(20_000)  # Readers make millions of small objects and hardly any cycles.
     console.set_up()
     signal.signal(signal.SIGTERM, signal.default_int_handler)  # Ends like Ctrl-C, leaving no half-written file.
     code = 0

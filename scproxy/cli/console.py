@@ -11,6 +11,7 @@ import os
 import re
 import sys
 from collections.abc import Iterable, Sequence
+from functools import cache
 from typing import Any, NamedTuple, TextIO
 
 import click
@@ -38,11 +39,14 @@ class OutputClosedError(Exception):
 def render(line: Line, stream: TextIO) -> str:
     if isinstance(line, str):
         return printable(line)
-    coloured = stream.isatty() and not os.environ.get("NO_COLOR")
-    return "".join(
-        printable(piece) if isinstance(piece, str) else _paint(piece) if coloured else printable(piece.text)
-        for piece in line
-    )
+    if not _is_coloured(stream):
+        return printable("".join([piece if isinstance(piece, str) else piece.text for piece in line]))
+    return "".join(printable(piece) if isinstance(piece, str) else _paint(piece) for piece in line)
+
+
+@cache
+def _is_coloured(stream: TextIO) -> bool:
+    return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
 def _paint(piece: Styled) -> str:
@@ -114,6 +118,8 @@ def set_up() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(write_through=False, line_buffering=sys.stdout.isatty())
     logger = logging.getLogger("scproxy")
     logger.handlers = [_Messages()]
     logger.setLevel(logging.INFO)

@@ -17,7 +17,7 @@ from scproxy.timeline.seams import Knots, fill_short_segments, mend_seams
 from scproxy.timeline.search import Corridor, search
 
 # Up to so many rows × directions: the number of candidates, and the beam width.
-_EFFORT = ((150_000, 13, 4), (600_000, 7, 2), (3_000_000, 5, 1), (np.inf, 3, 1))
+_EFFORT = ((150_000, 13, 4), (600_000, 7, 3), (7_000_000, 5, 2), (np.inf, 3, 2))
 # A tolerance this much smaller than the values is below what floating point can keep.
 _FINEST_TOLERANCE = 1e-9
 _CHUNK_ROWS = 8192

@@ -62,8 +62,10 @@ def add_fixes(
     rows = Rows.unmarked(t, values)
     if gaps:
         rows.holds, rows.glides = (np.array([gap == mark for gap in gaps]) for mark in (HOLD, GLIDE))
-    if placed.any():
+    if (placed & ~no_fix).any():
         trace.channels[LOCATION] = rows[placed | no_fix]
+    else:
+        trace.left_out["point that the file marks as no fix"] += int(no_fix.sum())
 
 
 def add_points(trace: Trace, points: list[Point]) -> None:

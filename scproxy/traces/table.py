@@ -1,10 +1,11 @@
 """Finds the table in a CSV file as people really save it: any separator, titles above, gaps within."""
 
 import csv
-import io
+import re
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
+from operator import itemgetter
 
 from scproxy.errors import InputError
 from scproxy.text import shorten
@@ -16,6 +17,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 200
 _MAX_HEADER_CHARACTERS = 20_000
 _MAX_COLUMNS = 1000
+_CHUNK_ROWS = 512
+_LINE = re.compile(r".*\n|.+")
 _TEXT_FIELDS = ("time", "date", "fix", "gap", "note")
 
 
@@ -28,9 +31,10 @@ class Table:
     mark: str
 
 
-def read_rows(text: str, separator: str) -> Iterator[list[str]]:
+def read_rows(text: str, separator: str, offset: int = 0) -> Iterator[list[str]]:
     """Every row that has something in it."""
-    reader = csv.reader(io.StringIO(text), delimiter=separator, skipinitialspace=True)
+    lines = map(itemgetter(0), _LINE.finditer(text, offset))
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
         yield from (row for row in reader if "".join(row).strip(" \t\n-"))
     except csv.Error as error:
@@ -43,26 +47,12 @@ def read_table(text: str, trace: Trace, chosen: Mapping[str, str], bare_sensor: 
     if found is None:
         return None
     offset, separator, headers, columns = found
-    rows = list(read_rows(text[offset:], separator))
-    if rows and _holds_units(rows[0]):
-        headers = [
-            f"{name} ({unit.strip('()[] ')})"
-            for name, unit in zip(headers, rows.pop(0) + [""] * len(headers), strict=False)
-        ]
+    rows = read_rows(text, separator, offset)
+    if (first := list(islice(rows, 1))) and _holds_units(first[0]):
+        units = [unit.strip("()[] ") for unit in first.pop()] + [""] * len(headers)
+        headers = [f"{name} ({unit})" if unit else name for name, unit in zip(headers, units, strict=False)]
         columns = map_columns(headers, chosen, bare_sensor)
-
-    width = len(headers)
-    if rows and len(rows[-1]) < width and not text.endswith("\n"):
-        trace.left_out["row that is cut short"] += bool(rows.pop())
-    # Extra cells mean that the columns have shifted, as unquoted decimal commas make them.
-    fitting = [row if len(row) >= width else row + [""] * (width - len(row)) for row in rows if not any(row[width:])]
-    if len(fitting) < len(rows) / 2:
-        raise InputError(
-            f"most rows have more cells than the header's {width}; "
-            "if numbers have decimal commas, separate the cells with semicolons"
-        )
-    trace.left_out["row with more cells than the header"] += len(rows) - len(fitting)
-    cells = {field: [row[column.position] for row in fitting] for field, column in columns.items()}
+    cells = _gather(chain(first, rows), columns, len(headers), text.endswith("\n"), trace)
     sample = (
         cell
         for field, column in cells.items()
@@ -70,6 +60,30 @@ def read_table(text: str, trace: Trace, chosen: Mapping[str, str], bare_sensor: 
         for cell in islice(filter(None, column), 50)
     )
     return Table(headers, columns, cells, decimal_mark(sample))
+
+
+def _gather(
+    rows: Iterator[list[str]], columns: dict[str, Column], width: int, ends_whole: bool, trace: Trace
+) -> dict[str, list[str]]:
+    cells: dict[str, list[str]] = {field: [] for field in columns}
+    total = shifted = 0
+    chunk = list(islice(rows, _CHUNK_ROWS))
+    while chunk:
+        following = list(islice(rows, _CHUNK_ROWS))
+        if not following and not ends_whole and len(chunk[-1]) < width:
+            trace.left_out["row that is cut short"] += bool(chunk.pop())
+        # Extra cells mean that the columns have shifted, as unquoted decimal commas make them.
+        fitting = [row if len(row) >= width else row + [""] * width for row in chunk if not any(row[width:])]
+        for field, column in columns.items():
+            cells[field] += map(itemgetter(column.position), fitting)
+        total, shifted, chunk = total + len(chunk), shifted + len(chunk) - len(fitting), following
+    if shifted > total / 2:
+        raise InputError(
+            f"most rows have more cells than the header's {width}; "
+            "if numbers have decimal commas, separate the cells with semicolons"
+        )
+    trace.left_out["row with more cells than the header"] += shifted
+    return cells
 
 
 def describe_missing_header(text: str) -> str:
@@ -87,7 +101,7 @@ def _find_header(
 ) -> tuple[int, str, list[str], dict[str, Column]] | None:
     """A title may mention latitude and longitude too, so of the lines above the data the best one wins."""
     offset, best, ambiguity = 0, None, None
-    for line in islice(io.StringIO(text[: _MAX_HEADER_CHARACTERS * 10]), _HEADER_WITHIN_LINES):
+    for line in islice(map(itemgetter(0), _LINE.finditer(text[: _MAX_HEADER_CHARACTERS * 10])), _HEADER_WITHIN_LINES):
         offset += len(line)
         separator = max(_SEPARATORS, key=line.count)
         separator = separator if separator in line else " "
