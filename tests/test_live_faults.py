@@ -95,6 +95,8 @@ def test_one_reply_for_each_command_in_order_under_any_plan(entries, seed):
         replies = [json.loads(line) for line in client.finish().splitlines()]
     recorded = [event for event in read_events(RECORDING, "command") if "by" not in event and "msg" in event]
     assert [event["msg"] for event in recorded] == commands
+    times = [event["t"] for event in read_events(RECORDING)]
+    assert times == sorted(times)
     assert [reply.get("n") for reply in replies] == [
         (event.get("sent", event["msg"]) or {}).get("n") for event in recorded
     ]
@@ -216,6 +218,15 @@ def test_ctl_detaches_attaches_and_takes_notes():
     assert "fault unplug started" in process.output
     assert "fault unplug stopped" in process.output
     assert scproxy.lint(RECORDING) == []
+
+
+def test_a_detachment_started_before_any_command_still_ends():
+    faults = plan(
+        start="manual", duration=0.05, call={"path": "communication.a.detach", "stop_path": "communication.a.attach"}
+    )
+    with scproxy.Proxy(RECORDING, to="sim", faults=faults) as proxy:
+        assert proxy.control("start", "fault")["faults"]["fault"]["active"]
+        wait_until(lambda: not proxy.control("status")["faults"]["fault"]["active"])
 
 
 def test_the_control_port_is_guarded(agent):

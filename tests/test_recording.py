@@ -59,6 +59,8 @@ def test_unknown_keys_and_kinds_are_ignored():
         (b'{"scproxy":1}\n{"t":\n{"t":1,"kind":"end"}\n', "line 2 is not JSON"),
         (b'{"scproxy":1}\n{"t":"1","kind":"open"}\n', "line 2 needs a time"),
         (b'{"scproxy":1}\n{"scproxy":1}\n', "second header"),
+        (b'{"scproxy":1}\n{"sent":' + b"[" * 400 + b"]" * 400 + b"}\n", "nested deeper"),
+        (gzip.compress(b"\n" * 5_000_000), "empty lines"),
         (b'{"scproxy":1}\n' + b" " * 9_000_000, "line 2 is longer than the limit"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",

@@ -89,7 +89,8 @@ def test_an_unfit_agent_is_refused(greeting, cause):
 def test_an_absent_agent_is_one_message_and_still_a_report():
     with agents.nobody() as port:
         done = run("replay", climbing(1), "--to", port, "--report", "report.json", code=3)
-    assert f"error: cannot connect to the agent at 127.0.0.1:{port}" in done.stderr
+    (message,) = done.stderr.splitlines()
+    assert message.startswith(f"error: cannot connect to the agent at 127.0.0.1:{port} (connection refused)")
     assert json.loads(Path("report.json").read_text())["commands_sent"] == 0
 
 

@@ -12,7 +12,7 @@ from scproxy.histogram import Histogram
 from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS
 from scproxy.protocol.validation import channel_of
 from scproxy.recording.events import COMMAND, RESPONSE, expects_reply
-from scproxy.recording.pairing import Pairing
+from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
 from scproxy.sources.recorded import RecordedRun
 from scproxy.sources.source import Source
 from scproxy.text import iso_time
@@ -114,7 +114,8 @@ def _stream_recording(source: Source, run: RecordedRun, tallies: dict[str, _Tall
         origin + source.options.start,
         origin + (math.inf if source.options.end is None else source.options.end),
     )
-    collector, pairing, reply_times = SampleCollector(), Pairing[float](), Histogram()
+    collector, reply_times = SampleCollector(), Histogram()
+    pairing = Pairing[float](FEW_WAITING if run.recording.is_derived else MAX_WAITING)
     seen: Counter[str] = Counter()
     commands = pending = 0
     end = origin

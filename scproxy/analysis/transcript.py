@@ -10,9 +10,6 @@ from scproxy.recording.events import COMMAND, RESPONSE, Event, expects_reply, me
 from scproxy.recording.pairing import Pairing
 from scproxy.recording.reader import Entry
 
-# Items that may queue behind an unanswered command before it is given up on.
-_MAX_BACKLOG = 20_000
-
 
 class Item:
     """A command with its reply, or any other event."""
@@ -52,8 +49,10 @@ class Item:
 
 
 class Transcript:
-    def __init__(self) -> None:
-        self._pairing: Pairing[Item] = Pairing()
+    def __init__(self, limit: int) -> None:
+        """`limit` items may queue behind an unanswered command before it is given up on."""
+        self._limit = limit
+        self._pairing: Pairing[Item] = Pairing(limit)
         self._backlog: deque[Item] = deque()
 
     @property
@@ -69,6 +68,8 @@ class Transcript:
                 if asked.released:  # It was shown without its reply, so it is shown again.
                     append(asked)
                 continue
+            if kind == RESPONSE and self._pairing.has_forgotten(event["conn"]):
+                continue
             item = Item(number, event, kind == COMMAND and ("msg" in event or expects_reply(event)))
             append(item)
             if item.waiting:
@@ -82,7 +83,7 @@ class Transcript:
         backlog = self._backlog
         while backlog:
             item = backlog[0]
-            if item.waiting and item.event["t"] >= give_up_before and len(backlog) < _MAX_BACKLOG:
+            if item.waiting and item.event["t"] >= give_up_before and len(backlog) < self._limit:
                 return
             item.released = True
             yield backlog.popleft()

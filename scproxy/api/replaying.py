@@ -91,10 +91,7 @@ class Replay:
         self._player = Player(program, self._play, self._engine)
         if self._position_check:
             self._player.on_status = self._position_check.add_status
-        if program.lacks_motion:
-            log.info("hint: the track moves but has no speed or bearing; --derive-motion works them out")
-        if self.source.run and (refused := len(self.source.run.recording.refused)):
-            log.info("skipping %s that the agent refused when this was recorded", count(refused, "command"))
+        self._lacks_motion = program.lacks_motion
         self._scope = trio.CancelScope()
 
     def control(self, action: str, argument: str = "") -> dict[str, Any]:
@@ -116,7 +113,7 @@ class Replay:
                 ):
                     if port and on_control:
                         on_control(port)
-                    await self._player.play(agent)
+                    await self._player.play(agent, self._announce)
         except NetworkError as failure:
             error = str(failure)
         result = self._result(time.perf_counter() - began, error)
@@ -125,6 +122,13 @@ class Replay:
         if self._options["junit"]:
             result.write_junit(Path(self._options["junit"]))
         return result
+
+    def _announce(self) -> None:
+        log.info("replaying %s (seed %d)", self.source.path, self.seed)
+        if self._lacks_motion:
+            log.info("hint: the track moves but has no speed or bearing; --derive-motion works them out")
+        if self.source.run and (refused := len(self.source.run.recording.refused)):
+            log.info("skipping %s that the agent refused when this was recorded", count(refused, "command"))
 
     def _play_options(self) -> PlayOptions:
         options = self._options

@@ -11,7 +11,7 @@ import click
 
 from scproxy import __version__
 from scproxy.cli import console
-from scproxy.errors import ScproxyError
+from scproxy.errors import InputError, ScproxyError
 
 COMMANDS = (
     "record", "convert", "replay", "mutate", "validate", "agent", "show", "lint", "info", "diff", "report",
@@ -60,6 +60,9 @@ def main() -> NoReturn:
     except ScproxyError as error:
         console.error(str(error))
         code = error.exit_code
+    except MemoryError:
+        console.error("out of memory; work on a smaller file, or allow this process more")
+        code = InputError.exit_code
     except (click.Abort, KeyboardInterrupt):
         console.error("interrupted")
         code = INTERRUPTED

@@ -12,6 +12,7 @@ from scproxy.api.showing import PATIENCE_S
 from scproxy.cli.console import Line, Styled
 from scproxy.cli.exchanges import finding_lines, item_line
 from scproxy.cli.printer import Printer
+from scproxy.recording.pairing import FEW_WAITING
 from scproxy.recording.reader import parse_entries
 from scproxy.text import count
 
@@ -27,7 +28,8 @@ class LiveView:
     def __init__(self, printer: Printer, ignore: Iterable[str]) -> None:
         self._printer = printer
         self._new_findings: list[Finding] = []
-        self._linter, self._transcript = Linter(ignore, on_finding=self._new_findings.append), Transcript()
+        self._linter = Linter(ignore, on_finding=self._new_findings.append)
+        self._transcript = Transcript(FEW_WAITING)
         self._unseen = bytearray()
         self._next_line = 2
         self._allowance = float(_BURST_LINES)

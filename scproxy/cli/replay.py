@@ -1,6 +1,7 @@
 import math
 import shutil
 import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -88,7 +89,8 @@ def replay(source: Path, read: dict[str, Any], faults: dict[str, Any], quiet: bo
     with background_messages() as messages:
         player = Replay(loaded, faults=Faults(**faults), **settings)
         result = trio.run(_play, player, messages, not quiet and sys.stderr.isatty())
-    _print_result(result)
+    with suppress(console.OutputClosedError):  # The verdict stands, whoever is still reading.
+        _print_result(result)
     return result.exit_code
 
 
@@ -114,7 +116,7 @@ async def _play(player: Replay, messages: Printer, show_progress: bool) -> Repla
 
     with stop_signals() as signals:
         async with task_group() as nursery:
-            messages.print([f"replaying {player.source.path} (seed {player.seed})", *[_KEYS] * on_typed_line(obey)])
+            messages.print([_KEYS] if on_typed_line(obey) else [])
             nursery.start_soon(interrupt_on_signal)
             if show_progress:
                 nursery.start_soon(draw_progress)

@@ -20,6 +20,8 @@ def stop_signals() -> Iterator[AsyncIterator[int]]:
     numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
     if sys.platform != "win32" and signal.getsignal(signal.SIGHUP) != signal.SIG_IGN:
         numbers.append(signal.SIGHUP)
+    for number in numbers:
+        signal.signal(number, signal.SIG_IGN)  # trio restores this, so a repeated signal cannot spoil the ending.
     with trio.open_signal_receiver(*numbers) as received:
         yield received
 

@@ -42,10 +42,10 @@ class FaultedConversation(Conversation):
         to_agent: Outlet,
         to_client: Outlet,
         engine: Engine,
-        catch_up: Callable[[float], float],
+        catch_up: Callable[[], float],
         carriers: "dict[str | None, FaultedConversation]",
     ) -> None:
-        """`catch_up` runs the plan up to a recording time, and returns that time on the plan's clock."""
+        """`catch_up` runs the plan up to now, and returns the time on its clock."""
         super().__init__(conn, writer, to_agent, to_client)
         self._engine, self._catch_up, self._carriers = engine, catch_up, carriers
         self._turns: deque[bytes | bool] = deque()
@@ -61,11 +61,10 @@ class FaultedConversation(Conversation):
         return not (self.to_agent.closed or self.to_client.closed or self._rest_forwarded)
 
     def from_client(self, chunk: bytes) -> None:
-        self.client_spoke_at = t = self.writer.now()
         lines = self.commands.feed(chunk)
-        if not lines:
-            return
-        clock = self._catch_up(t)
+        clock = self._catch_up() if lines else 0
+        # Read after catching up, so that whatever a fault has just sent stays earlier than these lines.
+        self.client_spoke_at = t = self.writer.now()
         if self._engine.link.detached:
             self.writer.write(b"".join(self._dropped(t, line) for line in lines))
             return

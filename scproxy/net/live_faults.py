@@ -48,6 +48,8 @@ class LiveFaults:
 
     def start(self, name: str) -> None:
         self._by_hand(lambda t: self.engine.start(name, t))
+        if self.engine.link.detached:
+            self._catch_up()  # No first command can come to start the clock, and the fault has to end.
 
     def stop(self, name: str) -> None:
         self._by_hand(lambda t: self.engine.stop(name, t))
@@ -60,7 +62,7 @@ class LiveFaults:
             wait = math.inf if self._origin is None else self._origin + self.engine.due - self._writer.now()
             await self._changed.wait(trio.current_time() + wait)
             if self._origin is not None:
-                self._catch_up(self._writer.now())
+                self._catch_up()
 
     async def send_own_lines(self) -> None:
         """Deliver resends whose client has gone, on a connection of the proxy's own."""
@@ -96,7 +98,8 @@ class LiveFaults:
     def _by_hand(self, act: Callable[[float], Happenings]) -> None:
         self._carry_out(act(0 if self._origin is None else self._writer.now() - self._origin))
 
-    def _catch_up(self, t: float) -> float:
+    def _catch_up(self) -> float:
+        t = self._writer.now()
         if self._origin is None:
             self._origin = t
             self._changed.notify()

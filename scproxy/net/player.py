@@ -74,14 +74,20 @@ class Player:
         self._wake = Signal()
         self._warned_of: set[str] = set()
         self._reached = program.start
-        self._move_to(program.start)
+        self._playhead.move_to(program.start, options.speed)
+        self._begun = False
 
-    async def play(self, address: Address) -> None:
+    async def play(self, address: Address, on_begin: Callable[[], None]) -> None:
+        """`on_begin` is called once an agent has first answered."""
         dropped_at, give_up_at = None, trio.current_time() + self._options.reconnect_for
         while True:
             try:
                 async with open_agent_link(address, self._options.timeout, self.progress.replies) as link:
-                    if self.progress.drops:
+                    if not self._begun:
+                        self._begun = True
+                        on_begin()
+                        self._move_to(self._reached)
+                    elif self.progress.drops:
                         log.info("reconnected; going on from %.3f s", self._playhead.source_time(self._reached))
                     if await self._play_on(link):
                         return
@@ -103,7 +109,7 @@ class Player:
                     raise
                 if lost or "away" not in self._warned_of:
                     self._warned_of.add("away")
-                    log.warning("%s Waiting up to %g s for it", error, self._options.reconnect_for)
+                    log.warning("%s (waiting up to %g s for it)", error, self._options.reconnect_for)
             await trio.sleep(_RETRY_S)
 
     def control(self, action: str, argument: str = "") -> dict[str, Any]:

@@ -33,8 +33,8 @@ class Playhead:
         return min(max(source_time, self.program.start), self.program.end) + self.pass_at(near) * self._period
 
     def move_to(self, position: float, speed: float) -> None:
-        self._commands = self._from(position, speed)
-        self.step()
+        commands = self._from(position, speed)
+        self.upcoming, self._commands = next(commands, None), commands
 
     def step(self) -> None:
         self.upcoming = next(self._commands, None)

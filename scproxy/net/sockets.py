@@ -126,8 +126,9 @@ def _prepared(sock: socket.socket) -> socket.socket:
 
 
 def _reason(error: BaseException) -> str:
-    number = getattr(error, "errno", None)
-    return (os.strerror(number) if number and number > 0 else getattr(error, "strerror", None) or str(error)).lower()
+    # trio puts the address into strerror, and Windows has no plain text for its socket errnos.
+    text = getattr(error, "strerror", None) or str(error)
+    return text.rpartition(": ")[2].lower()
 
 
 async def receive(sock: socket.socket) -> bytes | None:

@@ -7,19 +7,22 @@ T = TypeVar("T")
 
 # Past this many unanswered commands on a connection, only their number is kept.
 MAX_WAITING = 250_000
+# For where most replies may never come, or a forgotten command costs nothing.
+FEW_WAITING = 10_000
 
 
 class Pairing(Generic[T]):
     """Remembers something about each command until its reply comes, in bounded memory."""
 
-    def __init__(self) -> None:
+    def __init__(self, limit: int = MAX_WAITING) -> None:
+        self._limit = limit
         self._waiting: defaultdict[int, deque[T]] = defaultdict(deque)
         self._forgotten: dict[int, int] = {}
 
     def ask(self, conn: int, command: T) -> None:
         waiting = self._waiting[conn]
         waiting.append(command)
-        if len(waiting) > MAX_WAITING:
+        if len(waiting) > self._limit:
             self._forgotten[conn] = self._forgotten.get(conn, 0) + 1
             waiting.popleft()
 

@@ -39,6 +39,7 @@ MAX_T = 1e10
 _MIN_T = -MAX_T
 # What orjson can write again, with room for a wrapper.
 _MAX_STORED_DEPTH = 250
+_MAX_BLANK_LINES = 100_000
 _BLOCK_BYTES = 256 * 1024
 _FOLLOW_POLL_S = 0.1
 _GZIP_MAGIC = b"\x1f\x8b"
@@ -195,8 +196,11 @@ class Recording:
         return header
 
     def _blocks(self, follow: bool) -> Iterator[list[bytes]]:
-        framer, whole = Framer(MAX_STORED_LINE_BYTES), 0
+        framer, whole, blank = Framer(MAX_STORED_LINE_BYTES), 0, 0
         for chunk in self._chunks(follow):
+            blank = blank + chunk.count(b"\n") if chunk.isspace() else 0
+            if blank > _MAX_BLANK_LINES:
+                raise InputError(f"{self.path} has more than the limit of {_MAX_BLANK_LINES:,} empty lines in a row")
             lines = framer.feed(chunk)
             whole += len(lines)
             yield lines

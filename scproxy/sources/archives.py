@@ -21,18 +21,14 @@ Members = dict[str, Callable[[], bytes]]
 
 def unpack(name: str, data: bytes) -> Members:
     """The files in an archive. Anything else is its own only member."""
-    limit = min(MAX_FILE_BYTES, max(_SMALL_BYTES, MAX_RATIO * len(data)))
-    too_large = InputError(
-        f"it unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes or {MAX_RATIO} times its own size; "
-        "if you trust it, unpack it yourself"
-    )
     if data.startswith(b"\x1f\x8b"):
         import gzip
 
-        unpacked = _guarded(lambda: gzip.GzipFile(fileobj=io.BytesIO(data)).read(limit + 1))
-        if len(unpacked) > limit:
-            raise too_large
-        return {name.removesuffix(".gz"): lambda: unpacked}
+        packed, unpacked = io.BytesIO(data), io.BytesIO()
+        with gzip.GzipFile(fileobj=packed) as stream:
+            while unpacked.write(_guarded(partial(stream.read, _SMALL_BYTES))):
+                _check_size(unpacked.tell(), packed.tell())
+        return {name.removesuffix(".gz"): unpacked.getvalue}
     if not data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
         return {name: lambda: data}
     import zipfile
@@ -41,8 +37,9 @@ def unpack(name: str, data: bytes) -> Members:
     files = [info for info in archive.infolist() if not info.filename.endswith("/")]
     if any(info.filename == "[Content_Types].xml" for info in files):
         raise InputError("this is a spreadsheet workbook; save the sheet as CSV")
-    if len(files) > MAX_MEMBERS or sum(info.file_size for info in files) > limit:
-        raise too_large
+    if len(files) > MAX_MEMBERS:
+        raise InputError(f"it holds more than the limit of {MAX_MEMBERS:,} files")
+    _check_size(sum(info.file_size for info in files), len(data))
     if any(info.compress_type not in (zipfile.ZIP_STORED, zipfile.ZIP_DEFLATED) for info in files):
         raise InputError("it uses a compression method other than deflate; unpack it yourself")
 
@@ -51,6 +48,14 @@ def unpack(name: str, data: bytes) -> Members:
             return member.read(info.file_size + 1)  # With a size, so that a false header cannot cost memory.
 
     return {info.filename: partial(_guarded, partial(read, info)) for info in files}
+
+
+def _check_size(unpacked: int, packed: int) -> None:
+    if unpacked > min(MAX_FILE_BYTES, max(_SMALL_BYTES, MAX_RATIO * packed)):
+        raise InputError(
+            f"it unpacks to more than the limit of {MAX_FILE_BYTES:,} bytes or {MAX_RATIO} times its own size; "
+            "if you trust it, unpack it yourself"
+        )
 
 
 def _guarded(unpacking: Callable[[], T]) -> T:

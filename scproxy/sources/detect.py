@@ -17,6 +17,8 @@ def detect_kind(path: Path, format: str | None) -> Literal["recording", "scenari
     try:
         if path.is_dir():
             return "trace"
+        if path.exists() and not path.is_file():
+            raise InputError(f"cannot read {path}: a source is read more than once, so save it to a file first")
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)
     except OSError as error:

@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 from scproxy.errors import DiskError, InputError
 
-MAX_FILE_BYTES = 1024**3
+MAX_FILE_BYTES = 512 * 1024**2
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -39,7 +39,8 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False
     if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a folder cannot be searched)
         return
     for source in inputs:
-        if source.exists() and (path.samefile(source) or source.resolve() in path.resolve().parents):
+        in_export = path.suffix.lower() == ".csv" and source.resolve() in path.resolve().parents
+        if source.exists() and (path.samefile(source) or in_export):
             raise InputError(f"{path} is an input of this command; choose another name for the output")
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file for the output")
