@@ -87,8 +87,8 @@ class LiveFaults:
             # What a client has sent meanwhile is newer.
             lines = [line for channel, line in self._own_lines.items() if channel not in self._carriers]
             self._own_lines.clear()
-            prefix = wire_prefix(self._writer.now(), OWN_CONNECTION, COMMAND)
             self._writer.event("open", OWN_CONNECTION, by="proxy")
+            prefix = wire_prefix(self._writer.now(), OWN_CONNECTION, COMMAND)
             self._writer.write(b"".join(encode_added(prefix, line) for line in lines))
             replies = await ask(sock, lines, _OWN_REPLY_TIMEOUT_S)
         prefix = wire_prefix(self._writer.now(), OWN_CONNECTION, RESPONSE)

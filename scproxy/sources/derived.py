@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterable
-from typing import TYPE_CHECKING, BinaryIO
+from typing import IO, TYPE_CHECKING
 
 import orjson
 
@@ -37,7 +37,7 @@ _LINES_PER_WRITE = 1000
 class DerivedWriter:
     """Writes lines in time order. A delayed command holds back whatever follows it."""
 
-    def __init__(self, file: BinaryIO, engine: "Engine | None", shift: float) -> None:
+    def __init__(self, file: IO[bytes], engine: "Engine | None", shift: float) -> None:
         """A time on the source's clock plus `shift` is a time in the new recording."""
         self._file, self._engine, self._shift = file, engine, shift
         self._lines: list[bytes] = []

@@ -7,7 +7,7 @@ import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import BinaryIO
+from typing import IO
 
 from scproxy.errors import DiskError, InputError
 
@@ -49,7 +49,7 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False
 
 
 @contextmanager
-def atomic_output(path: Path) -> Iterator[BinaryIO]:
+def atomic_output(path: Path) -> Iterator[IO[bytes]]:
     """A file, open to write and to read back, that appears at `path` whole or not at all."""
     try:
         if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.

@@ -3,7 +3,7 @@
 import csv
 import io
 from collections import defaultdict
-from typing import BinaryIO
+from typing import IO
 
 import numpy as np
 
@@ -18,7 +18,7 @@ _CHUNK_ROWS = 16_384
 _UNIT_SUFFIXES = dict(zip(SENSORS, ["mps2", "radps", "ut", "hpa"], strict=True))
 
 
-def write(timeline: Timeline, file: BinaryIO) -> None:
+def write(timeline: Timeline, file: IO[bytes]) -> None:
     gaps, notes = defaultdict(list), defaultdict(list)
     for channel, series in timeline.channels.items():
         for t, mark in zip(series.t.tolist(), gap_marks(series), strict=True):

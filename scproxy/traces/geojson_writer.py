@@ -1,7 +1,7 @@
 """GeoJSON: a feature for each run of fixes, with times and fields in `coordinateProperties`."""
 
 import math
-from typing import Any, BinaryIO
+from typing import IO, Any
 
 import numpy as np
 import orjson
@@ -11,7 +11,7 @@ from scproxy.timeline.samples import ALTITUDE, LAT, LNG, Timeline
 from scproxy.traces.export import Run, placed_notes, runs, stamps
 
 
-def write(timeline: Timeline, file: BinaryIO) -> None:
+def write(timeline: Timeline, file: IO[bytes]) -> None:
     features = [_run_feature(run) for run in runs(timeline)]
     features += [
         _feature("Point", [lng, lat], time=stamp, note=text) for stamp, lat, lng, text in placed_notes(timeline)

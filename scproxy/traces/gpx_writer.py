@@ -1,7 +1,7 @@
 """GPX 1.1. What it has no element for goes into extensions, which the reader knows."""
 
 import math
-from typing import BinaryIO
+from typing import IO
 from xml.sax.saxutils import escape
 
 from scproxy.text import printable
@@ -15,7 +15,7 @@ _HEAD = (
 )
 
 
-def write(timeline: Timeline, file: BinaryIO) -> None:
+def write(timeline: Timeline, file: IO[bytes]) -> None:
     file.write(_HEAD.encode())
     for stamp, lat, lng, text in placed_notes(timeline):
         inside = f"<time>{stamp}</time>{_text('name', text)}<extensions>{_text('scproxy:note', text)}</extensions>"

@@ -96,11 +96,11 @@ def _layer_traces(content: Content, index: int, layer: Layer, name: str, plane: 
 
 
 def _distance_apart(a: Layer, b: Layer) -> Json | None:
-    tracks = a.timeline.channels.get(LOCATION), b.timeline.channels.get(LOCATION)
-    if not all(tracks):
+    first, second = a.timeline.channels.get(LOCATION), b.timeline.channels.get(LOCATION)
+    if not (first and second):
         return None
-    t, metres = errors_over_time("position", *tracks, 0)
-    metres[np.isinf(metres)] = np.nan
+    t, metres = errors_over_time("position", first, second, 0)
+    metres[np.isinf(metres) | np.isin(t, first.t[first.lost])] = np.nan
     rows = thin(metres)
     return line(t[rows], metres[rows], "distance", BLUE, line={"width": 1})
 

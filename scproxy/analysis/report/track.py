@@ -62,7 +62,7 @@ def track_figure(content: Content, plane: Plane) -> Json:
         "yaxis": drawing.axis("metres north", scaleanchor="x", scaleratio=1, tickformat=",~r"),
     }
     scale_bar = _scale_bar(low[0], low[1] - view * 0.08, view)
-    return {"data": [*traces, *landmarks, scale_bar], "layout": drawing.layout(520, hovermode="closest", **axes)}
+    return {"data": [*traces, *landmarks, scale_bar], "layout": drawing.layout(580, hovermode="closest", **axes)}
 
 
 def _landmarks(content: Content, t: Floats, x: Floats, y: Floats) -> list[Json]:
