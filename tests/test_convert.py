@@ -106,6 +106,11 @@ def test_a_sample_between_close_keyframes_is_not_lost_to_a_step():
     assert 1.0004 in [keyframe["at_s"] for keyframe in scenario["timeline"]]
 
 
+def test_a_bearing_that_leaves_north_right_at_a_keyframe():
+    samples = [(t, fix(bearing_deg=bearing)) for t, bearing in ((0, 0), (1, 0), (2.01, 0), (3, 300))]
+    oracle.assert_bound(converted(samples, tolerance={"bearing": 0}), samples)
+
+
 def test_manual_moves_stay_steps_with_exact_values():
     places = [(0, fix(48.123456789, 11.1)), (10.000123, fix(48.1235, 11.1)), (20, fix(10, 20))]
     scenario = converted(places, end=30)

@@ -65,10 +65,12 @@ def mend_seams(knots: Knots, sample_times: Floats) -> None:
         to_seam = np.where(sides[1] > sides[0], field.high, field.low) - knots.values[segments, column]
         change = knots.change(column, segments)
         share = np.divide(to_seam, change, out=np.zeros(len(change)), where=change != 0)
-        crossing = np.clip(start + share * (end - start), start, end - 5e-7)
+        # In whole microseconds, so that a crossing right on a keyframe cannot round to its other side.
+        crossing_us = np.minimum(np.floor((start + share * (end - start)) * 1e6 + 1e-3), np.round(end * 1e6) - 1)
+        crossing_us = np.maximum(crossing_us, np.round(start * 1e6))
 
-        following = np.searchsorted(sample_times, crossing, side="right")
-        after = np.minimum.reduce([(np.floor(crossing / STEP_S) + 1) * STEP_S, sample_times[following], end])
+        following = np.searchsorted(sample_times, crossing_us / 1e6, side="right")
+        after = np.minimum.reduce([(crossing_us // 1000 + 1) / 1000, sample_times[following], end])
         before = np.maximum.reduce([after - STEP_S, sample_times[following - 1], start])
         knots.insert(np.concatenate([before, after]))
         # On the seam itself either spelling is right, so give each keyframe that of its own side.

@@ -39,10 +39,10 @@ def render(sources: list[Source], findings: list[Finding] | None) -> str:
         for source, summary in zip(sources, summaries, strict=True)
     ]
     track = _section("Track", chart("track", track_figure(content, plane))) if plane else ""
-    body = [f'<div class="top">{track}<div>{"".join(facts)}</div></div>', _findings(findings)]
+    body = [f'<div class="top">{track}<div>{facts[0]}</div></div>', _findings(findings)]
     if charts := [f"<h3>{_text(title)}</h3>{chart('timed', figure)}" for title, figure in time_figures(content, plane)]:
         body.append(_section("Over time", _key(content) + "".join(charts)))
-    body += [_differences(content), _events(content)]
+    body += [_differences(content), *facts[1:], _events(content)]
 
     files = resources.files(__package__)
     return Template(files.joinpath("page.html").read_text("utf-8")).substitute(
