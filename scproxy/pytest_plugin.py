@@ -22,5 +22,6 @@ def recording_proxy(
 
     marker = request.node.get_closest_marker("scproxy")
     path = tmp_path_factory.mktemp("scproxy") / "recording.jsonl"
-    with open_recording_proxy(path, **(marker.kwargs if marker else {})) as proxy:
+    args, kwargs = (marker.args, marker.kwargs) if marker else ((), {})
+    with open_recording_proxy(path, *args, **kwargs) as proxy:
         yield proxy

@@ -81,13 +81,18 @@ def test_the_pytest_fixture(pytester):
             assert recording_proxy.commands("ping") == [{"cmd": "ping"}]
             recording_proxy.assert_lint_clean()
 
+        def test_unfinished(recording_proxy):
+            with socket.create_connection(recording_proxy.address) as link:
+                link.sendall(b'{"cmd":"ping"}')
+                assert [finding.rule for finding in recording_proxy.findings(ignore="no-ping")] == ["missing-newline"]
+
         def test_bad(recording_proxy):
             send(recording_proxy, {"cmd": "pnig"})
             recording_proxy.assert_lint_clean()
         """
     )
     result = pytester.runpytest_subprocess("--strict-markers")
-    result.assert_outcomes(passed=1, failed=1)
+    result.assert_outcomes(passed=2, failed=1)
     result.stdout.fnmatch_lines(["*error unknown-command*pnig*"])
 
 

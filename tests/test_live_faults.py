@@ -229,6 +229,49 @@ def test_a_detachment_started_before_any_command_still_ends():
         wait_until(lambda: not proxy.control("status")["faults"]["fault"]["active"])
 
 
+def test_a_detachment_first_lets_out_what_a_delay_holds(agent):
+    entries = {
+        "slow": {"actions": [{"delay": {"latency": 600}}]},
+        "cut": {"start": 0.05, "call": {"path": "communication.a.detach"}},
+    }
+    with (
+        scproxy.Proxy(RECORDING, to=agent.port, faults=Faults(plan={"scenarios": entries})) as proxy,
+        Client(proxy.port) as client,
+    ):
+        client.finish(encode(fix(7)))
+        assert wait_until(lambda: agent.status()["location"])["lat"] == 7
+
+
+def test_a_fix_that_the_proxy_refused_is_never_sent_later(agent):
+    entries = {"no": {"start": "manual", "actions": ["refuse"]}, "one": {"start": "manual", "actions": [OVERRIDE]}}
+    with (
+        scproxy.Proxy(RECORDING, to=agent.port, faults=Faults(plan={"scenarios": entries})) as proxy,
+        Client(proxy.port) as client,
+    ):
+        client.ask(fix(1))
+        proxy.control("start", "no")
+        assert not client.ask(fix(50))["ok"]
+        proxy.control("start", "one")
+        assert client.ask(STATUS)["status"]["location"] == {"lat": 1, "lng": 11, "accuracy_m": 1}
+
+
+def test_an_undo_that_goes_unanswered_is_tried_again_at_the_end(caplog):
+    heard = []
+
+    def serve(sock):
+        heard.append(json.loads(sock.recv(1000))["accuracy_m"])
+        if len(heard) != 2:
+            sock.sendall(encode(OK))
+            sock.recv(1)
+
+    with agents.scripted(serve) as port, scproxy.Proxy(RECORDING, to=port, faults=plan(OVERRIDE)) as proxy:
+        with Client(proxy.port) as client:
+            client.finish(encode(fix()))
+        proxy.control("stop", "fault")
+        wait_until(lambda: "tried again" in caplog.text)
+    assert heard == [1, 5, 5]
+
+
 def test_the_control_port_is_guarded(agent):
     with (
         scproxy.Proxy(RECORDING, to="sim", control=0) as proxy,

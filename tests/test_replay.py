@@ -313,7 +313,62 @@ def test_its_own_faults_do_not_fail_a_replay(faults):
 
 def test_after_a_detachment_the_run_goes_on_from_the_current_state():
     faults = plan(start=2.5, duration=2, call={"path": "communication.a.detach", "stop_path": "communication.a.attach"})
-    assert latitudes(received_from(climbing(6), faults=faults)) == [0, 1, 2, 4.5, 5, 6]
+    assert latitudes(received_from(climbing(6), faults=faults)) == [0, 1, 2, 4, 5, 6]
+
+
+DETACH = {"path": "communication.a.detach", "stop_path": "communication.a.attach"}
+
+
+def test_a_detachment_changes_no_draw_and_overlapping_ones_last_to_the_end_of_the_longest():
+    clean = received_from(climbing(8), faults=scproxy.Faults(noise=5, seed=1))
+    entries = {
+        "long": {"start": 1.5, "duration": 4, "call": DETACH},
+        "short": {"start": 2.5, "duration": 1, "call": DETACH},
+    }
+    assert (
+        received_from(SOURCE, faults=scproxy.Faults(plan={"scenarios": entries}, noise=5, seed=1))
+        == clean[:2] + clean[5:]
+    )
+
+
+def test_a_run_that_ends_detached_still_needs_a_last_ping():
+    greetings = iter([agents.GREETING])
+    with agents.answering(lambda line: next(greetings, None) if b"ping" in line else {"ok": True}) as port:
+        result = scproxy.replay(
+            climbing(3), to=port, speed="max", faults=plan(start=1, call=DETACH), assert_no_crash=True, timeout=0.2
+        )
+    assert result.exit_code == 1
+
+
+def test_a_delay_neither_hides_a_silent_agent_nor_counts_against_a_quick_one():
+    delay = plan({"delay": {"latency": 0.4}})
+    with agents.answering(lambda line: None if b"location" in line else agents.GREETING) as port:
+        assert (
+            "no reply" in scproxy.replay(climbing(5), to=port, speed=20, loop=math.inf, faults=delay, timeout=0.2).error
+        )
+    assert scproxy.replay(climbing(1), to="sim", speed=20, faults=delay).overrun_s < 0.4
+
+
+def test_a_stall_longer_than_the_window_does_not_hang():
+    assert scproxy.replay(write_scenario(SOURCE, duration=70_000), to="sim", speed="max", faults=plan("stall")).ok
+
+
+def test_a_seek_keeps_what_was_started_or_stopped_by_hand():
+    entries = {
+        "on": {"actions": ["loss"]},
+        "drift": {"start": "manual", "duration": 5, "actions": [{"drift": {"north": 111_195.08}}]},
+    }
+    with agents.spy() as (port, received):
+        player = scproxy.Replay(
+            write_scenario(SOURCE, duration=100),
+            to=port,
+            speed="max",
+            faults=scproxy.Faults(plan={"scenarios": entries}),
+        )
+        for action in (("seek", 80), ("stop", "on"), ("start", "drift"), ("seek", 0)):
+            player.control(*action)
+        assert trio.run(player.run).ok
+    assert latitudes(map(json.loads, received))[:7] == [48, 49, 50, 51, 52, 48, 48]
 
 
 @posix_only

@@ -103,7 +103,7 @@ def test_errors_name_their_place(keyframes, problem):
 @pytest.mark.parametrize(
     ("text", "problem"),
     [
-        ('{"duration_s": 1,\n}', "line 2"),
+        ('{"duration_s": 1,\n x}', "line 2"),
         ('{"duration_s": 1, "duration_s": 2}', "appears twice"),
         ("[" * 100_000, "nested too deep"),
         ('{"duration_s": 1, "baseline": {}}', "nothing to replay"),

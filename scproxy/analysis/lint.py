@@ -50,7 +50,8 @@ class Linter:
         self, ignore: Iterable[str] = (), *, derived: bool = False, on_finding: Callable[[Finding], None] | None = None
     ) -> None:
         """A `derived` recording needs no handshake and no replies. `on_finding` hears of each new finding."""
-        self._ignored = {rule.strip().lower() for rules in ignore for rule in rules.split(",")}
+        names = ignore if isinstance(ignore, str) else ",".join(ignore)
+        self._ignored = {rule.strip().lower() for rule in names.split(",") if rule}
         if unknown := self._ignored - RULES.keys():
             raise InputError("--ignore: " + unknown_choice("rule", min(unknown), RULES))
         self._derived, self._on_finding = derived, on_finding

@@ -16,7 +16,7 @@ def lint(recording: str | PathLike[str], *, ignore: Iterable[str] = ()) -> list[
     if (kind := detect_kind(path, None)) != "recording":
         advice = "`scproxy validate` checks scenarios" if kind == "scenario" else "`scproxy info` describes other files"
         raise InputError(f"{path} is not a recording, and lint checks recorded traffic; {advice}")
-    return lint_recording(Recording(path), [ignore] if isinstance(ignore, str) else ignore)
+    return lint_recording(Recording(path), ignore)
 
 
 def lint_recording(recording: Recording, ignore: Iterable[str] = ()) -> list[Finding]:

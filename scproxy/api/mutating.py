@@ -12,7 +12,8 @@ from scproxy.api.faults import FaultRun, Faults
 from scproxy.api.loading import StrPath, as_source
 from scproxy.errors import InputError
 from scproxy.faults.effect import Medium
-from scproxy.faults.engine import Engine, Happenings, Transition
+from scproxy.faults.engine import Engine, Happenings
+from scproxy.protocol.stream import Transition
 from scproxy.recording.writer import encode_header
 from scproxy.sources.derived import DerivedWriter
 from scproxy.sources.files import atomic_output, check_output

@@ -88,9 +88,8 @@ class Replay:
         self._position_check = self._make_position_check(program)
         self._play = self._play_options()
         self._engine = self._faults.engine()
-        self._player = Player(program, self._play, self._engine)
-        if self._position_check:
-            self._player.on_status = self._position_check.add_status
+        on_status = self._position_check.add_status if self._position_check else None
+        self._player = Player(program, self._play, self._engine, on_status)
         self._lacks_motion = program.lacks_motion
         self._scope = trio.CancelScope()
 
@@ -137,8 +136,7 @@ class Replay:
         if not (timeout := parse_time(options["timeout"])):
             raise InputError("--timeout must be longer than 0")
         reconnect_for = parse_time(options["reconnect_timeout"]) if options["reconnect"] else 0
-        watch_position = self._position_check is not None
-        return PlayOptions(parse_speed(options["speed"]), options["loop"], timeout, reconnect_for, watch_position)
+        return PlayOptions(parse_speed(options["speed"]), options["loop"], timeout, reconnect_for)
 
     def _check_outputs(self) -> None:
         outputs = [Path(path) for path in (self._options["report"], self._options["junit"]) if path]
@@ -187,7 +185,7 @@ class Replay:
             lateness_ms=progress.lateness.summary_ms(),
             reply_time_ms=replies.times.summary_ms(),
             faults=own_faults | ({"damaged": progress.damaged} if progress.damaged else {}),
-            fault_events=progress.fault_events,
+            fault_events=[event._asdict() for event in progress.fault_events],
             notes=[note._asdict() for note in progress.notes],
             assertions=assertions,
             error=error and printable(error),

@@ -75,8 +75,14 @@ class Proxy(Service):
         """Any action of `scproxy ctl`: status, note, start or stop. Returns the status after it."""
         return self._call(lambda: self._relay.control(action, argument))
 
+    def report_hangs(self) -> None:
+        """Record any unfinished line now, instead of after a second of waiting."""
+        self._call(lambda: self._relay.report_hangs(0))
+
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
+        if self.path.suffix.lower() == ".gz":
+            raise InputError(f"a live recording is plain text; record to {self.path.stem}, and gzip it afterwards")
         check_output(self.path, inputs=self._faults.files, force=self._force)
         # Every port is bound before the file is made, so a port in use costs no recording.
         with listen(self._listen) as listener:

@@ -53,7 +53,8 @@ class Service:
                 self._ended.set_exception(error)
             ready.set()
 
-        threading.Thread(target=run, name="scproxy", daemon=True).start()
+        self._thread = threading.Thread(target=run, name="scproxy", daemon=True)
+        self._thread.start()
         ready.wait()
         if self._ended.done():
             self._ended.result()
@@ -66,7 +67,7 @@ class Service:
 
     def _call(self, function: Callable[[], T]) -> T:
         """Run `function` on the server's own thread, which is the only one to touch its state."""
-        if self._token is None:
+        if self._token is None or threading.current_thread() is self._thread:
             return function()
         outcome = Future[T]()
 

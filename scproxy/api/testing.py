@@ -47,12 +47,13 @@ class RecordingProxy:
         size, deadline = -1, time.monotonic() + _LONGEST_WAIT_S
         while size != (size := self.path.stat().st_size) and time.monotonic() < deadline:
             time.sleep(_QUIET_S)
+        self.proxy.report_hangs()
         return parse_entries(self.path.read_bytes().split(b"\n")[1:-1], 2, str(self.path))
 
 
 @contextmanager
 def open_recording_proxy(
-    path: Path, *, platform: Platform = "any", faults: Faults | None = None
+    path: Path, platform: Platform = "any", faults: Faults | None = None
 ) -> Iterator[RecordingProxy]:
     with Agent(platform=platform) as agent, Proxy(path, to=agent.address, faults=faults) as proxy:
         yield RecordingProxy(proxy, agent)

@@ -96,6 +96,7 @@ def replay(source: Path, read: dict[str, Any], faults: dict[str, Any], quiet: bo
 
 async def _play(player: Replay, messages: Printer, show_progress: bool) -> ReplayResult:
     def obey(line: str) -> None:
+        messages.erase_typed_line()
         action, _, argument = line.partition(" ")
         try:
             status = player.control(

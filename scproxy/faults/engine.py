@@ -7,32 +7,15 @@ When `due` comes with no command at that time, it calls `advance_idle`.
 import math
 from collections import Counter, defaultdict
 from random import Random
-from typing import Any, Literal, NamedTuple
+from typing import Any
 
 from scproxy.errors import InputError
 from scproxy.faults.effect import Effect, Link, Verdict
 from scproxy.faults.schedule import Entry, Schedule
 from scproxy.faults.targets import CHANNEL_GROUPS
-from scproxy.protocol.fields import LOCATION, SIGNAL_LOSS, Message, is_loss
+from scproxy.protocol.fields import LOCATION, SIGNAL_LOSS, is_loss
+from scproxy.protocol.stream import Resend, Transition
 from scproxy.text import unknown_choice
-
-
-class Transition(NamedTuple):
-    t: float
-    name: str
-    state: Literal["start", "stop"]
-
-    def __str__(self) -> str:
-        return f"fault {self.name} {'started' if self.state == 'start' else 'stopped'} at {self.t:.3f} s"
-
-
-class Resend(NamedTuple):
-    """A channel's last true value, changed or restored, to be sent now."""
-
-    t: float
-    channel: str
-    message: Message
-
 
 Happenings = list[Transition | Resend]
 
@@ -70,11 +53,12 @@ class Engine:
         state, verdict = self._channels[channel], Verdict(message)
         for draw in self._draws[channel]:
             draw(t)
-        state.true = message
         if state.active:
             self._apply(state.active, verdict, t, channel)
             if verdict.message is SIGNAL_LOSS and state.delivered and is_loss(state.delivered):
                 verdict.copies = 0
+        if not verdict.refusal:
+            state.true = message
         if not verdict.copies:
             self.counts["refused" if verdict.refusal else "dropped"] += 1
             return verdict
@@ -118,20 +102,14 @@ class Engine:
         happenings = [event for each in self._controllable() for event in self._stop(each, t, for_good=True)]
         return happenings + self.advance_idle(t)
 
-    def forget_values(self) -> None:
-        """For a caller that is about to send the state of every channel afresh."""
+    def jump(self, t: float, moved_by: float = 0) -> Happenings:
+        """Move the clock either way, for a seek. The caller then sends the state of every channel."""
+        happenings: Happenings = []
         for state in self._channels.values():
             state.true = state.delivered = None
-
-    def jump(self, t: float) -> Happenings:
-        """Move the clock either way, for a seek."""
-        happenings: Happenings = []
         for schedule in self._schedules:
             was_active = schedule.active
-            if schedule.entry.start is not None:
-                schedule.rewind()
-            while schedule.due <= t:
-                schedule.step()
+            schedule.jump(t, moved_by)
             if schedule.active or was_active:
                 transition = self._switched(schedule, t)
                 happenings += transition if schedule.active != was_active else []
@@ -160,6 +138,8 @@ class Engine:
     def _switched(self, schedule: Schedule, t: float) -> Happenings:
         entry = schedule.entry
         detach = entry.detach_on_start if schedule.active else entry.detach_on_stop
+        if detach is False and not schedule.active:  # One entry's stop does not undo another's detachment.
+            detach = any(other.active and other.entry.detach_on_start for other in self._schedules)
         self.link = Link(detached=self.link.detached if detach is None else detach)
         for state in self._channels.values():
             state.active = [effect for owner, effect in state.effects if owner.active]

@@ -30,9 +30,10 @@ class Schedule:
     def __init__(self, entry: Entry, seed: int) -> None:
         self.entry = entry
         self._seed = seed
-        self.rewind()
+        self._by_hand = False
+        self._rewind()
 
-    def rewind(self) -> None:
+    def _rewind(self) -> None:
         self._random = Random(repr((self._seed, self.entry.name, "schedule")))
         self.active = False
         self.runs = 0
@@ -55,14 +56,27 @@ class Schedule:
         self._plan_next(t)
         return not skipped
 
+    def jump(self, t: float, moved_by: float) -> None:
+        """Be as the plan has it at `t`; or, once steered by hand, carry on as if the clock had not moved."""
+        if self._by_hand:
+            self.since, self._start_at, self._stop_at = (
+                at + moved_by for at in (self.since, self._start_at, self._stop_at)
+            )
+        else:
+            self._rewind()
+        while self.due <= t:
+            self.step()
+
     def start_by_hand(self, t: float) -> None:
         if self._used_up:
             raise InputError(f"'{self.entry.name}' has reached its run_limit of {self.entry.run_limit}")
+        self._by_hand = True
         self._activate(t)
         if self.entry.start is None or self._used_up:
             self._plan_next(t)
 
     def stop_by_hand(self, *, for_good: bool = False) -> None:
+        self._by_hand = self._by_hand or self.active
         self.active, self._stop_at = False, math.inf
         if for_good or self.entry.start is None:
             self._start_at = math.inf

@@ -21,7 +21,7 @@ from scproxy.protocol.fields import AGENT_VERSION, missing_channels
 from scproxy.protocol.lines import OK, Framer, is_blank, is_success, parse
 from scproxy.text import shorten
 
-PING = b'{"cmd":"ping"}'
+_PING = b'{"cmd":"ping"}'
 _CAPABILITIES = b'{"cmd":"capabilities"}'
 MAX_IN_FLIGHT = 512
 # Commands that a fault holds back have not reached the agent, so more of them may wait.
@@ -58,8 +58,8 @@ class AgentLink:
         self.outlet = outlet
         self.lacks = lacks
         self._replies = replies
-        # When each unanswered command was sent, its place in the run, and who wants its reply.
-        self._in_flight: deque[tuple[float, float, OnReply | None]] = deque()
+        # When each unanswered command was sent, and who wants its reply.
+        self._in_flight: deque[tuple[float, OnReply | None]] = deque()
         self._unsent: list[bytes] = []
         self._progress_at = 0.0
         self.replied = Signal()
@@ -69,13 +69,9 @@ class AgentLink:
         waiting = len(self._in_flight)
         return waiting < MAX_IN_FLIGHT or (waiting < _MAX_HELD_BACK and self.outlet.holding_back)
 
-    @property
-    def oldest_unanswered(self) -> float | None:
-        return self._in_flight[0][1] if self._in_flight else None
-
-    def send(self, line: bytes, position: float, delay: float = 0, on_reply: OnReply | None = None) -> None:
+    def send(self, line: bytes, delay: float = 0, on_reply: OnReply | None = None) -> None:
         """Queue a whole line. Call `flush` before any await."""
-        self._in_flight.append((time.perf_counter() + delay, position, on_reply))
+        self._in_flight.append((time.perf_counter() + delay, on_reply))
         if delay:
             self.flush()
             self.outlet.put(line, trio.current_time() + delay)
@@ -92,6 +88,12 @@ class AgentLink:
         while self._in_flight:
             await self.replied.wait()
 
+    async def answers_ping(self) -> bool:
+        answers: list[Any] = []
+        self.send(_PING + b"\n", on_reply=answers.append)
+        await self.drain()
+        return is_success(answers[0])
+
     async def read_replies(self, sock: socket.socket, address: Address) -> NoReturn:
         framer = Framer()
         while not framer.overflowed and (chunk := await receive(sock)):
@@ -99,7 +101,7 @@ class AgentLink:
             for line in framer.feed(chunk):
                 if self._in_flight and not is_blank(line):
                     self._progress_at = now
-                    sent_at, _, on_reply = self._in_flight.popleft()
+                    sent_at, on_reply = self._in_flight.popleft()
                     if on_reply:
                         on_reply(parse(line))
                         continue
@@ -113,7 +115,7 @@ class AgentLink:
         while True:
             await trio.sleep(min(timeout / 4, 0.25))
             now = time.perf_counter()
-            if self.outlet.holding_back:
+            if self.outlet.holding_back and self.outlet.paced:  # Under a pace, when a line leaves is not known.
                 self._progress_at = now
             if self._in_flight and now - max(self._progress_at, self._in_flight[0][0]) > timeout:
                 raise ConnectionLostError(
@@ -128,7 +130,7 @@ async def open_agent_link(address: Address, timeout: float, replies: Replies) ->
     except NetworkError as error:
         raise ConnectionLostError(str(error)) from None
     with sock:
-        _check_greeting(await _ask_one(sock, PING, timeout, address), address)
+        _check_greeting(await _ask_one(sock, _PING, timeout, address), address)
         lacks = missing_channels(await _ask_one(sock, _CAPABILITIES, timeout, address))
         async with task_group() as nursery:
             link = AgentLink(Outlet(sock, nursery), lacks, replies)

@@ -1,6 +1,7 @@
 """The life of one proxied connection: two pumps, half-closes, and the ways in which it ends."""
 
 import socket
+from collections.abc import Callable
 from typing import Any
 
 import trio
@@ -15,9 +16,11 @@ _ORPHAN_GRACE_S = 2
 
 
 class Connection:
-    def __init__(self, conversation: Conversation, client: socket.socket, agent: socket.socket) -> None:
+    def __init__(
+        self, conversation: Conversation, client: socket.socket, agent: socket.socket, warn: Callable[[str], None]
+    ) -> None:
         self.conversation = conversation
-        self._client, self._agent = client, agent
+        self._client, self._agent, self._warn = client, agent, warn
         self._reading_client, self._reading_agent = trio.CancelScope(), trio.CancelScope()
         self._client_done = trio.Event()
         self._replied = Signal()
@@ -119,6 +122,8 @@ class Connection:
             self._error = f"the agent accepted the connection and closed it without a word; {AGENT_HINT}"
         elif chunk is None:
             self._error = "the agent reset the connection"
+        else:
+            self._warn("the agent closed its side; did the app stop?")
 
     def _orphan(self) -> None:
         self._reading_agent.deadline = min(self._reading_agent.deadline, trio.current_time() + _ORPHAN_GRACE_S)

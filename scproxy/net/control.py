@@ -25,8 +25,14 @@ Actions = Mapping[str, Callable[[str], None]]
 Control = Callable[[str, str], dict[str, Any]]
 
 
-def dispatch(actions: Actions, action: str, argument: str) -> None:
+def _as_text(argument: object) -> str:
+    """A shell can pass bytes that are not text, which JSON cannot hold."""
+    return "" if argument is None else str(argument).encode(errors="replace").decode()
+
+
+def dispatch(actions: Actions, action: str, argument: object) -> None:
     """Run one action. `status` is always there, and changes nothing."""
+    argument = _as_text(argument)
     if action == "status":
         return
     if action not in actions:
@@ -50,10 +56,9 @@ async def open_control_port(address: Address | None, control: Control) -> AsyncI
         if not isinstance(request, dict):
             return refusal('a request is {"cmd": ACTION, "arg": TEXT}')
         try:
-            argument = request.get("arg")
-            status = control(str(request.get("cmd")), "" if argument is None else str(argument))
+            status = control(str(request.get("cmd")), _as_text(request.get("arg")))
         except InputError as error:
-            return refusal(str(error))
+            return orjson.dumps({"ok": False, "error": str(error), "status": control("status", "")})
         return orjson.dumps({"ok": True, "status": status})
 
     if address is None:
@@ -69,10 +74,10 @@ async def send_control(address: Address, action: str, argument: str) -> dict[str
     """Run an action in another process, and return its status."""
     hint = "use the address from the `control on` line of a record or replay started with --control"
     with await connect(address, "a control port", hint) as sock:
-        replies = await ask(sock, [orjson.dumps({"cmd": action, "arg": argument})], _TIMEOUT_S)
+        replies = await ask(sock, [orjson.dumps({"cmd": _as_text(action), "arg": _as_text(argument)})], _TIMEOUT_S)
     reply = parse(replies[0]) if replies else None
-    if isinstance(reply, dict) and reply.get("ok") is False:
-        raise InputError(str(reply.get("error")))
     if not isinstance(reply, dict) or not isinstance(reply.get("status"), dict) or "mode" not in reply["status"]:
         raise NetworkError(f"{address} does not answer as a control port; {hint}")
+    if not reply.get("ok"):
+        raise InputError(str(reply.get("error")))
     return dict(reply["status"])

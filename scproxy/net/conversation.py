@@ -16,7 +16,6 @@ if TYPE_CHECKING:
 
 # How much of an oversized or unfinished line is kept as a sample.
 _SAMPLE_BYTES = 1024
-_HANG_S = 1
 
 
 class Conversation:
@@ -67,8 +66,9 @@ class Conversation:
         self.to_agent.set_pace(Pace(link.pace.bytes_per_second), keep_delays=link.delaying)
 
     def close(self) -> None:
-        """Record what is left, and send nothing more."""
-        self.to_agent.closed = self.to_client.closed = True
+        """Pass on and record what is left, without waiting."""
+        self.to_agent.abandon()
+        self.to_client.abandon()
         self.client_ended()
         self.agent_ended()
 
@@ -77,14 +77,14 @@ class Conversation:
         self.writer.write(encode_added(prefix, LINE_TOO_LONG))
         self.to_client.put(LINE_TOO_LONG + b"\n")
 
-    def report_hangs(self) -> None:
+    def report_hangs(self, patience: float) -> None:
         """A client that forgets the newline, or never reads, just hangs. Say so while it is still there."""
-        if self.to_client.blocked_for > _HANG_S and not self._reported_block:
+        if self.to_client.blocked_for > patience and not self._reported_block:
             self._reported_block = True
             self.writer.event("blocked", self.conn)
         waited = self.writer.now() - self.client_spoke_at
         unreported = self._reported_at != self.client_spoke_at and not self.is_congested
-        if waited > _HANG_S and unreported and self.commands.partial.strip():
+        if waited > patience and unreported and self.commands.partial.strip():
             self._reported_at = self.client_spoke_at
             sample = self.commands.partial[:_SAMPLE_BYTES].decode(errors="replace")
             self.writer.event("partial", self.conn, text=sample)

@@ -8,13 +8,14 @@ import orjson
 import trio
 
 from scproxy.errors import NetworkError
-from scproxy.faults.engine import Engine, Happenings, Transition
+from scproxy.faults.engine import Engine, Happenings
 from scproxy.net.address import Address
 from scproxy.net.faulted import FaultedConversation
 from scproxy.net.outlet import Outlet
 from scproxy.net.sockets import ask, connect
 from scproxy.net.tasks import Signal
 from scproxy.protocol.lines import parse
+from scproxy.protocol.stream import Transition
 from scproxy.recording.events import (
     COMMAND,
     OWN_CONNECTION,
@@ -40,6 +41,8 @@ class LiveFaults:
         # The connection that last wrote to each channel. A resend follows it there, to stay in order.
         self._carriers: dict[str | None, FaultedConversation] = {}
         self._own_lines: dict[str, bytes] = {}
+        # Those that the agent did not answer, to be tried once more at the end.
+        self._undelivered: dict[str, bytes] = {}
         self._sending_own = False
         self._changed = Signal()
 
@@ -55,6 +58,7 @@ class LiveFaults:
         self._by_hand(lambda t: self.engine.stop(name, t))
 
     def undo_all(self) -> None:
+        self._own_lines |= self._undelivered
         self._by_hand(self.engine.stop_all)
 
     async def keep_time(self) -> None:
@@ -73,8 +77,9 @@ class LiveFaults:
             try:
                 await self._send_own()
             except NetworkError as error:
+                self._undelivered |= self._own_lines
                 self._own_lines.clear()
-                log.warning("a fault could not reach the agent: %s", error)
+                log.warning("a fault could not be applied or undone, and is tried again at the end: %s", error)
             self._sending_own = False
             self._changed.notify()
 
@@ -86,6 +91,8 @@ class LiveFaults:
         with await connect(self._agent) as sock:
             # What a client has sent meanwhile is newer.
             lines = [line for channel, line in self._own_lines.items() if channel not in self._carriers]
+            self._undelivered |= self._own_lines
+            channels = list(self._own_lines)
             self._own_lines.clear()
             self._writer.event("open", OWN_CONNECTION, by="proxy")
             prefix = wire_prefix(self._writer.now(), OWN_CONNECTION, COMMAND)
@@ -94,6 +101,10 @@ class LiveFaults:
         prefix = wire_prefix(self._writer.now(), OWN_CONNECTION, RESPONSE)
         self._writer.write(b"".join(encode_line(prefix, line, parse(line), SWALLOWED) for line in replies))
         self._writer.event("close", OWN_CONNECTION, by="proxy")
+        if len(replies) < len(lines):
+            raise NetworkError(f"the agent at {self._agent} did not answer")
+        for channel in channels:
+            del self._undelivered[channel]
 
     def _by_hand(self, act: Callable[[float], Happenings]) -> None:
         self._carry_out(act(0 if self._origin is None else self._writer.now() - self._origin))

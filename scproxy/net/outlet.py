@@ -28,7 +28,7 @@ class Outlet:
         self._socket, self._nursery = sock, nursery
         self._queue: deque[tuple[float, bytes]] = deque()
         self._queued_bytes = 0
-        self._pace, self._paced = _UNPACED, False
+        self._pace, self.paced = _UNPACED, False
         self._next_piece_at = -math.inf
         self._blocked_since = math.inf
         self._sending = self._finishing = False
@@ -40,7 +40,7 @@ class Outlet:
     @property
     def holding_back(self) -> bool:
         """Whether a fault, rather than the peer, is why bytes are waiting."""
-        return bool(self._queue) and (self._paced or self._queue[-1][0] > trio.current_time())
+        return bool(self._queue) and (self.paced or self._queue[-1][0] > trio.current_time())
 
     @property
     def blocked_for(self) -> float:
@@ -50,7 +50,7 @@ class Outlet:
     def put(self, data: bytes, not_before: float = -math.inf) -> None:
         if self.closed or not data:
             return
-        if not (self._sending or self._paced) and not_before == -math.inf:
+        if not (self._sending or self.paced) and not_before == -math.inf:
             data = data[self._send(data) :]
             if not data:
                 return
@@ -70,10 +70,16 @@ class Outlet:
 
     def set_pace(self, pace: Pace, *, keep_delays: bool) -> None:
         if pace != self._pace:
-            self._pace, self._paced, self._next_piece_at = pace, pace != _UNPACED, -math.inf
+            self._pace, self.paced, self._next_piece_at = pace, pace != _UNPACED, -math.inf
         if not keep_delays and self._queue:
             self._queue = deque((-math.inf, data) for _, data in self._queue)
         self._changed.notify()
+
+    def abandon(self) -> None:
+        """Send what the socket will take right now, whatever held it back, and then nothing more."""
+        if self._queue and not self.closed:
+            self._send(b"".join(data for _, data in self._queue))
+        self.closed = True
 
     async def wait_for_room(self) -> None:
         while self.full:
@@ -96,7 +102,7 @@ class Outlet:
                 self._queue.appendleft((-math.inf, data[sent:]))
             self._account(-sent)
             self._changed.notify()
-            if sent and self._paced:
+            if sent and self.paced:
                 # Timers run late, so count from when the piece was due, within reason.
                 began = max(due, now - _THROTTLE_STEP_S / 4)
                 self._next_piece_at = max(now + self._pace.piece_gap, began + sent / self._pace.bytes_per_second)

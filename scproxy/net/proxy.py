@@ -5,6 +5,7 @@ import logging
 import socket
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import trio
@@ -18,6 +19,7 @@ from scproxy.net.outlet import Outlet
 from scproxy.net.sockets import accept_forever, connect, linger
 from scproxy.net.tasks import task_group
 from scproxy.recording.writer import RecordingWriter
+from scproxy.text import printable
 
 if TYPE_CHECKING:
     from scproxy.faults.engine import Engine
@@ -26,6 +28,7 @@ log = logging.getLogger(__name__)
 
 MAX_CONNECTIONS = 10_000
 _HOUSEKEEPING_S = 0.25
+_HANG_S = 1
 _SYNC_S = 1
 _WIND_DOWN_S = 2
 _REPEAT_WARNING_S = 5
@@ -67,12 +70,16 @@ class Relay:
         dispatch({"note": lambda text: self._writer.event("note", text=text), **switches}, action, argument)
         return {
             "mode": "record",
-            "recording": str(self._writer.path),
+            "recording": printable(str(self._writer.path)),
             "elapsed_s": round(self._writer.now(), 3),
             "connections": len(self._open),
             "commands": self._past_commands + sum(each.conversation.command_count for each in self._open),
             "faults": faults.engine.status() if faults else {},
         }
+
+    def report_hangs(self, patience: float) -> None:
+        for connection in self._open:
+            connection.conversation.report_hangs(patience)
 
     async def _run(self, listener: socket.socket, running: trio.CancelScope) -> None:
         with running:
@@ -129,7 +136,7 @@ class Relay:
                 conversation = (
                     faults.conversation(conn, *outlets) if faults else Conversation(conn, self._writer, *outlets)
                 )
-                connection = Connection(conversation, client, agent)
+                connection = Connection(conversation, client, agent, partial(self._warn, conn))
                 try:
                     with trio.CancelScope() as self._open[connection]:
                         if not self._is_detached:
@@ -159,13 +166,12 @@ class Relay:
         now = self._writer.now()
         if now - self._warned_at.get(error, -_REPEAT_WARNING_S) >= _REPEAT_WARNING_S:
             self._warned_at[error] = now
-            log.warning("connection %d closed: %s", conn, error)
+            log.warning("connection %d: %s", conn, error)
 
     async def _keep_house(self) -> None:
         while True:
             await trio.sleep(_HOUSEKEEPING_S)
-            for connection in self._open:
-                connection.conversation.report_hangs()
+            self.report_hangs(_HANG_S)
 
     async def _keep_syncing(self) -> None:
         while True:

@@ -83,6 +83,7 @@ class RecordingWriter:
             if not self._failure:
                 self.event("end")
                 self.sync()
+                self._failure = DiskError(f"the recording {self.path} has ended")
 
     def _fail(self, error: OSError) -> DiskError:
         self._failure = DiskError(

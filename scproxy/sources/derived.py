@@ -7,7 +7,7 @@ from typing import IO, TYPE_CHECKING
 import orjson
 
 from scproxy.protocol.lines import join
-from scproxy.protocol.stream import Command
+from scproxy.protocol.stream import Command, Transition
 from scproxy.protocol.validation import channel_of
 from scproxy.recording.events import (
     COMMAND,
@@ -120,8 +120,6 @@ class DerivedWriter:
         self._write(encode_added(wire_prefix(self._time(t), OWN_CONNECTION, COMMAND), line))
 
     def write_happenings(self, happenings: "Happenings") -> None:
-        from scproxy.faults.engine import Transition
-
         for each in happenings:
             if isinstance(each, Transition):
                 self._write(encode_event(self._time(each.t), "fault", name=each.name, state=each.state))

@@ -35,13 +35,17 @@ def read_text(path: Path, limit: int = MAX_FILE_BYTES) -> str:
 
 
 def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False) -> None:
-    """Refuse an output that would destroy something. Call it before the work starts."""
-    if not os.path.exists(path):  # noqa: PTH110 (Path.exists raises where a folder cannot be searched)
+    """Refuse an output that would destroy something, or that cannot be made. Call it before the work starts."""
+    exists = os.path.exists  # Unlike Path.exists, it never raises.
+    for source in filter(exists, inputs):
+        joins_export = path.suffix.lower() == ".csv" and source.resolve() == path.resolve().parent
+        if joins_export or (exists(path) and path.samefile(source)):
+            raise InputError(f"{path} is an input of this command, or would become one; choose another place")
+    if not exists(path):
+        folder = next(filter(exists, path.absolute().parents))
+        if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+            raise DiskError(f"cannot write {path}: {folder} is not a folder that you can write to")
         return
-    for source in inputs:
-        in_export = path.suffix.lower() == ".csv" and source.resolve() in path.resolve().parents
-        if source.exists() and (path.samefile(source) or in_export):
-            raise InputError(f"{path} is an input of this command; choose another name for the output")
     if path.is_dir():
         raise InputError(f"{path} is a folder; name a file for the output")
     if not force:
