@@ -111,6 +111,11 @@ def test_a_bearing_that_leaves_north_right_at_a_keyframe():
     oracle.assert_bound(converted(samples, tolerance={"bearing": 0}), samples)
 
 
+def test_a_late_channel_that_opens_with_a_loss_keeps_its_time():
+    converted([(0, reading("barometer", 1000)), (2, LOSS), (3, reading("barometer", 1001)), (6, fix())])
+    assert [t for t, message in played(SCENARIO) if message == LOSS] == [2]
+
+
 def test_manual_moves_stay_steps_with_exact_values():
     places = [(0, fix(48.123456789, 11.1)), (10.000123, fix(48.1235, 11.1)), (20, fix(10, 20))]
     scenario = converted(places, end=30)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import LOSS, ROOT, SHARED, fix, needs_shared, played, run, write_recording
+from support import LOSS, ROOT, SHARED, fix, needs_shared, played, reading, run, write_recording
 from trace_samples import SAMPLES, fit_file, gpx, sentence, zipped
 
 import scproxy
@@ -47,6 +47,11 @@ def test_text_saved_on_windows(format, encoding):
 @pytest.mark.parametrize(
     "text",
     [
+        "time,lat,lng\n195959,48.1,11.5\n200000,48.1001,11.5002\n200002,48.1002,11.5004\n",
+        "time,lat,lng\n27/03/01 23:59:59,48.1,11.5\n27/03/02 0:00:00,48.1001,11.5002\n"
+        "27/03/02 0:00:02,48.1002,11.5004\n",
+        "time,lat,lng\n2027:03:28 01:59:59 CET,48.1,11.5\n2027:03:28 03:00:00 CEST,48.1001,11.5002\n"
+        "2027:03:28 03:00:02 CEST,48.1002,11.5004\n",
         "sep=;\nMy walk, with latitude and longitude;;\n\nTIME;Latitude [°];LONGITUDE\n0;48,1;11,5\n;;\n"
         "1;48,1001;11,5002\n3;48,1002;11,5004\n",
         'time,lat,lon\n"0","48,1","11,5"\n"1,0","48,1001","11,5002"\n3,"48,1002","11,5004"',
@@ -63,6 +68,9 @@ def test_text_saved_on_windows(format, encoding):
         "time,lat,lng\n46389.5,48.1,11.5\n46389.50001157407,48.1001,11.5002\n46389.50003472222,48.1002,11.5004\n",
     ],
     ids=[
+        "packed clock",
+        "year first",
+        "daylight saving",
         "semicolons",
         "quoted commas",
         "tabs",
@@ -86,6 +94,45 @@ def test_csv_units_and_sentinels():
     assert table(source, columns=slice(2, 7)) == [[0, 10, None, 304.8, 10, None], [1, 5, None, None, None, 90]]
     sensors = [table(source, name, slice(None)) for name in ("accelerometer", "gyroscope", "barometer")]
     assert sensors == [[[0, 0, 0, 9.80665]], [[0, 0, 0, 3.14159]], [[0, 1013.25]]]
+
+
+def test_hemisphere_columns_and_units_in_cells_or_unknown():
+    source = load("time,latitude,N/S,longitude,E/W,height,speed (furlongs)\n0,33.5,S,70.5,W,100 ft,3\n")
+    assert table(source, columns=slice(0, 6)) == [[0, -33.5, -70.5, 5, None, 30.48, None]]
+    assert "'speed (furlongs)' was left out" in source.notices[0]
+
+
+def test_column_takes_any_script_and_must_match():
+    text = "time,lat,lng,высота,скорость\n0,1,2,300,4\n"
+    assert table(load(text, columns={"speed": "Скорость"}), columns=slice(4, 6)) == [[0, None, 4]]
+    with pytest.raises(scproxy.InputError, match="no header 'ng'"):
+        load(text, columns={"speed": "ng"})
+
+
+def test_tracks_out_of_order_a_cached_first_fix_and_a_cut_file():
+    assert [row[0] for row in table(load(gpx([(t, 48) for t in (10, 11, 12, 13, 0, 1, 2, 3)])))] == [
+        0,
+        1,
+        2,
+        3,
+        10,
+        11,
+        12,
+        13,
+    ]
+    assert load("time,lat,lng\n0,1,1\n" + "".join(f"{90_000 + t}.5,2,2\n" for t in range(70))).timeline.duration == 69
+    source = load(SAMPLES["gpx"][:-40] + "\0" * 50)
+    assert (table(source), "cut short" in source.notices[0]) == (WALK[:2], True)
+
+
+def test_nmea_noise_mixed_precision_repeats_and_a_long_pause():
+    def gga(time, minutes="06.0"):
+        return sentence(f"GPGGA,{time},48{minutes},N,01130.0,E,1,07,1.2,500,M,,M,,")
+
+    rmc = sentence("GPRMC,010000,A,4806.0,N,01130.0,E,10,90,,,")
+    source = load("\0" + "\n".join([gga("010000.6"), rmc, gga("010001.6"), gga("010001.6", "06.1"), gga("140000.6")]))
+    assert table(source, columns=slice(6, 7)) == [[0, 90], [1, None], [46_800, None]]
+    assert "1 point with a repeated" in source.notices[0]
 
 
 def test_column_settles_an_ambiguous_header():
@@ -192,7 +239,7 @@ def test_sensor_logger_gravity_and_signs(metadata, sign):
 def test_phyphox_tells_gravity_by_header_or_file_name():
     bare = '"Time (s)";"X (m/s^2)";"Y (m/s^2)";"Z (m/s^2)"\n0,0E0;0;0;{}\n'
     Path("export").mkdir()
-    Path("export/Linear Acceleration.csv").write_text(bare.format("1,0E-1"))
+    Path("export/Linear Accelerometer.csv").write_text(bare.format("1,0E-1"))
     with pytest.raises(scproxy.InputError, match="without gravity"):
         scproxy.load("export")
     Path("export/Accelerometer.csv").write_text(bare.format("9,81E0"))
@@ -214,7 +261,10 @@ def test_a_cut_fit_file_keeps_its_records():
     [
         ('<!DOCTYPE gpx [<!ENTITY a "aa"><!ENTITY b "&a;&a;">]><gpx>&b;</gpx>', "XML entity"),
         ("<gpx>" + "<a>" * 1000, "nested deeper"),
-        ("<gpx>\n<trk>", "line 2 is not valid XML"),
+        ("<gpx>\n<trk></gpx>", "line 2 is not valid XML"),
+        ('time,lat,lng,by\n0,1,2,"Jo\n1,1,2,\n2,1,2,\n', "quote in line 2 is not closed"),
+        ("time (ticks),lat,lng\n0,1,2\n5,1,2\n", "unit of times"),
+        ("when,lat,lng\n0,1,2\n5,1,2\n", "--column time=HEADER"),
         (zipped({"Location.csv": "0" * 20_000_000}), "unpacks to more"),
         (gzip.compress(b"0" * 20_000_000), "unpacks to more"),
         (b"PK\x03\x04 and no more", "damaged"),
@@ -236,7 +286,9 @@ def test_refusals_name_their_cause(content, cause):
 @pytest.mark.parametrize("source", ["recordings/manual-test.jsonl", "scenarios/tunnel-multi-sensor.json", "dateline"])
 def test_what_we_export_we_read_back(source, suffix):
     dateline = [
-        (0, fix(1, 179.9999)),
+        (0, reading("barometer", 1000)),
+        (0.5, LOSS),
+        (0.75, fix(1, 179.9999)),
         (1, fix(1e-7, -179.9999, altitude_m=-3)),
         (2, LOSS),
         (3, fix()),

@@ -9,7 +9,7 @@ from scproxy.errors import InputError
 
 _HEAD_BYTES = 64 * 1024
 _RECORDING = re.compile(r'\s*\{[^\n]*"scproxy"\s*:\s*\d')
-_GEOJSON = re.compile(r'"(features|geometry|geometries|coordinates)"\s*:', re.IGNORECASE)
+_GEOJSON = re.compile(r'"(features|geometries|coordinates)"\s*:\s*\[|"type"\s*:\s*"Feature', re.IGNORECASE)
 _SCENARIO = re.compile(r'"(baseline|timeline|duration_s)"\s*:', re.IGNORECASE)
 
 
@@ -30,11 +30,13 @@ def detect_kind(path: Path, format: str | None) -> Literal["recording", "scenari
     if head.startswith(b"\x1f\x8b"):
         return "recording" if _is_gzipped_recording(path, head) else "trace"
     text = head.decode(json.detect_encoding(head), "replace")
-    if _SCENARIO.search(text) and not _RECORDING.match(text) and text.lstrip().startswith(("{", "/")):
-        return "scenario"
-    if _GEOJSON.search(text) and not _RECORDING.match(text):
+    if _RECORDING.match(text):
+        return "recording"
+    if _GEOJSON.search(text) and '"baseline"' not in text:
         return "trace"
-    if _RECORDING.match(text) or path.suffix.lower() in (".jsonl", ".ndjson"):
+    if _SCENARIO.search(text) and text.lstrip().startswith("{"):
+        return "scenario"
+    if path.suffix.lower() in (".jsonl", ".ndjson"):
         return "recording"
     return "scenario" if path.suffix.lower() == ".json" else "trace"
 

@@ -1,9 +1,9 @@
 """Opens a field trace, be it a file, a folder or an archive, and picks its reader by content."""
 
+import codecs
 import csv
 import importlib
 import io
-import json
 import re
 from collections.abc import Callable
 from functools import partial
@@ -32,9 +32,10 @@ _SIGNS = {
     "kml": r"<(\w+:)?(kml|Placemark)[\s>]",
     "geojson": r"\A\s*\{",
     "gnsslogger": r'^"?#\s*(Fix|Raw|Accel|UncalAccel)"?[,;\t|]',
-    "nmea": r"\$[A-Z]{2}(GGA|RMC|GLL|GNS|GSA|GSV|VTG),",
     "sensorlogger": r"seconds.?elapsed",
     "phyphox": r"\bTime \(s\)",
+    "csv": r"\A(?=[^$#\n]*\blat)[^$#\n]*\bl(on|ng)",
+    "nmea": r"\$[A-Z]{2}(GGA|RMC|GLL|GNS|GSA|GSV|VTG),",
 }
 
 
@@ -77,7 +78,9 @@ def _read(members: Members, options: ReadOptions) -> tuple[Trace, str]:
     texts: dict[str, Callable[[], str]] = {name: partial(_text_of, data) for name, data in members.items()}
     name, first = next(iter(members.items()))
     if len(members) > 1:
-        is_sensorlogger = any(_sniff(data()) == "sensorlogger" for data in members.values())
+        is_sensorlogger = any(
+            PurePath(name).name == "Metadata.csv" or _sniff(data()) == "sensorlogger" for name, data in members.items()
+        )
         format = options.format or ("sensorlogger" if is_sensorlogger else "phyphox")
     else:
         format = options.format or _sniff(first())
@@ -105,4 +108,5 @@ def _text_of(data: Callable[[], bytes]) -> str:
 
 def _decode(data: bytes) -> str:
     # Only names and unit signs are ever outside ASCII, so a legacy code page costs no data.
-    return io.TextIOWrapper(io.BytesIO(data), json.detect_encoding(data), "replace").read()
+    encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
+    return io.TextIOWrapper(io.BytesIO(data), encoding, "replace").read().strip("\0")

@@ -84,6 +84,8 @@ def worst_errors(source: Timeline, written: Timeline) -> dict[str, float]:
             for name, quantity in QUANTITIES.items():
                 if quantity.channel == channel and not np.isnan(wanted[:, quantity.columns[0]]).all():
                     worst[name] = max(worst.get(name, 0), float(errors(name, wanted, got).max()))
+        if written.channels[channel].t[0] != series.t[0]:  # Silence and a loss look alike above.
+            worst |= {name: np.inf for name in worst if QUANTITIES[name].channel == channel}
     return {name: worst[name] for name in QUANTITIES if name in worst}
 
 

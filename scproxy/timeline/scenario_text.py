@@ -66,10 +66,10 @@ def _dump(value: Any) -> bytes:
 
 
 def _states(timeline: Timeline, keyframes: Keyframes) -> Iterator[dict[str, Any]]:
-    named = {
-        channel: _must_name(table, channel) & (keyframes.t >= timeline.channels[channel].t[0])[:, None]
-        for channel, table in keyframes.tables.items()
-    }
+    named = {}
+    for channel, table in keyframes.tables.items():
+        begins = int(np.searchsorted(keyframes.t, timeline.channels[channel].t[0]))
+        named[channel] = np.vstack([np.zeros_like(table[:begins], bool), _must_name(table[begins:], channel)])
     for first in range(0, len(keyframes.t), _CHUNK_ROWS):
         chunk = slice(first, first + _CHUNK_ROWS)
         states: list[dict[str, Any]] = [{} for _ in keyframes.t[chunk]]

@@ -16,6 +16,7 @@ from scproxy.timeline.samples import (
     MAX_DURATION_S,
     Bools,
     Floats,
+    Indices,
     Note,
     Series,
     Timeline,
@@ -28,6 +29,8 @@ from scproxy.traces.times import DAY_S, UNIX_RANGE
 LOSS_AFTER_S = 30
 LOSS_AFTER_GAPS = 5
 STOP_WITHIN_M = 50
+_CACHED_AFTER_S = 3600
+_SHORTEST_TRACK = 4
 _LARGEST_TIME_S = 1e10
 _NEEDS_PACE = "give it a pace with --ground-speed, such as --ground-speed 50km/h"
 
@@ -43,6 +46,8 @@ def assemble(trace: Trace, options: ReadOptions) -> tuple[Timeline, list[str]]:
         raise InputError(f"nothing to replay, as it has no usable position or sensor reading{reasons}")
 
     origin = min(float(rows.t[0]) for rows in channels.values())
+    if trace.exact_start is not None and trace.exact_start < origin:
+        origin = trace.exact_start
     series = {
         name: Series(name, np.round(rows.t - origin, 6), rows.values, rows.holds) for name, rows in channels.items()
     }
@@ -53,10 +58,12 @@ def assemble(trace: Trace, options: ReadOptions) -> tuple[Timeline, list[str]]:
             replace(track, t=np.round(track.t - origin, 6)), kept[LOCATION], ticks[LOCATION] / 1000, options
         )
         series[LOCATION] = _with_losses(series[LOCATION], losses)
+        if trace.exact_start is not None and np.isnan(track.values[0, LAT]):
+            series[LOCATION] = _opened_with_loss(series[LOCATION], round(float(track.t[0]) - origin, 6))
     duration = max(*(float(each.t[-1]) for each in series.values()), round((trace.ends or origin) - origin, 6))
     if duration > MAX_DURATION_S:
         raise InputError(f"its times span more than the limit of {MAX_DURATION_S:,} s; check their unit and dates")
-    if LOCATION in series:
+    if LOCATION in series and trace.exact_start is None:
         _explain_span(trace, series[LOCATION], duration)
 
     notes = [Note(round(min(max(t - origin, 0), duration), 6), text) for t, text in trace.notes if t == t]
@@ -82,7 +89,7 @@ def _set_pace(trace: Trace, metres_per_second: float) -> None:
     paced = Rows.unmarked(np.append(0, np.cumsum(legs))[: len(values)] / metres_per_second, values)
     paced.glides[:] = True
     trace.channels, trace.notes = {LOCATION: paced}, []
-    trace.begins = trace.ends = trace.epoch = None
+    trace.begins = trace.ends = trace.exact_start = trace.epoch = None
 
 
 def _usable(trace: Trace, channel: str) -> Bools:
@@ -99,11 +106,11 @@ def _usable(trace: Trace, channel: str) -> Bools:
         rows.t[np.isnan(rows.t)] = 0
     timed = rows.t[usable & ~np.isnan(rows.t)]
     if channel == LOCATION and usable.sum() > 1 and (not len(timed) or np.ptp(timed) < 0.001):
-        raise InputError(f"its {count(int(usable.sum()), noun)} have no usable times; {_NEEDS_PACE}")
-    if len(timed) > 2 and (np.diff(timed) < 0).mean() > 0.9:
-        trace.notices.append("the rows are newest first, and were turned round")
-        rows = trace.channels[channel] = rows[::-1]
-        usable = usable[::-1].copy()
+        raise InputError(f"its {count(int(usable.sum()), noun)} have no usable times; {trace.time_advice}{_NEEDS_PACE}")
+    if (order := _in_time_order(rows.t, usable)) is not None:
+        trace.notices.append("the rows were not in time order, and were put in order")
+        rows, usable = rows[order], usable[order]
+        trace.channels[channel] = rows
     if len(timed):
         # A receiver's first stamps may be decades off.
         untimed = ~(np.abs(rows.t - np.sort(timed)[len(timed) // 2]) <= MAX_DURATION_S)
@@ -114,10 +121,34 @@ def _usable(trace: Trace, channel: str) -> Bools:
         leave_out(usable.copy(), f"untimed {noun}")
     if trace.begins is not None:
         leave_out(rows.t < trace.begins, f"stale {noun} from before the start")
+    if channel == LOCATION and not (rows.holds | rows.glides).any() and _opens_with_cached_fix(rows.t[usable]):
+        leave_out(np.cumsum(usable) == 1, f"stale {noun} from before the start")
     out_of_order = usable.copy()
     out_of_order[usable] = ~_longest_forward_run(rows.t[usable])
+    if channel == LOCATION and out_of_order.sum() > usable.sum() / 2:
+        trace.notices.append(f"most points share a time with another; to play them all, {_NEEDS_PACE}")
     leave_out(out_of_order, f"{noun} with a repeated or backward time")
     return usable
+
+
+def _opens_with_cached_fix(t: Floats) -> bool:
+    """A phone's first fix may be its last known one, from hours or weeks before."""
+    return len(t) > 4 and t[1] - t[0] > max(_CACHED_AFTER_S, 10 * np.ptp(t[1:]))
+
+
+def _in_time_order(t: Floats, usable: Bools) -> Indices | None:
+    """The rows in order, if they are newest first, or are whole tracks that do not overlap."""
+    rows = np.flatnonzero(usable & ~np.isnan(t))
+    backward = np.diff(t[rows]) < 0
+    if len(rows) > 2 and backward.mean() > 0.9:
+        return np.arange(len(t))[::-1]
+    cuts = np.flatnonzero(backward) + 1
+    if not len(cuts) or np.diff([0, *cuts, len(rows)]).min() < _SHORTEST_TRACK:
+        return None
+    parts = np.split(np.arange(len(t)), rows[cuts])
+    starts, ends = t[rows[np.append(0, cuts)]], t[rows[np.append(cuts, len(rows)) - 1]]
+    order = np.argsort(starts)
+    return np.concatenate([parts[index] for index in order]) if (ends[order][:-1] < starts[order][1:]).all() else None
 
 
 def _longest_forward_run(t: Floats) -> Bools:
@@ -166,6 +197,14 @@ def _with_losses(track: Series, losses: Floats) -> Series:
     at = np.flatnonzero((losses > track.t) & (losses < following))
     t, values = np.insert(track.t, at + 1, losses[at]), np.insert(track.values, at + 1, np.nan, axis=0)
     return Series(LOCATION, t, values, np.insert(track.held, at + 1, False))
+
+
+def _opened_with_loss(track: Series, t: float) -> Series:
+    if not 0 <= t < track.t[0]:
+        return track
+    return Series(
+        LOCATION, np.append(t, track.t), np.insert(track.values, 0, np.nan, axis=0), np.append(False, track.held)
+    )
 
 
 def _explain_span(trace: Trace, track: Series, duration: float) -> None:

@@ -10,9 +10,9 @@ import numpy as np
 from scproxy.protocol.fields import LOCATION, LOCATION_FIELDS, SENSORS
 from scproxy.text import printable
 from scproxy.timeline.samples import Floats, Series, Timeline
-from scproxy.traces.export import decimal, gap_marks, stamps
-from scproxy.traces.headers import AXES
-from scproxy.traces.plain_csv import END_MARK, FORMULA_STARTS
+from scproxy.traces.export import decimal, gap_marks, stamps, starts_late
+from scproxy.traces.plain_csv import END_MARK, FORMULA_STARTS, START_MARK
+from scproxy.traces.vocabulary import AXES
 
 _CHUNK_ROWS = 16_384
 _UNIT_SUFFIXES = dict(zip(SENSORS, ["mps2", "radps", "ut", "hpa"], strict=True))
@@ -26,6 +26,8 @@ def write(timeline: Timeline, file: IO[bytes]) -> None:
                 gaps[t].append(f"{mark}:{channel}")
     for note in timeline.notes:
         notes[note.t].append(printable(note.text))
+    if starts_late(timeline.channels.values()):
+        gaps[0].append(START_MARK)
     if all(series.t[-1] < timeline.duration for series in timeline.channels.values()):
         gaps[timeline.duration].append(END_MARK)
     times = np.unique(np.concatenate([[*gaps, *notes], *(series.t for series in timeline.channels.values())]))

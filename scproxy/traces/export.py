@@ -1,7 +1,7 @@
 """What the GPX and GeoJSON writers share: a track cut into runs of fixes, with what reading it back needs."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import pairwise
 from typing import NamedTuple
 
@@ -36,6 +36,21 @@ def gap_marks(series: Series) -> list[str]:
     long = np.append(np.diff(series.t) > LOSS_AFTER_S, False) & ~np.append(series.lost[1:], True)
     marks = np.where(series.lost, "", np.where(series.held, HOLD, np.where(long, GLIDE, "")))
     return list(marks.tolist())
+
+
+def starts_late(channels: Collection[Series]) -> bool:
+    """Whether a reader would get the start wrong: it takes the first value for it, and skips a loss before that."""
+    opening = [series for series in channels if series.t[0] == 0]
+    return not opening or any(series.lost[0] for series in channels)
+
+
+def bounds(timeline: Timeline) -> dict[str, str]:
+    """When the run ends; and where that is not plain from the fixes, when it starts and is first lost."""
+    track = timeline.channels[LOCATION]
+    moments = {"starts_at": 0.0} if starts_late([track]) else {}
+    moments |= {"first_lost_at": float(track.t[0])} if track.lost[0] else {}
+    moments |= {"ends_at": timeline.duration}
+    return dict(zip(moments, stamps(timeline, list(moments.values())), strict=True))
 
 
 def runs(timeline: Timeline) -> Iterator[Run]:

@@ -21,7 +21,7 @@ from scproxy.timeline.samples import (
 )
 from scproxy.traces.cells import numbers
 from scproxy.traces.raw import GLIDE, HOLD, Rows, Trace
-from scproxy.traces.times import parse_times
+from scproxy.traces.times import parse_one_time, parse_times
 
 # The columns that a reader may supply.
 FIX_COLUMNS = (*LOCATION_FIELDS, "hdop")
@@ -77,6 +77,23 @@ def add_points(trace: Trace, points: list[Point]) -> None:
     add_fixes(trace, parse_times(cells["time"], trace.notices), columns, no_fix=no_fix, gaps=cells["gap"])
 
 
+def apply_bounds(trace: Trace, points: list[Point], bounds: Mapping[str, str]) -> None:
+    """Take what `export.bounds` wrote."""
+    trace.exact_start, trace.ends = (
+        parse_one_time(bounds[key]) if key in bounds else None for key in ("starts_at", "ends_at")
+    )
+    if "first_lost_at" in bounds:
+        points.insert(0, {"time": bounds["first_lost_at"], "no_fix": "yes"})
+
+
+def pick_track(lines: list[Point], markers: list[Point]) -> list[Point]:
+    """A few timed points beside a line only mark its ends. Many, beside an untimed one, are the track."""
+    timed = [point for point in markers if point.get("time")]
+    if not lines:
+        return timed if len(timed) > 1 else markers
+    return timed if len(timed) > max(2, len(lines) / 2) and not any(point.get("time") for point in lines) else lines
+
+
 def read_column(trace: Trace, key: str, cells: Sequence[str], mark: str = ".") -> Floats:
     values, unreadable = numbers(cells, mark, angles=key in ("lat", "lng"))
     if unreadable.any():
@@ -102,6 +119,8 @@ def _clear_sentinels(values: Floats) -> None:
 def _at_null_island(lat: Floats, lng: Floats, trace: Trace) -> Bools:
     """Loggers write 0, 0 for no fix. It is a real place only for a track that passes near it."""
     zero = np.asarray((lat == 0) & (lng == 0))
+    if zero.sum() > 1 and zero.all():
+        trace.notices.append("every point is at 0, 0, which loggers write when they have no fix")
     others = ~zero & (np.abs(lat) <= 90) & ~np.isnan(lng)
     if not (zero.any() and others.any()) or distance(0, 0, lat[others], lng[others]).min() < _FAR_FROM_NULL_ISLAND_M:
         return np.zeros_like(zero)

@@ -8,7 +8,7 @@ import orjson
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION_FIELDS
 from scproxy.timeline.samples import Note
-from scproxy.traces.fixes import Point, add_points
+from scproxy.traces.fixes import Point, add_points, apply_bounds, pick_track
 from scproxy.traces.raw import Trace
 from scproxy.traces.times import parse_one_time
 
@@ -47,9 +47,9 @@ def read(text: str) -> Trace:
                 trace.name = trace.name or _text(properties.get("name"))
         if "lost_at" in properties:
             lines.append({"time": _text(properties["lost_at"]), "no_fix": "yes"})
-    if "ends_at" in (ours := _mapping(document.get("scproxy"))):
-        trace.ends = parse_one_time(_text(ours["ends_at"]))
-    add_points(trace, lines or markers)
+    points = pick_track(lines, markers)
+    apply_bounds(trace, points, {key: _text(value) for key, value in _mapping(document.get("scproxy")).items()})
+    add_points(trace, points)
     return trace
 
 

@@ -8,7 +8,7 @@ import orjson
 
 from scproxy.protocol.fields import LOCATION_FIELDS
 from scproxy.timeline.samples import ALTITUDE, LAT, LNG, Timeline
-from scproxy.traces.export import Run, placed_notes, runs, stamps
+from scproxy.traces.export import Run, bounds, placed_notes, runs
 
 
 def write(timeline: Timeline, file: IO[bytes]) -> None:
@@ -16,8 +16,7 @@ def write(timeline: Timeline, file: IO[bytes]) -> None:
     features += [
         _feature("Point", [lng, lat], time=stamp, note=text) for stamp, lat, lng, text in placed_notes(timeline)
     ]
-    ours = {"ends_at": stamps(timeline, [timeline.duration])[0]}
-    document = {"type": "FeatureCollection", "name": timeline.name, "scproxy": ours, "features": features}
+    document = {"type": "FeatureCollection", "name": timeline.name, "scproxy": bounds(timeline), "features": features}
     file.write(orjson.dumps(document, option=orjson.OPT_APPEND_NEWLINE))
 
 

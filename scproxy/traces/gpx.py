@@ -1,7 +1,7 @@
 """GPX 1.0 and 1.1: track points, or else route points, or else waypoints."""
 
 from scproxy.timeline.samples import Note
-from scproxy.traces.fixes import Point, add_points
+from scproxy.traces.fixes import Point, add_points, apply_bounds
 from scproxy.traces.raw import Trace
 from scproxy.traces.times import parse_one_time
 from scproxy.traces.xml_records import read_records
@@ -11,7 +11,7 @@ _NAMES = ("trk/name", "rte/name", "metadata/name")
 _FIELDS = {
     **{f"{kind}.{key}": field for kind in _KINDS for key, field in (("lat", "lat"), ("lon", "lng"))},
     **dict.fromkeys(["hacc", "accuracy", "accuracy_horizontal", "horizontalaccuracy"], "accuracy_m"),
-    **dict.fromkeys(["course", "bearing", "heading"], "bearing_deg"),
+    **dict.fromkeys(["course", "bearing"], "bearing_deg"), "heading": "heading",
     "ele": "altitude_m", "time": "time", "sat": "satellites", "hdop": "hdop", "speed": "speed_mps",
     "fix": "fix", "gap": "gap", "lost_at": "lost_at", "note": "note",
 }  # fmt: skip
@@ -21,7 +21,7 @@ def read(text: str) -> Trace:
     trace = Trace()
     points: dict[str, list[Point]] = {kind: [] for kind in _KINDS}
     outside: dict[str, str] = {}
-    for name, pairs in read_records(text, _KINDS):
+    for name, pairs in read_records(text, _KINDS, trace.notices):
         if name not in points:
             for key, value in pairs:
                 outside.setdefault(f"{name.partition('/')[0]}/{key}", value)
@@ -32,6 +32,8 @@ def read(text: str) -> Trace:
             continue
         if point.get("fix", "").strip().lower() == "none":
             point["no_fix"] = "yes"
+        if "heading" in point:  # The compass, which stands in only where there is no course.
+            point.setdefault("bearing_deg", point["heading"])
         points[name].append(point)
         if "lost_at" in point:
             points[name].append({"time": point["lost_at"], "no_fix": "yes"})
@@ -41,7 +43,6 @@ def read(text: str) -> Trace:
         for point in chosen:
             point.setdefault("accuracy_m", point.pop("hdop", ""))
     trace.name = next((outside[key].strip() for key in _NAMES if key in outside), "")
-    if "extensions/ends_at" in outside:
-        trace.ends = parse_one_time(outside["extensions/ends_at"])
+    apply_bounds(trace, chosen, {key.removeprefix("extensions/"): value for key, value in outside.items()})
     add_points(trace, chosen)
     return trace

@@ -6,7 +6,7 @@ from xml.sax.saxutils import escape
 
 from scproxy.text import printable
 from scproxy.timeline.samples import Timeline
-from scproxy.traces.export import decimal, placed_notes, runs, stamps
+from scproxy.traces.export import bounds, decimal, placed_notes, runs
 
 _HEAD = (
     '<?xml version="1.0" encoding="UTF-8"?>\n'
@@ -20,8 +20,8 @@ def write(timeline: Timeline, file: IO[bytes]) -> None:
     for stamp, lat, lng, text in placed_notes(timeline):
         inside = f"<time>{stamp}</time>{_text('name', text)}<extensions>{_text('scproxy:note', text)}</extensions>"
         file.write(f'  <wpt lat="{decimal(lat)}" lon="{decimal(lng)}">{inside}</wpt>\n'.encode())
-    ends_at = _text("scproxy:ends_at", stamps(timeline, [timeline.duration])[0])
-    file.write(f"  <trk>\n    {_text('name', timeline.name)}\n    <extensions>{ends_at}</extensions>\n".encode())
+    ours = "".join(_text(f"scproxy:{key}", stamp) for key, stamp in bounds(timeline).items())
+    file.write(f"  <trk>\n    {_text('name', timeline.name)}\n    <extensions>{ours}</extensions>\n".encode())
     for run in runs(timeline):
         file.write(b"    <trkseg>\n")
         for index, (stamp, row, gap) in enumerate(zip(run.times, run.values.tolist(), run.gaps, strict=True), 1):

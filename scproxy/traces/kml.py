@@ -3,7 +3,7 @@
 import re
 
 from scproxy.errors import InputError
-from scproxy.traces.fixes import Point, add_points
+from scproxy.traces.fixes import Point, add_points, pick_track
 from scproxy.traces.raw import Trace
 from scproxy.traces.xml_records import Pairs, read_records
 
@@ -16,17 +16,16 @@ def read(text: str) -> Trace:
     trace = Trace()
     tracks: list[Point] = []
     lines: list[Point] = []
-    timed_points: list[Point] = []
-    for name, pairs in read_records(text, ["placemark"]):
+    markers: list[Point] = []
+    for name, pairs in read_records(text, ["placemark"], trace.notices):
         if name == "document/name":
             trace.name = trace.name or dict(pairs).get("name", "").strip()
         elif name == "placemark":
-            tracks += _track_points(pairs)
+            tracks += _track_points(pairs, trace)
             lines += _coordinates(pairs, "linestring")
-            if when := dict(pairs).get("when"):
-                timed_points += [point | {"time": when} for point in _coordinates(pairs, "point")]
-    # A few timed points beside a long line are its start and end markers.
-    points = tracks or (timed_points if len(timed_points) > max(2, len(lines) / 2) or not lines else lines)
+            when = dict(pairs).get("when") or dict(pairs).get("begin", "")
+            markers += [point | {"time": when} for point in _coordinates(pairs, "point")]
+    points = tracks or pick_track(lines, markers if lines or len(markers) > 1 else [])
     if all(re.fullmatch(r"[0.]*", point.get("altitude_m", "")) for point in points):  # Clamped to the ground.
         points = [point | {"altitude_m": ""} for point in points]
     add_points(trace, points)
@@ -44,7 +43,7 @@ def _coordinates(pairs: Pairs, geometry: str) -> list[Point]:
     return points
 
 
-def _track_points(pairs: Pairs) -> list[Point]:
+def _track_points(pairs: Pairs, trace: Trace) -> list[Point]:
     points: list[Point] = []
     track: list[Point] = []
     columns: dict[str, list[str]] = {}
@@ -63,7 +62,10 @@ def _track_points(pairs: Pairs) -> list[Point]:
             if len(columns.get("time", track)) != len(track):
                 raise InputError(f"a track has {len(track)} positions but {len(columns['time'])} times")
             for field, cells in columns.items():
-                for point, cell in zip(track, cells if len(cells) == len(track) else [], strict=False):
+                if len(cells) != len(track):
+                    trace.left_out[f"{field} value that cannot be matched to a position"] += len(cells)
+                    continue
+                for point, cell in zip(track, cells, strict=True):
                     point[field] = cell
             points, track, columns, array = [*points, *track], [], {}, ""
     return points

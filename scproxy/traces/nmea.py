@@ -13,8 +13,8 @@ from scproxy.timeline.samples import Bools, Floats
 from scproxy.traces.fixes import FIX_COLUMNS, add_fixes
 from scproxy.traces.raw import Trace
 from scproxy.traces.times import DAY_S, unwrap_days
+from scproxy.units import MPS_PER_KNOT
 
-_MPS_PER_KNOT = 1852 / 3600
 # Whatever a logger wraps around a sentence is passed over.
 _SENTENCE = re.compile(r"\$[A-OQ-Z][A-Z](?:GGA|RMC|GLL|GNS|VTG|GSA),[^$*\r\n]*(?:\*[0-9A-F]{2})?", re.IGNORECASE)
 # No fix, and dead reckoning.
@@ -34,6 +34,14 @@ class _Epoch:
     time_of_day: float | None
     midnight: float = math.nan
     values: dict[str, float] = field(default_factory=dict)
+    sentences: set[str] = field(default_factory=set)
+
+    def takes(self, sentence: str, time_of_day: float | None) -> bool:
+        """Some receivers give one sentence whole seconds, and another the fraction too."""
+        if self.time_of_day is None or time_of_day is None:
+            return self.time_of_day is time_of_day
+        earlier, later = sorted([self.time_of_day, time_of_day])
+        return sentence not in self.sentences and earlier in (later, later // 1)
 
 
 def read(text: str) -> Trace:
@@ -48,7 +56,7 @@ def read(text: str) -> Trace:
             trace.left_out["sentence with a bad checksum or field"] += 1
 
     columns = {key: np.array([epoch.values.get(key, math.nan) for epoch in epochs]) for key in FIX_COLUMNS}
-    columns["speed_mps"] = (columns["speed_mps"] * _MPS_PER_KNOT).round(4)
+    columns["speed_mps"] = (columns["speed_mps"] * MPS_PER_KNOT).round(4)
     no_fix = np.isnan(columns["lat"])
     add_fixes(trace, _times(epochs, no_fix), columns, no_fix=no_fix)
     return trace
@@ -70,10 +78,13 @@ def _add_sentence(epochs: list[_Epoch], sentence: Any) -> None:
             values["lat"] = pynmea2.dm_to_sd(raw["lat"]) * (1 if raw["lat_dir"] == "N" else -1)
             values["lng"] = pynmea2.dm_to_sd(raw["lon"]) * (1 if raw["lon_dir"] == "E" else -1)
             midnight = _midnight(raw.get("datestamp", ""))
-        elif epochs and epochs[-1].time_of_day == time_of_day:
-            return
-        if not epochs or epochs[-1].time_of_day != time_of_day:
+        name = sentence.talker + kind
+        if not (epochs and epochs[-1].takes(name, time_of_day)):
             epochs.append(_Epoch(time_of_day))
+        epochs[-1].sentences.add(name)
+        if "lat" not in values:
+            return
+        epochs[-1].time_of_day = time_of_day and max(time_of_day, epochs[-1].time_of_day or 0)
         if not math.isnan(midnight):
             epochs[-1].midnight = midnight
     if epochs:

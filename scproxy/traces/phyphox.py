@@ -4,9 +4,8 @@ from collections.abc import Callable, Mapping
 from pathlib import PurePath
 
 from scproxy.errors import InputError
-from scproxy.traces.plain_csv import add_table, sensor_named
+from scproxy.traces.plain_csv import Tables, sensor_named
 from scproxy.traces.raw import Trace
-from scproxy.traces.sensors import include_gravity
 from scproxy.traces.table import describe_missing_header
 
 # The text of each file by its path within the export, read only when it is wanted.
@@ -15,11 +14,12 @@ Files = Mapping[str, Callable[[], str]]
 
 def read(files: Files, chosen: Mapping[str, str]) -> Trace:
     trace, origins, unused = Trace(begins=0), dict[str, str](), []
+    tables = Tables(trace, chosen)
     for name, text in files.items():
         if PurePath(name).parent.name.lower() == "meta":
             continue
         before = dict(trace.channels)
-        if not add_table(trace, text(), chosen, sensor_named(name)):
+        if not tables.add(text(), sensor_named(name)):
             if len(files) == 1:
                 raise InputError(_explain_unread(text()))
             unused.append(name)
@@ -27,8 +27,7 @@ def read(files: Files, chosen: Mapping[str, str]) -> Trace:
             if origins.setdefault(channel, name) != name:
                 raise InputError(f"both {origins[channel]} and {name} hold {channel} data; name the one you want")
     note_unused(trace, unused)
-    include_gravity(trace)
-    return trace
+    return tables.finish()
 
 
 def note_unused(trace: Trace, names: list[str]) -> None:

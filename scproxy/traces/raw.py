@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from scproxy.timeline.samples import Bools, Floats, Note
+from scproxy.timeline.samples import Bools, Floats, Indices, Note
 
 # How to cross the gap after a sample, where one of our own exports says so.
 HOLD, GLIDE = "hold", "glide"
@@ -25,7 +25,7 @@ class Rows:
     def unmarked(cls, t: Floats, values: Floats) -> "Rows":
         return cls(t, values, np.zeros(len(t), bool), np.zeros(len(t), bool))
 
-    def __getitem__(self, chosen: Bools | slice) -> "Rows":
+    def __getitem__(self, chosen: Bools | Indices) -> "Rows":
         return Rows(self.t[chosen], self.values[chosen], self.holds[chosen], self.glides[chosen])
 
     def __len__(self) -> int:
@@ -40,6 +40,10 @@ class Trace:
     # When the logging began and ended, on the clock of the rows. Anything earlier is a cached sample.
     begins: float | None = None
     ends: float | None = None
+    # Where one of our own exports states it, the run's time 0.
+    exact_start: float | None = None
+    # How else a user could supply times that were not found, as the start of a sentence.
+    time_advice: str = ""
     # What to add to a row's time to get Unix time, where the rows count from something else.
     epoch: float | None = None
     left_out: Counter[str] = field(default_factory=Counter)

@@ -5,12 +5,12 @@ from itertools import pairwise
 from pathlib import PurePath
 
 from scproxy.traces.cells import numbers
-from scproxy.traces.headers import fold
 from scproxy.traces.phyphox import Files, note_unused
-from scproxy.traces.plain_csv import add_table
+from scproxy.traces.plain_csv import Tables
 from scproxy.traces.raw import Trace
-from scproxy.traces.sensors import ACCELEROMETER, GRAVITY, LINEAR, include_gravity
+from scproxy.traces.sensors import ACCELEROMETER, GRAVITY, LINEAR
 from scproxy.traces.table import read_rows
+from scproxy.traces.vocabulary import fold
 
 # What the bare x, y and z of each file hold. This app's "Accelerometer" has no gravity.
 _FILES = {
@@ -21,13 +21,12 @@ _FILES = {
 
 def read(files: Files, chosen: Mapping[str, str]) -> Trace:
     trace = Trace(begins=0)
+    tables = Tables(trace, chosen)
     by_stem = {fold(PurePath(name).stem): text for name, text in files.items()}
     for stem, text in by_stem.items():
         not_needed = ACCELEROMETER in trace.channels and _FILES.get(stem) in (LINEAR, GRAVITY)
         if (stem in _FILES or len(files) == 1) and not not_needed:
-            add_table(
-                trace, text(), {"note": "text"} if stem == "annotation" and text().strip() else chosen, _FILES.get(stem)
-            )
+            tables.add(text(), _FILES.get(stem), {"note": "text"} if stem == "annotation" else None)
     note_unused(
         trace, [name for name in files if fold(PurePath(name).stem) not in (*_FILES, "metadata") and len(files) > 1]
     )
@@ -38,7 +37,7 @@ def read(files: Files, chosen: Mapping[str, str]) -> Trace:
     if "platform" not in metadata and ACCELEROMETER not in trace.channels and GRAVITY in trace.channels:
         reason = "acceleration reading that needs the platform in Metadata.csv for its sign"
         trace.left_out[reason] += len(trace.channels.pop(LINEAR, ()))
-    include_gravity(trace)
+    tables.finish()
     apple_signs = metadata.get("platform") in ("ios", "ipados") and metadata.get("standardisation") != "true"
     if apple_signs and (rows := trace.channels.get(ACCELEROMETER)) is not None:
         rows.values = -rows.values

@@ -10,8 +10,9 @@ from operator import itemgetter
 from scproxy.errors import InputError
 from scproxy.text import shorten
 from scproxy.traces.cells import decimal_mark
-from scproxy.traces.headers import AmbiguousHeaderError, Column, is_unit, map_columns
+from scproxy.traces.headers import AmbiguousHeaderError, Column, map_columns
 from scproxy.traces.raw import Trace
+from scproxy.traces.vocabulary import is_unit
 
 _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 200
@@ -19,7 +20,7 @@ _MAX_HEADER_CHARACTERS = 20_000
 _MAX_COLUMNS = 1000
 _CHUNK_ROWS = 512
 _LINE = re.compile(r".*\n|.+")
-_TEXT_FIELDS = ("time", "date", "fix", "gap", "note")
+_TEXT_FIELDS = ("time", "date", "fix", "gap", "note", "north_south", "east_west")
 
 
 @dataclass
@@ -36,7 +37,13 @@ def read_rows(text: str, separator: str, offset: int = 0) -> Iterator[list[str]]
     lines = map(itemgetter(0), _LINE.finditer(text, offset))
     reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
     try:
-        yield from (row for row in reader if "".join(row).strip(" \t\n-"))
+        for row in reader:
+            content = "".join(row)
+            if "\n" in content and any(cell.count(separator) >= 2 * cell.count("\n") > 0 for cell in row):
+                line = text.count("\n", 0, offset) + reader.line_num - content.rstrip().count("\n")
+                raise InputError(f"a quote in line {line} is not closed, so the rows below it would be lost")
+            if content.strip(" \t\n-"):
+                yield row
     except csv.Error as error:
         raise InputError(f"row {reader.line_num} is not valid CSV: {error}") from None
 

@@ -15,6 +15,6 @@ _FIELDS = {
 
 def read(text: str) -> Trace:
     trace = Trace()
-    records = (pairs for name, pairs in read_records(text, ["trackpoint"]) if name == "trackpoint")
+    records = (pairs for name, pairs in read_records(text, ["trackpoint"], trace.notices) if name == "trackpoint")
     add_points(trace, [{_FIELDS[key]: value for key, value in pairs if key in _FIELDS} for pairs in records])
     return trace

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -21,12 +22,31 @@ _SPREADSHEET_EPOCH_DAY = 25_569
 _CLOCK = re.compile(r"(?<![\d:])(\d{1,2}):(\d\d)(?::(\d\d)(?:[.,:](\d+))?)?")
 _DOTTED_CLOCK = re.compile(r"(?<=\d[ T_])(\d{1,2})[.-](\d\d)[.-](\d\d)(?!\d)")
 _CLOCK_ONLY = re.compile(r"(?:(\d{1,4}):)?(\d{1,4}):(\d\d(?:[.,]\d+)?)\s*([ap]m)?z?", re.IGNORECASE | re.ASCII)
+_MARKED_DATE = re.compile(r"^(\d{4})[:年년]\s?(\d\d?)[:月월]\s?(\d\d?)[日일]?")
+# Hours east of UTC. They matter where a trace runs through a change of daylight saving time.
+_ZONES = {"WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "AEST": 10, "AEDT": 11}
+_ZONES |= {"EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7}
+_SIX_DIGITS = re.compile(r"\d{5,6}([.,]\d+)?")  # A spreadsheet drops the leading zero.
 _COMPACT = re.compile(r"(?:19|20)\d\d[01]\d[0-3]\d[0-2]\d[0-5]\d[0-5]\d")
-_DAY_AND_MONTH = re.compile(r"(?<![\d:.-])(\d{1,2})[./-](\d{1,2})[./-]\d{2,4}")
+_DAY_AND_MONTH = re.compile(r"(?<![\d:.-])(\d{1,2})[./-](\d{1,2})[./-](\d{2,4})")
 
 
-def parse_times(cells: Sequence[str], notices: list[str], *, unit: float | None = None, mark: str = ".") -> Floats:
-    """Seconds, NaN where unreadable. `unit` is the seconds in one count, where a header says so."""
+class Hints(NamedTuple):
+    """What the rest of a table says about its time column."""
+
+    # The seconds in one count, or else a unit in the header that is not known.
+    unit: float | None = None
+    unknown_unit: str = ""
+    mark: str = "."
+    has_dates: bool = False
+    has_sensors: bool = False
+
+
+_NO_HINTS = Hints()
+
+
+def parse_times(cells: Sequence[str], notices: list[str], hints: Hints = _NO_HINTS) -> Floats:
+    """Seconds, NaN where unreadable."""
     cells = [cell.strip() for cell in cells]
     sample = [cell for cell in cells[:: max(1, len(cells) // 50)] if cell.lower() not in BLANKS]
     sample = sample or [cell for cell in cells if cell.lower() not in BLANKS][:50]
@@ -35,8 +55,8 @@ def parse_times(cells: Sequence[str], notices: list[str], *, unit: float | None 
     most = len(sample) / 2
     if sum(bool(_CLOCK_ONLY.fullmatch(cell)) for cell in sample) > most:
         return _clock_times(cells)
-    if np.isfinite(numbers(sample, mark)[0]).sum() > most and not _COMPACT.fullmatch(sample[0]):
-        return _counted_times(numbers(cells, mark)[0], unit, notices)
+    if np.isfinite(numbers(sample, hints.mark)[0]).sum() > most and not _COMPACT.fullmatch(sample[0]):
+        return _counted_times(numbers(cells, hints.mark)[0], bool(_SIX_DIGITS.fullmatch(sample[0])), hints, notices)
     return _calendar_times(cells, notices)
 
 
@@ -47,24 +67,36 @@ def parse_one_time(cell: str) -> float:
 def unwrap_days(times_of_day: Floats, period: float = DAY_S) -> Floats:
     """Count on past midnight."""
     known, result = ~np.isnan(times_of_day), times_of_day.copy()
-    result[known] = np.unwrap(times_of_day[known], period=period)
+    # A small step back is a glitch. Any other goes forward, however long the pause.
+    steps, glitch = np.diff(times_of_day[known]), period / 24
+    result[known] -= period * np.append(0, np.cumsum((steps + glitch) // period))[: known.sum()]
     return result
 
 
-def _counted_times(counts: Floats, unit: float | None, notices: list[str]) -> Floats:
-    if unit is not None:
-        return counts * unit
+def _counted_times(counts: Floats, six_digits: bool, hints: Hints, notices: list[str]) -> Floats:
+    if hints.unit is not None:
+        return counts * hints.unit
     known = counts[~np.isnan(counts)]
-    typical = float(np.median(known))
+    typical, gap = float(np.median(known)), abs(median_gap(known) or 0)
     for per_second in (1, 1e3, 1e6, 1e9):
         if UNIX_RANGE[0] < typical / per_second < UNIX_RANGE[1]:
             return counts / per_second
-    if _SPREADSHEET_DAYS[0] < typical < _SPREADSHEET_DAYS[1] and 0 < (median_gap(known) or 0) < 9e-4:
+    # Sensors can be as quick as a day number is slow, and fixes cannot.
+    if _SPREADSHEET_DAYS[0] < typical < _SPREADSHEET_DAYS[1] and 0 < gap < (9e-4 if hints.has_sensors else 0.03):
         notices.append("the times look like spreadsheet dates, and were read as days")
         return np.round((counts - _SPREADSHEET_EPOCH_DAY) * DAY_S, 3)
-    if typical > UNIX_RANGE[1]:
-        raise InputError(f"the unit of times such as {typical:.0f} is unclear; add it to the header, as in `time (ms)`")
+    if six_digits and _is_packed_clock(known, hints):
+        return unwrap_days(counts // 10_000 * 3600 + counts % 10_000 // 100 * 60 + counts % 100)
+    if typical > UNIX_RANGE[1] or hints.unknown_unit:
+        raise InputError(f"the unit of times such as {typical:g} is unclear; name it in the header, as in `time (ms)`")
     return counts
+
+
+def _is_packed_clock(counts: Floats, hints: Hints) -> bool:
+    """Whether they are HHMMSS. Seconds counted in small steps soon end in 60 to 99, and until then both agree."""
+    fits = ((counts >= 0) & (counts < 240_000) & (counts % 100 < 60) & (counts % 10_000 < 6000)).all()
+    small_steps = (np.abs(np.diff(counts)) < 20).sum() >= (len(counts) - 1) / 2
+    return bool(fits and (small_steps or hints.has_dates or "hhmm" in hints.unknown_unit.lower()))
 
 
 def _clock_times(cells: Sequence[str]) -> Floats:
@@ -90,23 +122,26 @@ def _calendar_times(cells: Sequence[str], notices: list[str]) -> Floats:
     others = [index for index in np.flatnonzero(np.isnan(times)).tolist() if cells[index].lower() not in BLANKS]
     if not others:
         return times
-    pairs = {(int(match[1]), int(match[2])) for index in others if (match := _DAY_AND_MONTH.search(cells[index]))}
-    day_first_fits, month_first_fits = all(b <= 12 for _, b in pairs), all(a <= 12 for a, _ in pairs)
-    orders = [True, False] if day_first_fits and month_first_fits else [day_first_fits]
-    readings = []
-    for day_first in orders:
-        times[others] = [_spelled(cells[index], day_first) for index in others]
-        readings.append(times.copy())
-    if len(readings) == 1 or np.isnan(times).all() or same(readings[0], readings[1]).all():
-        return readings[0]
-    # Days that follow each other under one order are a month apart under the other.
-    spans = [float(np.nanmax(reading) - np.nanmin(reading)) for reading in readings]
-    example = shorten(cells[others[0]])
-    if spans[0] != spans[1] and min(spans) > 7 * DAY_S:
-        raise InputError(f"'{example}' could have the day or the month first; write dates as YYYY-MM-DD")
-    day_first = spans[0] <= spans[1]
-    notices.append(f"dates such as '{example}' were read with the {'day' if day_first else 'month'} first")
-    return readings[0 if day_first else 1]
+    dates = {match.groups() for index in others if (match := _DAY_AND_MONTH.search(cells[index]))}
+    fits = {
+        "day": all(int(second) <= 12 for _, second, _ in dates),
+        "month": all(int(first) <= 12 for first, _, _ in dates),
+        "year": all(int(second) <= 12 and len(third) == 2 and int(third) <= 31 for _, second, third in dates),
+    }
+    readings = {}
+    for order in [order for order in fits if fits[order] and dates] or ["day"]:
+        times[others] = [_spelled(cells[index], order) for index in others]
+        readings[order] = times.copy()
+    first = next(iter(readings.values()))
+    if np.isnan(first).all() or all(same(first, reading).all() for reading in readings.values()):
+        return first
+    # Days that follow each other under one order are a month or a year apart under another.
+    spans = {order: np.fmax.reduce(each) - np.fmin.reduce(each) for order, each in readings.items()}
+    order, example = min(spans, key=spans.__getitem__), shorten(cells[others[0]])
+    if len(set(spans.values())) > 1 and spans[order] > 7 * DAY_S:
+        raise InputError(f"'{example}' could have the {' or the '.join(spans)} first; write dates as YYYY-MM-DD")
+    notices.append(f"dates such as '{example}' were read with the {order} first")
+    return readings[order]
 
 
 def _iso(cell: str) -> float:
@@ -116,27 +151,31 @@ def _iso(cell: str) -> float:
         return math.nan
 
 
-def _spelled(cell: str, day_first: bool) -> float:
+def _spelled(cell: str, order: str) -> float:
     # The library is slow, so it sees each hour once; minutes and seconds are added here.
-    cell = _DOTTED_CLOCK.sub(r"\1:\2:\3", cell[:100]).replace("_", " ")
+    cell = _MARKED_DATE.sub(r"\1-\2-\3 ", _DOTTED_CLOCK.sub(r"\1:\2:\3", cell[:100])).replace("_", " ")
     clock = _CLOCK.search(cell)
     if clock is None:
-        return _parse_date(cell, day_first) if _COMPACT.fullmatch(cell) else math.nan
-    hour = _parse_date(f"{cell[: clock.start()]}{clock[1]}:00:00{cell[clock.end() :]}", day_first)
+        return _parse_date(cell, order) if _COMPACT.fullmatch(cell) else math.nan
+    hour = _parse_date(f"{cell[: clock.start()]}{clock[1]}:00:00{cell[clock.end() :]}", order)
     return hour + int(clock[2]) * 60 + float(f"{clock[3] or 0}.{clock[4] or 0}")
 
 
 @lru_cache(maxsize=256)
-def _parse_date(text: str, day_first: bool) -> float:
+def _parse_date(text: str, order: str) -> float:
     from dateutil import parser
 
     # In `UTC+02:00` the sign is ISO's, which the library would turn round.
     text = re.sub(r"(?i)\s*(UTC|GMT)(?=[+-]\d)", " ", text)
     try:
-        day_first = day_first and bool(_DAY_AND_MONTH.search(text))
-        return _seconds(parser.parse(text, dayfirst=day_first, tzinfos=lambda _name, offset: offset or 0))
+        day_first = order == "day" and bool(_DAY_AND_MONTH.search(text))
+        return _seconds(parser.parse(text, dayfirst=day_first, yearfirst=order == "year", tzinfos=_zone_offset))
     except (ValueError, ArithmeticError):
         return math.nan
+
+
+def _zone_offset(name: str | None, offset: int | None) -> int:
+    return offset or _ZONES.get(name or "", 0) * 3600
 
 
 def _seconds(moment: datetime) -> float:

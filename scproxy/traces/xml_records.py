@@ -18,7 +18,7 @@ def _local(tag: str) -> str:
     return tag.rpartition(":")[2].lower()
 
 
-def read_records(text: str, wanted: Collection[str]) -> Iterator[tuple[str, Pairs]]:
+def read_records(text: str, wanted: Collection[str], notices: list[str]) -> Iterator[tuple[str, Pairs]]:
     """Each `wanted` element with all that is inside it, by lower-case name without a prefix.
 
     Elements outside those come one at a time, named `parent/name`.
@@ -71,8 +71,11 @@ def read_records(text: str, wanted: Collection[str]) -> Iterator[tuple[str, Pair
             parser.Parse(text[offset : offset + _CHUNK_CHARACTERS], False)
             yield from ready
             ready.clear()
-        parser.Parse("", True)
-        yield from ready
     except expat.ExpatError as error:
         line = error.lineno + text.count("\n", 0, first_tag)
         raise InputError(f"line {line} is not valid XML: {expat.ErrorString(error.code)}") from None
+    try:
+        parser.Parse("", True)
+    except expat.ExpatError:  # As a logger leaves it when it is killed.
+        notices.append("the XML is cut short; what was complete before the cut was read")
+    yield from ready

@@ -1,0 +1,97 @@
+"""The names and units that CSV headers use, in their folded form."""
+
+import math
+import re
+from collections.abc import Mapping
+from unicodedata import normalize
+
+from scproxy.traces.sensors import ACCELEROMETER, GRAVITY, LINEAR, STANDARD_GRAVITY
+from scproxy.units import MPS_PER_KNOT, MPS_PER_MPH
+
+AXES = "xyz"
+VECTORS = {
+    ACCELEROMETER: "totalacceleration accelerometer acceleration accel acc a",
+    LINEAR: "linearacceleration linearaccelerometer linearaccel linacc useracceleration useraccel",
+    GRAVITY: "gravity grav",
+    "gyroscope": "gyroscope gyro gyr rotationrate angularvelocity g",
+    "magnetometer": "magnetometer magneticfield magnet mag m",
+}
+# For each field, the names that mean it. Bars separate ranks, and the earliest rank in a file wins.
+_NAMES = {
+    "time": "secondselapsed | time | timestamp datetime utctime timeutc isotime unixtime epoch utc loggingtime "
+    "| elapsed elapsedtime timeelapsed timesincestart t seconds secs millis millissincegpsepoch | date",
+    "date": "date utcdate day",
+    "lat": "lat latitude",
+    "lng": "lng lon long longitude",
+    "north_south": "ns latns latdir latref latituderef lathemisphere",
+    "east_west": "ew lonew londir lonref longituderef lonhemisphere",
+    "accuracy_m": "horizontalaccuracy hacc accuracyhorizontal | accuracy | acc eph",
+    "satellites": "satellites sats sat numsats numsatellites satellitesused satcount nsat",
+    "altitude_m": "altitudeabovemeansealevel altitudeabovesealevel altitudemsl | altitude alt "
+    "| elevation ele elev height | altitudewgs84",
+    "speed_mps": "speed groundspeed | velocity vel spd",
+    "bearing_deg": "bearing | course cog | direction heading",
+    "hdop": "hdop",
+    "fix": "fix fixtype fixquality | valid",
+    "barometer": "barometer pressure airpressure barometricpressure baro",
+    "gap": "gapafter",
+    "note": "note annotation",
+    **{
+        f"{vector}_{axis}": " | ".join(f"{name}{axis} {axis}{name}" for name in names.split())
+        for vector, names in VECTORS.items()
+        for axis in AXES
+    },
+}
+RANKS = {
+    field: {name: rank for rank, group in enumerate(names.split("|")) for name in group.split()}
+    for field, names in _NAMES.items()
+}
+
+
+def _table(factors: Mapping[str, float]) -> dict[str, float]:
+    return {unit: factor for units, factor in factors.items() for unit in units.split()}
+
+
+_LENGTH = {"m meter meters metre metres msl": 1, "ft feet": 0.3048, "km": 1000, "cm": 0.01, "mm": 0.001}
+_ANGLE = {"deg degree degrees dd": 1, "rad radians": math.degrees(1), "e7": 1e-7, "semicircles": 180 / 2**31}
+_ACCELERATION = {"ms2 mps2 ms mss msec2": 1, "g": STANDARD_GRAVITY, "mg": STANDARD_GRAVITY / 1000}
+_TIME = {"s sec secs second seconds": 1, "ms msec millis millisecond milliseconds": 1e-3, "min minutes": 60}
+_TIME |= {"us usec micros microseconds": 1e-6, "ns nsec nanos nanoseconds": 1e-9, "h hours": 3600}
+_SPEED = {"ms mps msec": 1, "kmh kph kmph kmhr": 1 / 3.6, "kn kt kts knot knots": MPS_PER_KNOT}
+_SPEED |= {"mph mih": MPS_PER_MPH, "fts": 0.3048, "cms": 0.01, "mms": 0.001}
+# A degree sign folds away, which leaves `s` of °/s.
+_TURNING = {"rads radps radsec": 1, "degs degsec dps s": math.radians(1), "mdps": math.radians(1e-3)}
+_MAGNETIC = {"ut microtesla": 1, "nt": 1e-3, "mt": 1e3, "t tesla": 1e6, "gauss g": 100, "mg mgauss": 0.1}
+_PRESSURE = {"hpa mbar mb millibars": 1, "pa": 0.01, "kpa": 10, "bar": 1000, "inhg": 33.8639, "mmhg": 1.33322}
+# What takes each unit to the protocol's.
+_UNITS = {
+    "time": _table(_TIME),
+    "speed_mps": _table(_SPEED),
+    "gyroscope": _table(_TURNING),
+    "magnetometer": _table(_MAGNETIC),
+    "barometer": _table(_PRESSURE),
+    **dict.fromkeys(["lat", "lng", "bearing_deg"], _table(_ANGLE)),
+    **dict.fromkeys(["accuracy_m", "altitude_m"], _table(_LENGTH)),
+    **dict.fromkeys([ACCELEROMETER, LINEAR, GRAVITY], _table(_ACCELERATION)),
+}
+# A µ that a legacy code page has turned into the replacement character, too.
+_MICRO = re.compile("\u03bc|\ufffd(?=[st]\\b)")
+
+
+def fold(text: str) -> str:
+    """Lower-case letters and digits only."""
+    return re.sub(r"[\W_]", "", _MICRO.sub("u", normalize("NFKC", text).lower()))
+
+
+def units_of(field: str) -> Mapping[str, float]:
+    return _UNITS.get(field) or _UNITS.get(field[:-2], {})
+
+
+def factor_of(field: str, unit: str) -> float | None:
+    """None for a unit that is not known. Of `ft MSL`, the first word counts."""
+    units = units_of(field)
+    return next((units[word] for word in map(fold, [unit, *unit.split()[:1]]) if word in units), None)
+
+
+def is_unit(cell: str) -> bool:
+    return any(fold(cell) in units for units in _UNITS.values())
