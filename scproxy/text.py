@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterable
 from datetime import datetime, timedelta
+from functools import lru_cache
 
 # Control characters, line separators, direction overrides, surrogates and what XML forbids.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufeff\ufffe\uffff]")
@@ -75,10 +76,13 @@ def iso_time(unix_seconds: float) -> str:
 
 def likely_meant(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` looks like a slip for, if any."""
+    return _closest(word[:80].strip().lower().replace("-", "_"), tuple(choices))
+
+
+@lru_cache(maxsize=1024)  # A client makes the same slip in every command.
+def _closest(folded: str, known: tuple[str, ...]) -> str | None:
     import difflib
 
-    known = list(choices)
-    folded = word[:80].strip().lower().replace("-", "_")
     if _SYNONYMS.get(folded) in known:
         return _SYNONYMS[folded]
     stem = folded.rpartition("_")[0] or folded

@@ -120,6 +120,22 @@ def test_a_full_disk_leaves_an_earlier_output_whole():
     assert [path.read_text() for path in Path().iterdir()] == ["earlier"]
 
 
+@linux_only
+@pytest.mark.parametrize(
+    ("name", "make"),
+    [
+        ("trace.gpx.gz", lambda: gzip.compress(bytes(1 << 24)) * 300),
+        ("run.jsonl.gz", lambda: gzip.compress(b"x" * (1 << 24)) * 300),
+        ("ticks.json", lambda: b'{"duration_s":3e7,"baseline":{"barometer":[1],"update_intervals_ms":{"sensors":1}}}'),
+        ("huge.csv", None),
+    ],
+)
+def test_input_past_a_limit_is_refused_under_a_memory_cap(name, make):
+    with Path(name).open("wb") as file:
+        file.write(make()) if make else file.truncate(3 << 30)
+    assert "limit" in run("convert", name, "-o", "out.jsonl", code=2, **limited("RLIMIT_AS", 600 << 20)).stderr
+
+
 def test_an_unwritable_folder():
     Path("file").write_text("")
     assert "file" in run("record", "--listen", 0, "--to", "sim", "-o", "file/run.jsonl", code=3).stderr

@@ -3,6 +3,7 @@
 import codecs
 import json
 from collections.abc import Iterator, Sequence
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
@@ -12,6 +13,7 @@ from scproxy.protocol.lines import MAX_DEPTH
 from scproxy.protocol.validation import Problem
 from scproxy.text import likely_meant, shorten
 
+_MOST_KEYS, _LONGEST_KEY = 30, 80
 _FASTEST_GYROSCOPE = 35  # rad/s, the full scale of a phone's sensor
 
 
@@ -63,7 +65,7 @@ def diagnose_command(message: Any, problems: Sequence[Problem]) -> Iterator[Mist
     command = message.get("cmd")
     known = ("cmd", *COMMANDS[command]) if isinstance(command, str) and command in COMMANDS else None
     missing = [problem.field for problem in problems if problem.rule == "missing-field"]
-    unknown = [key for key in message if key not in (known or ("cmd",))][:20]
+    unknown = [key for key in message if key not in (known or ("cmd",))][:_MOST_KEYS]
     slips = {key: meant for key in unknown if (meant := _meant_field(key, message, known or ("cmd",)))}
     if misspelled := {key: meant for key, meant in slips.items() if meant in missing}:
         pairs = ", ".join(f"'{shorten(key)}' should be '{meant}'" for key, meant in misspelled.items())
@@ -80,6 +82,16 @@ def diagnose_command(message: Any, problems: Sequence[Problem]) -> Iterator[Mist
         alike = [problem for problem in problems if problem.rule == rule]
         text = "; ".join(problem.message for problem in alike) + _hint(alike[0], message)
         yield Mistake(rule, text if rule.startswith("unknown") else alike[0].field, text)
+
+
+def diagnose_keys(command: str, keys: Sequence[str]) -> list[Mistake]:
+    """For a valid command with unknown keys. Those seldom change from one command to the next."""
+    return _diagnose_keys(command, *(key[:_LONGEST_KEY] for key in keys[:_MOST_KEYS]))
+
+
+@lru_cache(maxsize=256)
+def _diagnose_keys(command: str, *keys: str) -> list[Mistake]:
+    return list(diagnose_command(dict.fromkeys(keys) | {"cmd": command}, ()))
 
 
 def _meant_field(key: str, message: Message, known: Sequence[str]) -> str | None:

@@ -11,6 +11,7 @@ from scproxy.analysis.diagnosis import (
     Mistake,
     diagnose_bytes,
     diagnose_command,
+    diagnose_keys,
     partial_null,
     unit_slip,
 )
@@ -139,7 +140,7 @@ class Linter:
             return True
         channel = message["cmd"]
         if not message.keys() <= KNOWN_KEYS[channel]:
-            for mistake in diagnose_command(message, ()):
+            for mistake in diagnose_keys(channel, tuple(message)):
                 self._report(number, mistake)
         if channel == "sensor":
             channel = message["type"]

@@ -5,11 +5,8 @@ from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
 
-import numpy as np
-
 from scproxy.api.loading import StrPath, as_source
 from scproxy.errors import InputError
-from scproxy.protocol.fields import LOCATION, QUANTITIES
 from scproxy.recording.writer import encode_header
 from scproxy.sources.derived import DerivedWriter
 from scproxy.sources.files import atomic_output, check_output
@@ -17,8 +14,9 @@ from scproxy.sources.outputs import RECORDING, SCENARIO, Written, output_format,
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.text import count
-from scproxy.timeline.options import chosen_quantities, resolve_tolerances
-from scproxy.timeline.samples import ACCURACY, DEFAULT_ACCURACY_M, Timeline, tick_key
+from scproxy.timeline.options import resolve_tolerances
+from scproxy.timeline.samples import Timeline
+from scproxy.timeline.selection import keep_only
 from scproxy.timeline.ticks import resample, tick_commands
 
 log = logging.getLogger(__name__)
@@ -40,7 +38,7 @@ def convert(
     format = output_format(path)
     source = as_source(source)
     check_output(path, inputs=[source.path], force=force)
-    timeline = source.timeline if only is None else _keep_only(source.timeline, only)
+    timeline = source.timeline if only is None else keep_only(source.timeline, only)
     if not timeline.channels:
         raise InputError(f"{source.path} has no samples in the chosen fields and times; `scproxy info` lists them")
     verbatim = format == RECORDING and source.run is not None and only is None
@@ -50,11 +48,11 @@ def convert(
         if source.kind == "scenario" and format != SCENARIO:
             timeline = resample(timeline)
         timeline = replace(timeline, description=timeline.description or f"Converted from {source.name}")
-        written = write_timeline(timeline, path, tolerances, count_samples(source, timeline))
+        written = write_timeline(timeline, path, tolerances, _count_samples(source, timeline))
     return report_left_out(written, source.run.left_out if source.run and not verbatim else {})
 
 
-def count_samples(source: Source, timeline: Timeline) -> int:
+def _count_samples(source: Source, timeline: Timeline) -> int:
     """A loss is a command in a recording, but in a field trace it is the lack of a sample."""
     losses = sum(int(series.lost.sum()) for series in timeline.channels.values()) if source.kind == "trace" else 0
     return sum(len(series.t) for series in timeline.channels.values()) - losses
@@ -78,20 +76,3 @@ def _write_recording(source: Source, timeline: Timeline, path: Path, verbatim: b
             commands, [note._replace(t=note.t + start) for note in timeline.notes], start + timeline.duration
         )
     return Written(path, RECORDING, writer.samples)
-
-
-def _keep_only(timeline: Timeline, only: Iterable[str] | str) -> Timeline:
-    kept = [QUANTITIES[name] for name in chosen_quantities(only)]
-    channels = {name: series for name, series in timeline.channels.items() if any(q.channel == name for q in kept)}
-    if track := channels.get(LOCATION):
-        # A fix cannot go without its position, nor without some accuracy.
-        wanted = [QUANTITIES["position"], *kept]
-        columns = [column for quantity in wanted if quantity.channel == LOCATION for column in quantity.columns]
-        stated = track.values[~np.isnan(track.values[:, ACCURACY]), ACCURACY]
-        values = np.full_like(track.values, np.nan)
-        values[~track.lost, ACCURACY] = round(float(np.median(stated)), 1) if len(stated) else DEFAULT_ACCURACY_M
-        values[:, columns] = track.values[:, columns]
-        channels[LOCATION] = replace(track, values=values)
-    return replace(
-        timeline, channels=channels, ticks_ms={key: timeline.ticks_ms[key] for key in map(tick_key, channels)}
-    )

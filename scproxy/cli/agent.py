@@ -6,7 +6,7 @@ import trio
 from scproxy.api.servers import Agent
 from scproxy.cli import options
 from scproxy.cli.printer import background_messages
-from scproxy.cli.session import allow_many_connections, stop_signals
+from scproxy.cli.process import allow_many_connections, stop_signals
 from scproxy.protocol.fields import AGENT_PORT
 
 

@@ -10,7 +10,7 @@ from scproxy.api.faults import Faults
 from scproxy.api.servers import Proxy
 from scproxy.cli import options
 from scproxy.cli.printer import Printer, background_messages
-from scproxy.cli.session import allow_many_connections, on_typed_line, stop_signals
+from scproxy.cli.process import allow_many_connections, on_typed_line, stop_signals
 from scproxy.errors import ScproxyError
 from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import PROXY_PORT

@@ -15,7 +15,7 @@ from scproxy.api.replaying import DEFAULTS, Replay
 from scproxy.cli import console, options
 from scproxy.cli.console import Styled
 from scproxy.cli.printer import Printer, background_messages
-from scproxy.cli.session import on_typed_line, stop_signals
+from scproxy.cli.process import on_typed_line, stop_signals
 from scproxy.errors import InputError
 from scproxy.net.tasks import task_group
 from scproxy.text import clock, count, fault_counts, percentiles

@@ -58,7 +58,7 @@ class LiveFaults:
         self._by_hand(lambda t: self.engine.stop(name, t))
 
     def undo_all(self) -> None:
-        self._own_lines |= self._undelivered
+        self._own_lines = self._undelivered | self._own_lines
         self._by_hand(self.engine.stop_all)
 
     async def keep_time(self) -> None:

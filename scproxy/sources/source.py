@@ -13,9 +13,9 @@ from scproxy.sources.documents import read_json
 from scproxy.sources.recorded import RecordedRun
 from scproxy.sources.scenarios import read_scenario
 from scproxy.text import printable
-from scproxy.timeline.interpolator import crop
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
+from scproxy.timeline.selection import crop
 
 log = logging.getLogger(__name__)
 

@@ -1,12 +1,10 @@
 """The one answer to "what is the value at this time?", for replay, the bound, diff and report."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from scproxy import geo
 from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
-from scproxy.timeline.samples import LAT, LNG, Floats, Note, Series, Timeline
+from scproxy.timeline.samples import LAT, LNG, Floats, Series
 
 
 def values_at(series: Series, times: Floats) -> Floats:
@@ -61,25 +59,3 @@ def errors(quantity: str, a: Floats, b: Floats) -> Floats:
             apart = np.maximum(apart, np.abs(geo.short_way(change) if circular else change))
     a_absent, b_absent = np.isnan(a[:, columns[0]]), np.isnan(b[:, columns[0]])
     return np.where(a_absent != b_absent, np.inf, np.where(a_absent, 0, apart))
-
-
-def crop(timeline: Timeline, start: float, end: float) -> Timeline:
-    """The part from `start` to `end`, moved to begin at 0 with the state of that moment."""
-    if start == 0 and end >= timeline.duration:
-        return timeline
-    channels = {}
-    for channel, series in timeline.channels.items():
-        if series.t[0] <= end:
-            inner = series.t[(series.t > start) & (series.t < end)]
-            first = max(start, series.t[0])
-            t = np.unique(np.concatenate([[first], inner, [max(first, min(end, series.t[-1]))]]))
-            latest = np.searchsorted(series.t, t, side="right") - 1
-            cropped = Series(channel, np.round(t - start, 6), values_at(series, t), series.held[latest])
-            channels[channel] = cropped
-    return replace(
-        timeline,
-        channels=channels,
-        duration=round(end - start, 6),
-        notes=[Note(round(t - start, 6), text) for t, text in timeline.notes if start <= t <= end],
-        started=None if timeline.started is None else timeline.started + start,
-    )

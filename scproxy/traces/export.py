@@ -10,7 +10,7 @@ import numpy as np
 from scproxy.protocol.fields import LOCATION
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.samples import LAT, LNG, Floats, Series, Timeline
-from scproxy.traces.assembly import LOSS_AFTER_S
+from scproxy.traces.losses import LOSS_AFTER_S
 from scproxy.traces.raw import GLIDE, HOLD
 
 # 2000-01-01, for a source that has no date of its own.

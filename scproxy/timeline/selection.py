@@ -1,0 +1,51 @@
+"""A part of a timeline: some of its time, or some of its fields."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from scproxy.protocol.fields import LOCATION, QUANTITIES
+from scproxy.timeline.interpolator import values_at
+from scproxy.timeline.options import chosen_quantities
+from scproxy.timeline.samples import ACCURACY, DEFAULT_ACCURACY_M, Note, Series, Timeline, tick_key
+
+
+def crop(timeline: Timeline, start: float, end: float) -> Timeline:
+    """The part from `start` to `end`, moved to begin at 0 with the state of that moment."""
+    if start == 0 and end >= timeline.duration:
+        return timeline
+    channels = {}
+    for channel, series in timeline.channels.items():
+        if series.t[0] <= end:
+            inner = series.t[(series.t > start) & (series.t < end)]
+            first = max(start, series.t[0])
+            t = np.unique(np.concatenate([[first], inner, [max(first, min(end, series.t[-1]))]]))
+            latest = np.searchsorted(series.t, t, side="right") - 1
+            cropped = Series(channel, np.round(t - start, 6), values_at(series, t), series.held[latest])
+            channels[channel] = cropped
+    return replace(
+        timeline,
+        channels=channels,
+        duration=round(end - start, 6),
+        notes=[Note(round(t - start, 6), text) for t, text in timeline.notes if start <= t <= end],
+        started=None if timeline.started is None else timeline.started + start,
+    )
+
+
+def keep_only(timeline: Timeline, only: Iterable[str] | str) -> Timeline:
+    """The channels and location fields that `only` names."""
+    kept = [QUANTITIES[name] for name in chosen_quantities(only)]
+    channels = {name: series for name, series in timeline.channels.items() if any(q.channel == name for q in kept)}
+    if track := channels.get(LOCATION):
+        # A fix cannot go without its position, nor without some accuracy.
+        wanted = [QUANTITIES["position"], *kept]
+        columns = [column for quantity in wanted if quantity.channel == LOCATION for column in quantity.columns]
+        stated = track.values[~np.isnan(track.values[:, ACCURACY]), ACCURACY]
+        values = np.full_like(track.values, np.nan)
+        values[~track.lost, ACCURACY] = round(float(np.median(stated)), 1) if len(stated) else DEFAULT_ACCURACY_M
+        values[:, columns] = track.values[:, columns]
+        channels[LOCATION] = replace(track, values=values)
+    return replace(
+        timeline, channels=channels, ticks_ms={key: timeline.ticks_ms[key] for key in map(tick_key, channels)}
+    )
