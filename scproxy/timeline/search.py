@@ -60,6 +60,7 @@ class _Lanes:
 
 def search(corridor: Corridor, pinned: Indices, beam: int) -> tuple[Indices, Indices]:
     """Keyframe rows, `pinned` among them, and each one's candidate for every field as [rows, F]."""
+    np.empty(8 * _WORK_SIZE)  # Once glibc has freed a block this large, it stops unmapping our work arrays.
     return _Search(corridor, beam).run(pinned)
 
 
@@ -121,13 +122,18 @@ class _Search:
         ends = np.minimum(anchors + stride * np.arange(1, end_count + 1)[:, None], limit)  # [E, N]
         alive = lanes.alive[group].reshape(len(anchors), *self._state_shape).transpose(1, 2, 0)
 
-        links = self._links(anchors, ends, limit, stride, alive)  # [F, C to, C from, E, N]
+        least, most = self._slopes(anchors, end_count, limit, stride)  # [D, C, E, N]
+        # Once some direction has no slope left, no later end can be reached.
+        open_ends = np.count_nonzero(np.any(np.all(np.any(least <= most, axis=1), axis=0), axis=-1))
+        tried = slice(max(int(open_ends), 1))
+        ends = ends[tried]
+        links = self._links(anchors, ends, least[:, :, tried], most[:, :, tried], alive)  # [F, C to, C from, E, N]
         reached = np.asarray(links.any(axis=2))
         reached[:, 1:] &= ends < limit  # A lane ends exactly on its last row.
         options = reached.sum(axis=1)  # [F, E, N]
         richness = options.mean(axis=0) / (self._state_shape[1] + 1)
         score = np.where(options.all(axis=0), ends + richness, -1)
-        score = score.reshape(end_count, lane_count, beam).transpose(1, 0, 2).reshape(lane_count, -1)
+        score = score.reshape(len(ends), lane_count, beam).transpose(1, 0, 2).reshape(lane_count, -1)
         best = _best_per_row(score, beam)  # [L, B]
         each_lane = np.arange(lane_count)[:, None]
         usable = score[each_lane, best] >= 0
@@ -154,10 +160,9 @@ class _Search:
         lanes.found[group] += 1
         self._node_count += parents.size
 
-    def _links(self, anchors: Indices, ends: Indices, limit: Indices, stride: int, alive: Bools) -> Bools:
+    def _links(self, anchors: Indices, ends: Indices, least: Floats, most: Floats, alive: Bools) -> Bools:
         """Whether the line from each candidate at an anchor to each one at an end stays inside."""
         corridor, offsets = self._corridor, self._offsets
-        least, most = self._slopes(anchors, len(ends), limit, stride)  # [D, C, E, N]
         elapsed = corridor.t[ends] - corridor.t[anchors]
         at_end = self._project(ends)  # [D, E, N]
         start = offsets[:, :, None, None] + (self._project(anchors)[:, None] - at_end)[:, None]
