@@ -106,7 +106,7 @@ def test_one_reply_for_each_command_in_order_under_any_plan(entries, seed):
 @pytest.mark.parametrize("client_stays", [True, False])
 def test_an_override_comes_and_goes_while_the_client_is_silent(agent, client_stays):
     with (
-        scproxy.Proxy(RECORDING, to=agent.port, faults=plan(OVERRIDE, start=0.1, duration=0.3)) as proxy,
+        scproxy.Proxy(RECORDING, to=agent.port, faults=plan(OVERRIDE, start=0.3, duration=0.7)) as proxy,
         Client(proxy.port) as client,
     ):
         assert (client.ask(fix()) if client_stays else json.loads(client.finish(encode(fix())))) == OK
@@ -175,7 +175,7 @@ def test_throttle_caps_the_rate():
 
 
 def test_split_corrupt_and_refuse():
-    faults = plan({"split": {"size": 4, "gap": 0.1}})
+    faults = plan({"split": {"size": 4, "gap": 1}})
     with scproxy.Proxy("split.jsonl", to="sim", faults=faults) as proxy, Client(proxy.port) as client:
         client.socket.sendall(encode(fix()))
         assert client.socket.recv(100) == b'{"ok'

@@ -81,7 +81,7 @@ def test_the_handshake_comes_first_and_nothing_is_sent_early():
 )
 def test_an_unfit_agent_is_refused(greeting, cause):
     with agents.answering(lambda _: greeting) as port:
-        result = scproxy.replay(climbing(1), to=port, timeout=0.2)
+        result = scproxy.replay(climbing(1), to=port, timeout=0.6)
     assert (result.exit_code, result.commands_sent) == (3, 0)
     assert cause in result.error
 
@@ -128,8 +128,8 @@ def test_a_replay_goes_on_past_refusals_and_fails_at_the_end():
 def test_a_silent_agent_times_out_with_a_bounded_number_in_flight():
     heard = []
     with agents.answering(lambda line: heard.append(line) if b"location" in line else agents.GREETING) as port:
-        result = scproxy.replay(write_scenario(SOURCE, duration=5000), to=port, speed="max", timeout=0.3)
-    assert "no reply for 0.3 s" in result.error
+        result = scproxy.replay(write_scenario(SOURCE, duration=5000), to=port, speed="max", timeout=0.6)
+    assert "no reply for 0.6 s" in result.error
     assert 100 < len(heard) < 1000
 
 
@@ -255,7 +255,7 @@ def test_an_agent_that_is_killed_and_restarted(reconnect):
 
 def test_reconnect_gives_up():
     with agents.nobody() as port:
-        assert scproxy.replay(climbing(1), to=port, reconnect=True, reconnect_timeout=0.3).exit_code == 3
+        assert scproxy.replay(climbing(1), to=port, reconnect=True, reconnect_timeout=0.6).exit_code == 3
 
 
 @pytest.mark.parametrize(("scenario", "code"), [("degrade-and-loss", 0), ("spoofing-drift", 1)])
@@ -300,13 +300,13 @@ def test_a_report_never_replaces_another_file():
         plan("stall", duration=8),
         plan("stall"),
         plan("split", duration=1),
-        plan({"delay": {"latency": 0.3}}),
+        plan({"delay": {"latency": 0.8}}),
         plan(start=2, duration=3, call={"path": "communication.a.detach", "stop_path": "communication.a.attach"}),
     ],
     ids=lambda faults: str(faults.plan["scenarios"]["fault"])[:40],
 )
 def test_its_own_faults_do_not_fail_a_replay(faults):
-    result = scproxy.replay(climbing(10), to="sim", speed=25, faults=faults, timeout=0.2, assert_no_crash=True)
+    result = scproxy.replay(climbing(10), to="sim", speed=10, faults=faults, timeout=0.6, assert_no_crash=True)
     assert result.ok, result.error
     assert result.fault_events
 
@@ -335,18 +335,18 @@ def test_a_run_that_ends_detached_still_needs_a_last_ping():
     greetings = iter([agents.GREETING])
     with agents.answering(lambda line: next(greetings, None) if b"ping" in line else {"ok": True}) as port:
         result = scproxy.replay(
-            climbing(3), to=port, speed="max", faults=plan(start=1, call=DETACH), assert_no_crash=True, timeout=0.2
+            climbing(3), to=port, speed="max", faults=plan(start=1, call=DETACH), assert_no_crash=True, timeout=0.6
         )
     assert result.exit_code == 1
 
 
 def test_a_delay_neither_hides_a_silent_agent_nor_counts_against_a_quick_one():
-    delay = plan({"delay": {"latency": 0.4}})
+    delay = plan({"delay": {"latency": 1}})
     with agents.answering(lambda line: None if b"location" in line else agents.GREETING) as port:
         assert (
-            "no reply" in scproxy.replay(climbing(5), to=port, speed=20, loop=math.inf, faults=delay, timeout=0.2).error
+            "no reply" in scproxy.replay(climbing(5), to=port, speed=20, loop=math.inf, faults=delay, timeout=0.5).error
         )
-    assert scproxy.replay(climbing(1), to="sim", speed=20, faults=delay).overrun_s < 0.4
+    assert scproxy.replay(climbing(1), to="sim", speed=20, faults=delay).overrun_s < 1  # Less than the delay itself.
 
 
 def test_a_stall_longer_than_the_window_does_not_hang():

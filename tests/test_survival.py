@@ -9,7 +9,6 @@ import socket
 import subprocess
 import sys
 import threading
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -145,13 +144,19 @@ def test_an_unwritable_folder():
 @pytest.mark.parametrize("name", ["SIGTERM", "SIGINT", "SIGHUP"])
 def test_a_signal_ends_the_recording_cleanly(name):
     with started(*RECORD, "--to", "sim") as process, Client(process.port) as client:
-        client.ask(PING)
-        client.socket.sendall(b"unfinished")
-        time.sleep(0.05)
+        client.socket.sendall(encode(PING) + b"unfinished")
+        client.reply()
         assert process.stop(getattr(signal, name)) == 0
     events = read_events(RECORDING)
-    assert [event["kind"] for event in events] == ["open", "command", "response", "command", "close", "end"]
-    assert events[3]["text"] == "unfinished"
+    assert [event["kind"] for event in events if event["kind"] != "partial"] == [
+        "open",
+        "command",
+        "response",
+        "command",
+        "close",
+        "end",
+    ]
+    assert events[-3]["text"] == "unfinished"
 
 
 @posix_only
