@@ -91,7 +91,8 @@ class Relay:
                         nursery.start_soon(self._faults.keep_time)
                         nursery.start_soon(self._faults.send_own_lines)
                     with self._accepting:
-                        await accept_forever(listener, self._serve, nursery)
+                        # Numbered as they are accepted, because trio starts their tasks in any order.
+                        await accept_forever(listener, lambda sock: self._serve(next(self._numbers), sock), nursery)
                     await trio.sleep_forever()
             finally:
                 self._faults = None
@@ -106,8 +107,7 @@ class Relay:
             if faults:
                 nursery.start_soon(faults.settle)
 
-    async def _serve(self, client: socket.socket) -> None:
-        conn = next(self._numbers)
+    async def _serve(self, conn: int, client: socket.socket) -> None:
         closing: dict[str, Any] = {"by": "proxy"}
         with client:
             self._writer.event("open", conn)
