@@ -1,4 +1,4 @@
-"""Every command and every reader, on a small and a large input."""
+"""Times the remaining commands and the trace readers at two sizes."""
 
 import logging
 import shutil

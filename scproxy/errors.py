@@ -2,7 +2,7 @@
 
 
 class ScproxyError(Exception):
-    """Base class. The message names the file, line or address, and the way out."""
+    """Base class. The message says where the trouble is and what to do about it."""
 
     exit_code = 2
 

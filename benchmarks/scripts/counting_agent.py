@@ -1,4 +1,4 @@
-"""An agent that only counts lines, so that the relay is what gets measured."""
+"""Answers ok to each line without reading it, which keeps its own cost out of the figures."""
 
 import socket
 import sys

@@ -1,1 +1,1 @@
-"""The fault engine. No I/O: time and randomness are passed in."""
+"""The fault engine. It does no I/O: callers supply the clock and the seed."""

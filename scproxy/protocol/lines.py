@@ -59,7 +59,7 @@ def join(lines: list[bytes]) -> bytes:
 
 
 def is_blank(line: bytes) -> bool:
-    """A blank line is not a command, and gets no reply."""
+    """Agents pass over such a line in silence."""
     return not line.strip()
 
 

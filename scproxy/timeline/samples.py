@@ -84,7 +84,7 @@ def median_gap(t: Floats) -> float | None:
 
 
 def measure_ticks(channels: dict[str, Series]) -> dict[str, float]:
-    """Each median gap in whole milliseconds, from 1 to 1000. Sensors share the fastest."""
+    """Update intervals that match the spacing of the samples. The quickest sensor sets theirs."""
     measured: dict[str, float] = {}
     for channel, series in channels.items():
         if (gap := median_gap(series.t)) is not None:

@@ -1,4 +1,4 @@
-"""Writes keyframes as a scenario that a person would want to edit, one keyframe a line.
+"""Writes keyframes as a scenario file, each on a line of its own for easy editing.
 
 A keyframe omits a field only when it is constant from the keyframe before to the one after, so the
 file means the same to an engine that inherits and to one that interpolates each field on its own.

@@ -1,4 +1,4 @@
-"""NMEA 0183. Sentences with one time of day are one fix."""
+"""NMEA 0183. A receiver spreads each fix over several sentences, which share its time."""
 
 import math
 import re
