@@ -46,7 +46,7 @@ def compare(a: Timeline, b: Timeline, tolerances: dict[str, float], names: Itera
     for name in names:
         channel, columns, unit, _ = QUANTITIES[name]
         pair = [timeline.channels.get(channel) for timeline in (a, b)]
-        if any(series and not np.isnan(series.values[:, columns[0]]).all() for series in pair):
+        if any(series and series.has(columns[0]) for series in pair):
             t, apart = errors_over_time(name, pair[0], pair[1], tolerances[name])
             fields[name] = _describe(t, apart, unit, tolerances[name])
     return Difference(all(field.same for field in fields.values()), (a.duration, b.duration), fields)

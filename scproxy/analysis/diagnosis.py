@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import orjson
 
-from scproxy.protocol.fields import COMMANDS, LOCATION, LOCATION_FIELDS, SENSORS, Message
+from scproxy.protocol.fields import COMMANDS, LOCATION, REQUIRED_IN_FIX, SENSORS, Message
 from scproxy.protocol.lines import MAX_DEPTH
 from scproxy.protocol.validation import Problem
 from scproxy.text import likely_meant, shorten
@@ -118,13 +118,12 @@ def _hint(problem: Problem, message: Message) -> str:
 
 
 def partial_null(fix: Message) -> Mistake | None:
-    required = [key for key, field in LOCATION_FIELDS.items() if field.required]
-    nulls = [key for key in required if fix[key] is None]
-    if len(nulls) in (0, len(required)):
+    nulls = [key for key in REQUIRED_IN_FIX if fix[key] is None]
+    if len(nulls) in (0, len(REQUIRED_IN_FIX)):
         return None
     effect = "the fix has no accuracy" if nulls == ["accuracy_m"] else "the agent takes it as a signal loss"
     return Mistake(
-        "partial-null", LOCATION, f"only {' and '.join(nulls)} of {', '.join(required)} is null, so {effect}"
+        "partial-null", LOCATION, f"only {' and '.join(nulls)} of {', '.join(REQUIRED_IN_FIX)} is null, so {effect}"
     )
 
 

@@ -21,7 +21,7 @@ from scproxy.protocol.fields import KNOWN_KEYS, LOCATION, RESERVED, SENSORS, mis
 from scproxy.protocol.lines import UNREADABLE, is_blank
 from scproxy.protocol.validation import find_problems
 from scproxy.recording.events import COMMAND, RESPONSE, Event, expects_reply, message_of, unembedded_bytes
-from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
+from scproxy.recording.pairing import Pairing, waiting_limit
 from scproxy.recording.reader import Entry
 from scproxy.text import count, shorten, unknown_choice
 
@@ -57,7 +57,7 @@ class Linter:
             raise InputError("--ignore: " + unknown_choice("rule", min(unknown), RULES))
         self._derived, self._on_finding = derived, on_finding
         self._findings: dict[str, dict[str, Finding]] = {rule: {} for rule in RULES}
-        self._pairing: Pairing[_Asked] = Pairing(FEW_WAITING if derived else MAX_WAITING)
+        self._pairing: Pairing[_Asked] = Pairing(waiting_limit(derived))
         self._greeted = derived
         self._lacks: set[str] = set()
         self._readings = dict.fromkeys(SENSORS, 0)

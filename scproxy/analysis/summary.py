@@ -7,17 +7,16 @@ from typing import Any
 import numpy as np
 
 from scproxy.errors import NothingToReplayError
-from scproxy.geo import distance
 from scproxy.histogram import Histogram
 from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS
 from scproxy.protocol.validation import channel_of
 from scproxy.recording.events import COMMAND, RESPONSE, expects_reply
-from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
+from scproxy.recording.pairing import Pairing, waiting_limit
 from scproxy.sources.recorded import RecordedRun
 from scproxy.sources.source import Source
 from scproxy.text import iso_time
 from scproxy.timeline.recorded import SampleCollector
-from scproxy.timeline.samples import LAT, LNG, Floats, tick_key
+from scproxy.timeline.samples import Floats, leg_distances, tick_key
 
 _SAMPLES_PER_BATCH = 20_000
 
@@ -55,7 +54,7 @@ class _Tally:
         sizes, numbers = np.unique(gaps.clip(0, 6e4).astype(np.float16), return_counts=True)
         self._gaps.update(dict(zip(sizes.tolist(), numbers.tolist(), strict=True)))
         if values.shape[1] == len(LOCATION_FIELDS):
-            legs = distance(values[:-1, LAT], values[:-1, LNG], values[1:, LAT], values[1:, LNG])
+            legs = leg_distances(values)
             self.metres += float(np.nansum(legs))
 
     def lost_until(self, duration: float) -> float:
@@ -110,12 +109,10 @@ def _stream_recording(source: Source, run: RecordedRun, tallies: dict[str, _Tall
         origin = run.origin
     except NothingToReplayError:
         origin = 0
-    first, last = (
-        origin + source.options.start,
-        origin + (math.inf if source.options.end is None else source.options.end),
-    )
+    first = origin + source.options.start
+    last = math.inf if source.options.end is None else origin + source.options.end
     collector, reply_times = SampleCollector(), Histogram()
-    pairing = Pairing[float](FEW_WAITING if run.recording.is_derived else MAX_WAITING)
+    pairing = Pairing[float](waiting_limit(run.recording.is_derived))
     seen: Counter[str] = Counter()
     commands = pending = 0
     end = origin

@@ -8,7 +8,7 @@ from typing import Any
 
 from scproxy.analysis.transcript import Item, Transcript
 from scproxy.recording.events import COMMAND
-from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING
+from scproxy.recording.pairing import waiting_limit
 from scproxy.recording.reader import Recording
 
 # How long a command holds up the lines after it, when the recording is still growing.
@@ -17,7 +17,7 @@ PATIENCE_S = 1
 
 def recorded_items(recording: Recording, *, follow: bool = False) -> Iterator[list[Item]]:
     """The exchanges and events of a recording, a block at a time."""
-    transcript, active_at = Transcript(FEW_WAITING if recording.is_derived else MAX_WAITING), time.monotonic()
+    transcript, active_at = Transcript(waiting_limit(recording.is_derived)), time.monotonic()
     for entries in recording.batches(follow=follow):
         transcript.feed(entries)
         stuck = follow and time.monotonic() - active_at > PATIENCE_S

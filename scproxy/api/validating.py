@@ -8,6 +8,7 @@ from scproxy.api.loading import StrPath
 from scproxy.errors import InvalidDocumentError
 from scproxy.faults.plan import PLAN, parse_plan
 from scproxy.sources.documents import is_plan, read_document
+from scproxy.sources.files import YAML_SUFFIXES
 from scproxy.sources.scenarios import read_scenario
 from scproxy.timeline.scenario_model import SCENARIO
 
@@ -24,7 +25,7 @@ class Validation:
 def validate(path: StrPath) -> Validation:
     """Check a scenario or a fault plan. Only a file that cannot be read at all raises."""
     file = Path(path)
-    kind: Kind = "plan" if file.suffix.lower() in (".yaml", ".yml") else "scenario"
+    kind: Kind = "plan" if file.suffix.lower() in YAML_SUFFIXES else "scenario"
     try:
         document = read_document(file)
         if kind == "plan" or is_plan(document):

@@ -65,10 +65,10 @@ def result_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
         result(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
 
 
-def result_json(value: Any, *, indent: bool = True, flush: bool = False) -> None:
+def result_json(value: Any, *, indent: bool = True) -> None:
     """A JSON document, or with `indent=False` one line of a stream of them."""
     text = orjson.dumps(value, default=lambda path: printable(str(path)), option=orjson.OPT_INDENT_2 * indent).decode()
-    write_result((text if text.isascii() and "\x7f" not in text else _as_ascii(text)) + "\n", flush=flush)
+    write_result((text if text.isascii() and "\x7f" not in text else _as_ascii(text)) + "\n")
 
 
 def _as_ascii(document: str) -> str:

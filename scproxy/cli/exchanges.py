@@ -7,7 +7,7 @@ import orjson
 from scproxy.analysis.lint import Finding
 from scproxy.analysis.transcript import Item
 from scproxy.cli.console import Styled
-from scproxy.protocol.lines import UNREADABLE, is_success
+from scproxy.protocol.lines import UNREADABLE, is_refusal, is_success
 from scproxy.recording.events import COMMAND, RESPONSE, Event, expects_reply, message_of, unembedded_bytes
 from scproxy.text import shorten
 
@@ -76,7 +76,7 @@ def _reply(event: Event) -> Styled:
     if is_success(reply):
         rest = _fields({key: value for key, value in reply.items() if key != "ok"})
         return Styled(shorten(f"ok {rest}".strip(), _WIDTH) + origin, "green")
-    if isinstance(reply, dict) and reply.get("ok") is False:
+    if is_refusal(reply):
         return Styled(shorten(f"refused: {reply.get('error')}", _WIDTH) + origin, "red")
     return Styled(f"malformed: {_body(event)}", "red")
 

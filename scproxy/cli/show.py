@@ -1,5 +1,5 @@
 import math
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 from typing import Any
 
@@ -52,7 +52,7 @@ def show(
             and (not errors or item.is_error(needs_reply=needs_reply))
         )
 
-    with suppress(*[KeyboardInterrupt] * follow):
+    with suppress(KeyboardInterrupt) if follow else nullcontext():
         for block in blocks:
             for item in filter(wanted, block):
                 if as_json:

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
-from enum import IntEnum
+from enum import Enum
 from random import Random
 from typing import Any, ClassVar
 
@@ -62,8 +62,8 @@ class Effect:
         """Act on the connection while the entry is active."""
 
 
-class Medium(IntEnum):
-    """What can carry a fault. Each carries all that those before it do."""
+class Medium(Enum):
+    """The least that can carry a fault."""
 
     SCENARIO = 0
     COMMANDS = 1

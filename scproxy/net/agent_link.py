@@ -18,7 +18,7 @@ from scproxy.net.outlet import Outlet
 from scproxy.net.sockets import AGENT_HINT, ask, connect, receive
 from scproxy.net.tasks import Signal, task_group
 from scproxy.protocol.fields import AGENT_VERSION, missing_channels
-from scproxy.protocol.lines import OK, Framer, is_blank, is_success, parse
+from scproxy.protocol.lines import OK, Framer, is_blank, is_refusal, is_success, parse
 from scproxy.text import shorten
 
 _PING = b'{"cmd":"ping"}'
@@ -42,13 +42,14 @@ class Replies:
     """What the agent said to the run's commands, over all connections."""
 
     times: Histogram = field(default_factory=Histogram)
-    refused: int = 0
     reasons: Counter[str] = field(default_factory=Counter)
 
+    @property
+    def refused(self) -> int:
+        return self.reasons.total()
+
     def refuse(self, reply: Any, line: bytes) -> None:
-        self.refused += 1
-        stated = isinstance(reply, dict) and reply.get("ok") is False
-        reason = str(reply.get("error")) if stated else f"malformed reply: {line.decode(errors='replace')}"
+        reason = str(reply.get("error")) if is_refusal(reply) else f"malformed reply: {line.decode(errors='replace')}"
         reason = shorten(reason, 200)
         self.reasons[reason if reason in self.reasons or len(self.reasons) < _MAX_REFUSAL_KINDS else "other"] += 1
 

@@ -23,8 +23,8 @@ class PlayClock:
         self.paused = False
         self._anchor_wall, self._anchor_position = time.perf_counter(), 0.0
 
-    def reset(self, position: float, wall: float | None = None) -> None:
-        self._anchor_wall, self._anchor_position = time.perf_counter() if wall is None else wall, position
+    def reset(self, position: float) -> None:
+        self._anchor_wall, self._anchor_position = time.perf_counter(), position
 
     def position(self) -> float:
         if self.paused:

@@ -18,6 +18,7 @@ import trio
 
 from scproxy.errors import NetworkError
 from scproxy.net.address import Address
+from scproxy.net.tasks import first_failure
 from scproxy.protocol.lines import Framer, is_blank, join
 
 log = logging.getLogger(__name__)
@@ -109,9 +110,7 @@ async def connect(address: Address, peer: str = "the agent", hint: str = AGENT_H
             stream = await trio.open_tcp_stream(address.host, address.port)
             return _prepared(socket.socket(fileno=stream.socket.detach()))
     except OSError as error:
-        first: BaseException = error.__cause__ or error
-        while isinstance(first, BaseExceptionGroup):
-            first = first.exceptions[0]
+        first = first_failure(error.__cause__ or error)
         cause = _reason(first)
         if getattr(first, "errno", None) in _OUT_OF_RESOURCES:
             hint = "close some connections, or raise the limit with `ulimit -n`"

@@ -15,10 +15,14 @@ async def task_group() -> AsyncIterator[trio.Nursery]:
             nursery.cancel_scope.cancel()
         return
     except BaseExceptionGroup as group:
-        failure: BaseException = group.split(trio.Cancelled)[1] or group
-        while isinstance(failure, BaseExceptionGroup):
-            failure = failure.exceptions[0]
+        failure = first_failure(group.split(trio.Cancelled)[1] or group)
     raise failure
+
+
+def first_failure(error: BaseException) -> BaseException:
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    return error
 
 
 class Signal:

@@ -38,6 +38,7 @@ LOCATION_FIELDS = {
     "speed_mps": Field("m/s", 0),
     "bearing_deg": Field("°", 0, 360, circular=True),
 }
+REQUIRED_IN_FIX = tuple(key for key, field in LOCATION_FIELDS.items() if field.required)
 SENSORS = {
     "accelerometer": Sensor("m/s²", 3),
     "gyroscope": Sensor("rad/s", 3),
@@ -60,7 +61,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
 }
 KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}
 
-SIGNAL_LOSS: Message = {"cmd": LOCATION, "lat": None, "lng": None, "accuracy_m": None}
+SIGNAL_LOSS: Message = {"cmd": LOCATION, **dict.fromkeys(REQUIRED_IN_FIX)}
 
 
 class Quantity(NamedTuple):

@@ -26,6 +26,10 @@ def is_success(reply: Any) -> bool:
     return isinstance(reply, dict) and reply.get("ok") is True
 
 
+def is_refusal(reply: Any) -> bool:
+    return isinstance(reply, dict) and reply.get("ok") is False
+
+
 LINE_TOO_LONG = refusal(f"line longer than {MAX_LINE_BYTES} bytes")
 
 

@@ -90,11 +90,6 @@ def expects_reply(event: Event) -> bool:
     return "msg" in event or not is_blank(unembedded_bytes(event))
 
 
-def is_refusal(event: Event) -> bool:
-    reply = message_of(event)
-    return type(reply) is dict and reply.get("ok") is False
-
-
 def wire_body(event: Event, stored: bytes) -> bytes:
     """Exactly the bytes that arrived, without the line ending, from an event and its line in the file."""
     if "msg" not in event:

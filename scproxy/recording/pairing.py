@@ -11,6 +11,11 @@ MAX_WAITING = 250_000
 FEW_WAITING = 10_000
 
 
+def waiting_limit(derived: bool) -> int:
+    """A derived recording may have no replies at all."""
+    return FEW_WAITING if derived else MAX_WAITING
+
+
 class Pairing(Generic[T]):
     """Remembers something about each command until its reply comes, in bounded memory."""
 

@@ -18,7 +18,7 @@ from typing import Any
 import orjson
 
 from scproxy.errors import InputError
-from scproxy.protocol.lines import MAX_LINE_BYTES, Framer, is_blank, nests_deeper, parse
+from scproxy.protocol.lines import MAX_LINE_BYTES, Framer, is_blank, is_refusal, nests_deeper, parse
 from scproxy.recording.events import (
     COMMAND,
     FORMAT_VERSION,
@@ -26,7 +26,7 @@ from scproxy.recording.events import (
     RESPONSE,
     Event,
     expects_reply,
-    is_refusal,
+    message_of,
     unembedded_bytes,
 )
 from scproxy.recording.pairing import Pairing
@@ -42,7 +42,7 @@ _MAX_STORED_DEPTH = 250
 _MAX_BLANK_LINES = 100_000
 _BLOCK_BYTES = 256 * 1024
 _FOLLOW_POLL_S = 0.1
-_GZIP_MAGIC = b"\x1f\x8b"
+GZIP_MAGIC = b"\x1f\x8b"
 _REFUSAL = re.compile(rb'ok\\?"\s*:\s*false')
 _PLAIN_ACK = b'"kind":"response","msg":{"ok":true}}'
 
@@ -164,7 +164,7 @@ class Recording:
                     unfinished.add(number)
             elif kind == RESPONSE and expects_reply(event) and (asked := pairing.answer(event["conn"])):
                 unfinished.discard(asked)
-                if is_refusal(event) and "by" not in event:
+                if is_refusal(message_of(event)) and "by" not in event:
                     refused.add(asked)
             elif kind == "close":
                 pairing.close(event["conn"])
@@ -217,7 +217,7 @@ class Recording:
         try:
             with self.path.open("rb") as file:
                 stream: io.BufferedIOBase = file
-                if file.peek(2)[:2] == _GZIP_MAGIC:
+                if file.peek(2)[:2] == GZIP_MAGIC:
                     stream, follow = gzip.GzipFile(fileobj=file), False
                 while (chunk := stream.read1(_BLOCK_BYTES)) or follow:
                     if not chunk:

@@ -6,6 +6,7 @@ from functools import partial
 from typing import TypeVar
 
 from scproxy.errors import InputError
+from scproxy.recording.reader import GZIP_MAGIC
 from scproxy.sources.files import MAX_FILE_BYTES
 
 T = TypeVar("T")
@@ -21,7 +22,7 @@ Members = dict[str, Callable[[], bytes]]
 
 def unpack(name: str, data: bytes) -> Members:
     """The files in an archive. Anything else is its own only member."""
-    if data.startswith(b"\x1f\x8b"):
+    if data.startswith(GZIP_MAGIC):
         import gzip
 
         packed, unpacked = io.BytesIO(data), io.BytesIO()

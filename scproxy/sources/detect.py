@@ -6,6 +6,8 @@ from pathlib import Path
 from typing import Literal
 
 from scproxy.errors import InputError
+from scproxy.recording.reader import GZIP_MAGIC
+from scproxy.sources.files import YAML_SUFFIXES
 
 _HEAD_BYTES = 64 * 1024
 _RECORDING = re.compile(r'\s*\{[^\n]*"scproxy"\s*:\s*\d')
@@ -25,9 +27,9 @@ def detect_kind(path: Path, format: str | None) -> Literal["recording", "scenari
         raise InputError(f"cannot read {path}: {error.strerror}") from None
     if format:
         return "recording" if format == "recording" else "scenario" if format == "scenario" else "trace"
-    if path.suffix.lower() in (".yaml", ".yml"):
+    if path.suffix.lower() in YAML_SUFFIXES:
         raise InputError(f"{path} is YAML, which no source is; pass a fault plan with --faults")
-    if head.startswith(b"\x1f\x8b"):
+    if head.startswith(GZIP_MAGIC):
         return "recording" if _is_gzipped_recording(path, head) else "trace"
     text = head.decode(json.detect_encoding(head), "replace")
     if _RECORDING.match(text):

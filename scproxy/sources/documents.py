@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from scproxy.errors import InvalidDocumentError
-from scproxy.sources.files import read_text
+from scproxy.sources.files import YAML_SUFFIXES, read_text
 from scproxy.text import shorten
 
 MAX_YAML_BYTES = 256 * 1024
@@ -16,7 +16,7 @@ _TOO_DEEP = "is nested too deep"
 
 def read_document(path: Path) -> Any:
     suffix = path.suffix.lower()
-    if suffix == ".json" or (suffix not in (".yaml", ".yml") and read_text(path).lstrip().startswith("{")):
+    if suffix == ".json" or (suffix not in YAML_SUFFIXES and read_text(path).lstrip().startswith("{")):
         return read_json(path)
     return _parse_yaml(read_text(path, MAX_YAML_BYTES), str(path))
 

@@ -12,6 +12,7 @@ from typing import IO
 from scproxy.errors import DiskError, InputError
 
 MAX_FILE_BYTES = 512 * 1024**2
+YAML_SUFFIXES = (".yaml", ".yml")
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:

@@ -12,7 +12,7 @@ import numpy as np
 from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
 from scproxy.timeline.corridor import POLYGON_DIRECTIONS, Band, position_band, scalar_band
 from scproxy.timeline.interpolator import errors, values_at
-from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, same
+from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, latest_at, same
 from scproxy.timeline.seams import Knots, fill_short_segments, mend_seams
 from scproxy.timeline.search import Corridor, search
 
@@ -68,7 +68,7 @@ def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
         places = 0 if channel_fields(series.channel)[column].integer else decimals.get((series.channel, column))
         if places is not None:
             exact = np.flatnonzero(edges[series.channel])
-            latest_exact = exact[np.maximum(np.searchsorted(series.t[exact], knots.t, side="right") - 1, 0)]
+            latest_exact = exact[latest_at(series.t[exact], knots.t)]
             values[:] = np.where(values == series.values[latest_exact, column], values, values.round(places) + 0.0)
     widths = np.cumsum([series.values.shape[1] for series in timeline.channels.values()])
     return Keyframes(knots.t, dict(zip(timeline.channels, np.hsplit(knots.values, widths[:-1]), strict=True)))
@@ -105,8 +105,7 @@ def _changing_fields(timeline: Timeline, tolerances: dict[str, float]) -> Iterat
 
 def _breaks(series: Series) -> Bools:
     """For each sample but the last, whether the next is reached by a step or across a null."""
-    absent = np.isnan(series.values)
-    return np.asarray((series.held[:-1] & series.changes) | (absent[:-1] != absent[1:]).any(axis=1))
+    return series.steps | series.null_changes
 
 
 def _edge_samples(series: Series) -> Bools:
@@ -122,7 +121,7 @@ def _lay_grid(timeline: Timeline, edges: dict[str, Bools], lossless: list[_Field
     exact, arrivals = [np.array([note.t for note in timeline.notes])], []
     for channel, series in timeline.channels.items():
         fixes = ~series.lost
-        steps = np.flatnonzero(series.held[:-1] & series.changes & fixes[:-1] & fixes[1:])
+        steps = np.flatnonzero(series.steps & fixes[:-1] & fixes[1:])
         just_before = np.round(series.t[steps + 1] - STEP_S, 6)
         exact += [series.t[edges[channel]], just_before[just_before > series.t[0]]]
         arrivals += [series.t[:1], series.t[1:][_breaks(series)]]

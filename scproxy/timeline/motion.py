@@ -6,7 +6,7 @@ import numpy as np
 
 from scproxy import geo
 from scproxy.protocol.fields import LARGEST, Message
-from scproxy.timeline.samples import BEARING, LAT, LNG, SPEED, Floats, Series
+from scproxy.timeline.samples import BEARING, LAT, LNG, SPEED, Floats, Series, latest_at, leg_distances
 
 # Below this a track is standing still, and its direction means nothing.
 _MOVING_MPS = 0.05
@@ -14,16 +14,15 @@ _MOVING_MPS = 0.05
 _MOVING_SOURCE_M = 50
 
 
-def leg_lengths(series: Series) -> Floats:
+def _ground_covered(series: Series) -> Floats:
     """Metres from each fix to the next. A hold, a jump or a loss covers no ground."""
-    start, end = series.values[:-1], series.values[1:]
-    metres = geo.distance(start[:, LAT], start[:, LNG], end[:, LAT], end[:, LNG])
+    metres = leg_distances(series.values)
     return np.where(series.held[:-1] | np.isnan(metres), 0, metres)
 
 
 def lacks_motion(series: Series) -> bool:
     """Whether the track moves although no fix tells a speed or a bearing."""
-    return bool(np.isnan(series.values[:, [SPEED, BEARING]]).all() and leg_lengths(series).sum() > _MOVING_SOURCE_M)
+    return bool(np.isnan(series.values[:, [SPEED, BEARING]]).all() and _ground_covered(series).sum() > _MOVING_SOURCE_M)
 
 
 class Motion:
@@ -32,11 +31,11 @@ class Motion:
     def __init__(self, series: Series) -> None:
         start, end = series.values[:-1], series.values[1:]
         gaps = np.diff(series.t)
-        speeds = np.divide(leg_lengths(series), gaps, out=np.zeros(len(gaps)), where=gaps > 0)
+        speeds = np.divide(_ground_covered(series), gaps, out=np.zeros(len(gaps)), where=gaps > 0)
         bearings = geo.bearing(start[:, LAT], start[:, LNG], end[:, LAT], end[:, LNG])
         moving = np.flatnonzero(speeds > _MOVING_MPS)
         # While standing, keep facing the way of the last movement, or else of the first.
-        latest = np.maximum(np.searchsorted(moving, np.arange(len(series.t)), side="right") - 1, 0)
+        latest = latest_at(moving, np.arange(len(series.t)))
         self._bearings: list[float] = bearings[moving[latest]].round(2).tolist() if len(moving) else []
         self._speeds: list[float] = [*speeds.round(3).tolist(), 0.0]
         self._times: list[float] = series.t.tolist()

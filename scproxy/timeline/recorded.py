@@ -6,9 +6,8 @@ from collections import defaultdict
 
 import numpy as np
 
-from scproxy import geo
 from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS, Message, channel_fields
-from scproxy.timeline.samples import LAT, LNG, Floats, Series, median_gap
+from scproxy.timeline.samples import LAT, LNG, Floats, Series, leg_distances, median_gap
 
 HOLD_AFTER_S = 2.5
 HOLD_AFTER_GAPS = 5
@@ -55,6 +54,6 @@ def recorded_series(channel: str, t: Floats, values: Floats, origin: float, hold
         hold_after = min(HOLD_AFTER_S, HOLD_AFTER_GAPS * (median_gap(t) or math.inf))
     held = gaps > hold_after + 1e-9
     if channel == LOCATION:
-        moved = geo.distance(values[:-1, LAT], values[:-1, LNG], values[1:, LAT], values[1:, LNG])
+        moved = leg_distances(values)
         held |= (moved > JUMP_M) & (moved > JUMP_MPS * gaps)
     return Series(channel, t, values, np.append(held, False))

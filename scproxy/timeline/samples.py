@@ -10,6 +10,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from scproxy import geo
 from scproxy.protocol.fields import LOCATION
 
 Floats = NDArray[np.float64]
@@ -48,6 +49,20 @@ class Series:
         """For each sample but the last, whether the next one differs."""
         return np.asarray(~same(self.values[:-1], self.values[1:]).all(axis=1))
 
+    @property
+    def steps(self) -> Bools:
+        """For each sample but the last, whether it holds and then jumps to another value."""
+        return self.held[:-1] & self.changes
+
+    @property
+    def null_changes(self) -> Bools:
+        """For each sample but the last, whether some field appears or disappears at the next one."""
+        absent = np.isnan(self.values)
+        return np.asarray((absent[:-1] != absent[1:]).any(axis=1))
+
+    def has(self, column: int) -> bool:
+        return not np.isnan(self.values[:, column]).all()
+
 
 class Note(NamedTuple):
     t: float
@@ -81,6 +96,16 @@ def tick_key(channel: str) -> str:
 
 def median_gap(t: Floats) -> float | None:
     return float(np.median(np.diff(t))) if len(t) > 1 else None
+
+
+def latest_at(known: Floats | Indices, wanted: Floats | Indices) -> Indices:
+    """For each of `wanted`, the index of the last of `known` that is not after it, or else 0."""
+    return np.maximum(np.searchsorted(known, wanted, side="right") - 1, 0)
+
+
+def leg_distances(fixes: Floats) -> Floats:
+    """Metres from each location row to the next; NaN beside a loss."""
+    return geo.distance(fixes[:-1, LAT], fixes[:-1, LNG], fixes[1:, LAT], fixes[1:, LNG])
 
 
 def measure_ticks(channels: dict[str, Series]) -> dict[str, float]:

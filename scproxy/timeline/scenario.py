@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS, SENSORS
+from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS, REQUIRED_IN_FIX, SENSORS
 from scproxy.timeline.samples import (
     DEFAULT_TICKS_MS,
     WITHIN_STEP_S,
@@ -21,7 +21,6 @@ from scproxy.timeline.samples import (
 )
 
 _LOST = [math.nan] * len(LOCATION_FIELDS)
-_REQUIRED = [key for key, field in LOCATION_FIELDS.items() if field.required]
 
 
 class ScenarioReader:
@@ -90,7 +89,8 @@ class ScenarioReader:
             self.warnings.append(f"{where}: has no effect, since only both lat and lng end a signal loss")
             return
         if not self._last_fix:
-            self.errors += [f"{where}.{key}: is required in the first fix" for key in _REQUIRED if key not in given]
+            missing = [key for key in REQUIRED_IN_FIX if key not in given]
+            self.errors += [f"{where}.{key}: is required in the first fix" for key in missing]
         self._last_fix.update(given)
         fields = map(self._last_fix.get, LOCATION_FIELDS)
         self._state[LOCATION] = [math.nan if value is None else value for value in fields]

@@ -11,13 +11,13 @@ from typing import Any
 import numpy as np
 import orjson
 
-from scproxy.protocol.fields import LOCATION, LOCATION_FIELDS
+from scproxy.protocol.fields import LOCATION, LOCATION_FIELDS, REQUIRED_IN_FIX
 from scproxy.timeline.compaction import Keyframes
 from scproxy.timeline.samples import LAT, LNG, Bools, Floats, Timeline, same
 
 SCHEMA_URL = "https://sensorchaos.com/schema/scenario/1.0"
 _KEYFRAME_START = b'    {"at_s"'
-_LOSS = dict.fromkeys(key for key, field in LOCATION_FIELDS.items() if field.required)
+_LOSS = dict.fromkeys(REQUIRED_IN_FIX)
 _CHUNK_ROWS = 4096
 
 

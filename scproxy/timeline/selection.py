@@ -8,7 +8,7 @@ import numpy as np
 from scproxy.protocol.fields import LOCATION, QUANTITIES
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.options import chosen_quantities
-from scproxy.timeline.samples import ACCURACY, DEFAULT_ACCURACY_M, Note, Series, Timeline, tick_key
+from scproxy.timeline.samples import ACCURACY, DEFAULT_ACCURACY_M, Note, Series, Timeline, latest_at, tick_key
 
 
 def crop(timeline: Timeline, start: float, end: float) -> Timeline:
@@ -21,9 +21,8 @@ def crop(timeline: Timeline, start: float, end: float) -> Timeline:
             inner = series.t[(series.t > start) & (series.t < end)]
             first = max(start, series.t[0])
             t = np.unique(np.concatenate([[first], inner, [max(first, min(end, series.t[-1]))]]))
-            latest = np.searchsorted(series.t, t, side="right") - 1
-            cropped = Series(channel, np.round(t - start, 6), values_at(series, t), series.held[latest])
-            channels[channel] = cropped
+            held = series.held[latest_at(series.t, t)]
+            channels[channel] = Series(channel, np.round(t - start, 6), values_at(series, t), held)
     return replace(
         timeline,
         channels=channels,

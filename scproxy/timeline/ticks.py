@@ -58,7 +58,7 @@ def _batches(series: Series, tick_ms: float, start: float, end: float) -> Iterat
     if start > end:
         return
     lost = series.lost
-    edges = series.t[1:][(lost[1:] != lost[:-1]) | (series.held[:-1] & series.changes)]
+    edges = series.t[1:][(lost[1:] != lost[:-1]) | series.steps]
     exact = np.round(np.concatenate([[start], edges[(edges > start) & (edges < end)], [end]]), 6)
     was_lost = False
     for first in range(math.floor(start / tick) - 1, math.ceil(end / tick) + 2, _TICKS_PER_BATCH):

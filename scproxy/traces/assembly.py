@@ -5,19 +5,10 @@ from dataclasses import replace
 import numpy as np
 
 from scproxy.errors import InputError
-from scproxy.geo import distance
 from scproxy.protocol.fields import CHANNELS, LOCATION
 from scproxy.text import count, moment
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import (
-    LAT,
-    LNG,
-    MAX_DURATION_S,
-    Note,
-    Series,
-    Timeline,
-    measure_ticks,
-)
+from scproxy.timeline.samples import LAT, MAX_DURATION_S, Note, Series, Timeline, leg_distances, measure_ticks
 from scproxy.traces.losses import loss_times, opened_with_loss, with_losses
 from scproxy.traces.raw import Rows, Trace
 from scproxy.traces.time_order import usable_rows
@@ -71,7 +62,7 @@ def _set_pace(trace: Trace, metres_per_second: float) -> None:
         raise InputError("--ground-speed needs a track, and this file has no positions")
     trace.left_out["sensor reading that --ground-speed cannot place"] += sum(map(len, trace.channels.values()))
     values = track.values[~np.isnan(track.values[:, LAT])]
-    legs = distance(values[:-1, LAT], values[:-1, LNG], values[1:, LAT], values[1:, LNG])
+    legs = leg_distances(values)
     paced = Rows.unmarked(np.append(0, np.cumsum(legs))[: len(values)] / metres_per_second, values)
     paced.glides[:] = True
     trace.channels, trace.notes = {LOCATION: paced}, []

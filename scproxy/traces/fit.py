@@ -11,8 +11,8 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.traces.fixes import add_fixes
 from scproxy.traces.raw import Trace
+from scproxy.units import DEGREES_PER_SEMICIRCLE
 
-_DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _FIT_EPOCH = 631_065_600
 _FIELDS = {
     "timestamp": "time", "position_lat": "lat", "position_long": "lng", "gps_accuracy": "accuracy_m",
@@ -35,8 +35,8 @@ def read(data: bytes) -> Trace:
             raise InputError(f"not a readable FIT file: {error}") from None
         trace.notices.append(f"the file is damaged or cut short ({error}); {len(records):,} records were read")
     columns = {key: np.array([record.get(key, math.nan) for record in records], float) for key in _FIELDS.values()}
-    columns["lat"] *= _DEGREES_PER_SEMICIRCLE
-    columns["lng"] *= _DEGREES_PER_SEMICIRCLE
+    columns["lat"] *= DEGREES_PER_SEMICIRCLE
+    columns["lng"] *= DEGREES_PER_SEMICIRCLE
     columns["altitude_m"] = columns["altitude_m"].round(3)
     add_fixes(trace, columns["time"], columns)
     return trace

@@ -2,17 +2,9 @@
 
 import numpy as np
 
-from scproxy.geo import distance
 from scproxy.protocol.fields import LOCATION
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import (
-    LAT,
-    LNG,
-    Bools,
-    Floats,
-    Series,
-    median_gap,
-)
+from scproxy.timeline.samples import LAT, Bools, Floats, Series, leg_distances, median_gap
 from scproxy.traces.raw import Rows
 from scproxy.traces.times import DAY_S
 
@@ -29,7 +21,7 @@ def loss_times(track: Rows, kept: Bools, tick: float, options: ReadOptions) -> F
     limit = options.loss_after
     if limit is None:
         limit = max(LOSS_AFTER_S, LOSS_AFTER_GAPS * (median_gap(fixes.t) or 0))
-    moved = distance(fixes.values[:-1, LAT], fixes.values[:-1, LNG], fixes.values[1:, LAT], fixes.values[1:, LNG])
+    moved = leg_distances(fixes.values)
     silent = np.append((gaps[:-1] > limit) & (moved > STOP_WITHIN_M), False) & ~fixes.holds & ~fixes.glides
     losses = np.where(silent, soon, np.nan)
 

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 import pynmea2
 
-from scproxy.timeline.samples import Bools, Floats
+from scproxy.timeline.samples import Bools, Floats, latest_at
 from scproxy.traces.fixes import FIX_COLUMNS, add_fixes
 from scproxy.traces.raw import Trace
 from scproxy.traces.times import DAY_S, unwrap_days
@@ -125,4 +125,4 @@ def _carry(values: Floats) -> Floats:
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         return np.zeros(len(values))
-    return values[known[np.maximum(np.searchsorted(known, np.arange(len(values)), side="right") - 1, 0)]]
+    return values[known[latest_at(known, np.arange(len(values)))]]

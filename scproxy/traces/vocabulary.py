@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from unicodedata import normalize
 
 from scproxy.traces.sensors import ACCELEROMETER, GRAVITY, LINEAR, STANDARD_GRAVITY
-from scproxy.units import MPS_PER_KNOT, MPS_PER_MPH
+from scproxy.units import DEGREES_PER_SEMICIRCLE, MPS_PER_KNOT, MPS_PER_MPH
 
 AXES = "xyz"
 VECTORS = {
@@ -53,7 +53,8 @@ def _table(factors: Mapping[str, float]) -> dict[str, float]:
 
 
 _LENGTH = {"m meter meters metre metres msl": 1, "ft feet": 0.3048, "km": 1000, "cm": 0.01, "mm": 0.001}
-_ANGLE = {"deg degree degrees dd": 1, "rad radians": math.degrees(1), "e7": 1e-7, "semicircles": 180 / 2**31}
+_ANGLE = {"deg degree degrees dd": 1, "rad radians": math.degrees(1), "e7": 1e-7}
+_ANGLE |= {"semicircles": DEGREES_PER_SEMICIRCLE}
 _ACCELERATION = {"ms2 mps2 ms mss msec2": 1, "g": STANDARD_GRAVITY, "mg": STANDARD_GRAVITY / 1000}
 _TIME = {"s sec secs second seconds": 1, "ms msec millis millisecond milliseconds": 1e-3, "min minutes": 60}
 _TIME |= {"us usec micros microseconds": 1e-6, "ns nsec nanos nanoseconds": 1e-9, "h hours": 3600}

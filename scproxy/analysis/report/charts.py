@@ -66,7 +66,7 @@ def time_figures(content: Content, plane: Plane | None) -> Iterator[tuple[str, J
 def _layer_traces(content: Content, index: int, layer: Layer, name: str, plane: Plane | None) -> Iterator[Json]:
     channel, columns, _, _ = QUANTITIES[name]
     series = layer.timeline.channels.get(channel)
-    if series is None or np.isnan(series.values[:, columns[0]]).all():
+    if series is None or not series.has(columns[0]):
         return
 
     def curves(values: Floats) -> dict[str, Floats]:

@@ -48,9 +48,8 @@ def shows_samples(layer: Layer, series: Series) -> bool:
 
 def drawn_values(layer: Layer, series: Series) -> tuple[Floats, Floats]:
     """Times and values to join with straight lines, with holds flat and steps upright."""
-    absent = np.isnan(series.values)
-    abrupt = series.held[:-1] | (absent[:-1] != absent[1:]).any(axis=1)
-    times = [series.t, series.t[1:][abrupt] - 5e-7, [layer.timeline.duration]]
+    abrupt = series.held[:-1] | series.null_changes
+    times = [series.t, series.t[1:][abrupt] - 5e-7, np.array([layer.timeline.duration])]
     if layer.has_keyframes:
         times.append(np.linspace(series.t[0], layer.timeline.duration, _FILLER_POINTS))
     t = np.unique(np.concatenate(times))

@@ -11,7 +11,7 @@ from scproxy.analysis.report.drawing import GREY, INK, LAYER_COLOURS, PURPLE, VE
 from scproxy.analysis.report.thinning import BUCKETS, thin
 from scproxy.protocol.fields import LOCATION
 from scproxy.text import length, moment
-from scproxy.timeline.samples import LAT, LNG, Floats, Indices, Series
+from scproxy.timeline.samples import LAT, LNG, Floats, Indices, Series, latest_at
 
 _SMALLEST_VIEW_M = 20
 
@@ -69,7 +69,7 @@ def _landmarks(content: Content, t: Floats, x: Floats, y: Floats) -> list[Json]:
     present = np.flatnonzero(~np.isnan(x))
 
     def latest_fix(times: Floats) -> Indices:
-        return present[np.maximum(np.searchsorted(t[present], times, side="right") - 1, 0)]
+        return present[latest_at(t[present], times)]
 
     marks = []
     starts, ends = (times[:BUCKETS] for times in content.losses)
