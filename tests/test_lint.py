@@ -52,6 +52,7 @@ def findings_for(data, to=None):
         (spelled(lambda message: encode(json.dumps(message))), "not-an-object", "JSON object"),
         (b"\xef\xbb\xbf" + polite(fix()), "bom", "byte order mark"),
         (polite(fix()).decode().encode("utf-16"), "encoding", "not UTF-8"),
+        (encode(PING) + "\xa0\n".encode(), "invalid-json", "not valid JSON"),
         (b"POST / HTTP/1.1\r\nHost: x\r\n\r\n", "invalid-json", "HTTP request"),
         (polite(fix(bearing_deg=-90)), "out-of-range", "modulo 360"),
         (polite(fix(151.2, -33.9)), "out-of-range", "swapped"),

@@ -40,7 +40,7 @@ def diagnose_bytes(line: bytes) -> Mistake:
         return Mistake("nan", "", f"{constants[0]} is not valid JSON: {shorten(text, 100)}")
     if end and text[end:].lstrip(" ,\r").startswith("{"):
         return Mistake("multiple-objects", "", f"two JSON objects share a line: {shorten(text, 100)}")
-    if not end and text[0] in "{[" and text[-1] in "{[,":
+    if not end and text.startswith(("{", "[")) and text.endswith(("{", "[", ",")):
         return Mistake("pretty-printed", "", "the JSON is indented over several lines, and each is read as a command")
     return Mistake("invalid-json", "", f"the line is not valid JSON ({_json_cause(line, text)}): {shorten(text, 100)}")
 
