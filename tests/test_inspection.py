@@ -2,6 +2,7 @@
 
 import csv
 import json
+import os
 import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
@@ -63,6 +64,15 @@ def test_show_ends_quietly_when_its_reader_does(options):
         assert b"location" in process.stdout.readline()
         process.stdout.close()
         assert (process.stderr.read(), process.wait()) == (b"", 0)
+
+
+def test_validate_keeps_its_verdict_when_nobody_reads():
+    Path("bad.json").write_text("{}")
+    reader, writer = os.pipe()
+    os.close(reader)
+    with os.fdopen(writer, "wb") as closed:
+        done = subprocess.run([*SCPROXY, "validate", *["bad.json"] * 300], stdout=closed, stderr=subprocess.PIPE)
+    assert (done.stderr, done.returncode) == (b"", 1)
 
 
 def test_info():

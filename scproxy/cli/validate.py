@@ -1,3 +1,4 @@
+from contextlib import suppress
 from pathlib import Path
 
 import click
@@ -15,7 +16,7 @@ def validate(files: list[Path]) -> int:
 
     \b
     Example:
-      scproxy validate scenarios/tunnel.json my-plan.yaml
+      scproxy validate scenarios/urban-canyon.json my-plan.yaml
     """
     code = 0
     for file in files:
@@ -25,11 +26,12 @@ def validate(files: list[Path]) -> int:
             console.error(str(error))
             code = error.exit_code
             continue
-        for severity, colour, problems in (("error", "red", result.errors), ("warning", "yellow", result.warnings)):
-            for problem in problems:
-                console.result([f"{file}: ", Styled(severity, colour), f": {problem}"])
         if result.errors:
             code = max(code, 1)
-        else:
-            console.result([f"{file}: ", Styled("ok", "green"), f", a valid {result.kind}"])
+        with suppress(console.OutputClosedError):  # The verdict stands, whoever is still reading.
+            for severity, colour, problems in (("error", "red", result.errors), ("warning", "yellow", result.warnings)):
+                for problem in problems:
+                    console.result([f"{file}: ", Styled(severity, colour), f": {problem}"])
+            if not result.errors:
+                console.result([f"{file}: ", Styled("ok", "green"), f", a valid {result.kind}"])
     return code
