@@ -28,3 +28,11 @@ def test_a_jump_of_a_few_metres_stays_a_step():
     track = scproxy.load("scenario.json").timeline.channels["location"]
     arrival = (track.values[:, 0] > 48.1361).argmax()
     assert track.t[arrival] - track.t[arrival - 1] == pytest.approx(0.001)
+
+
+def test_the_recording_of_a_replay_opens_whole():
+    summary = scproxy.info(RELEASED / "0.3.0/replayed.jsonl")
+    assert summary["complete"]
+    assert summary["connections"] == 2
+    assert summary["notes"] == 1
+    assert summary["losses"] == 2
