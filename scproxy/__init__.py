@@ -9,28 +9,28 @@ from typing import TYPE_CHECKING, Any
 __version__ = "0.3.0"
 
 if TYPE_CHECKING:
+    from scproxy.api.agent import Agent
     from scproxy.api.converting import convert, mutate
     from scproxy.api.hunting import HuntResult, hunt
     from scproxy.api.inspecting import diff, info, lint, report, validate
     from scproxy.api.loading import load, route
     from scproxy.api.proxying import Proxy
     from scproxy.api.replaying import Replay, replay, replay_async
-    from scproxy.api.serving import Agent
     from scproxy.errors import DiskError, InputError, NetworkError, ScproxyError
+    from scproxy.faults.setup import Faults
     from scproxy.player.results import ReplayResult
-    from scproxy.sources.fault_setup import Faults
     from scproxy.sources.source import Source
 
 _HOMES = {
     "api.converting": ["convert", "mutate"],
-    "sources.fault_setup": ["Faults"],
+    "faults.setup": ["Faults"],
     "api.inspecting": ["diff", "info", "lint", "report", "validate"],
     "api.hunting": ["HuntResult", "hunt"],
     "api.loading": ["load", "route"],
     "player.results": ["ReplayResult"],
     "api.replaying": ["Replay", "replay", "replay_async"],
     "api.proxying": ["Proxy"],
-    "api.serving": ["Agent"],
+    "api.agent": ["Agent"],
     "errors": ["DiskError", "InputError", "NetworkError", "ScproxyError"],
     "sources.source": ["Source"],
 }

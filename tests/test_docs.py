@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 
 import pytest
-from support import PING, ROOT, Client, encode, posix_only, run, started
 
 import scproxy
 from scproxy.analysis.findings import RULES
 from scproxy.cli import COMMANDS
 from scproxy.faults.plan import ActionItem
+from tests.support import PING, ROOT, Client, encode, posix_only, run, started
 
 PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted((ROOT / "docs").glob("*.md"))]
 

@@ -8,16 +8,16 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
-from support import ROOT, encode, fix, reading
-from trace_samples import SAMPLES, zipped
 
 import scproxy
 from scproxy.cli.transcript import event_json, event_line
+from scproxy.faults.setup import presets
 from scproxy.net.address import parse_address
 from scproxy.protocol.device import Device
 from scproxy.recording.reader import Recording
-from scproxy.sources.fault_setup import presets
 from scproxy.units import parse_ground_speed, parse_speed, parse_time
+from tests.support import ROOT, encode, fix, reading
+from tests.traces.samples import SAMPLES, zipped
 
 ROUNDS = int(os.environ.get("SCPROXY_FUZZ_ROUNDS", "60"))
 TOKENS = [

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from support import ROOT, played
 
 import scproxy
+from tests.support import ROOT, played
 
 RELEASED = ROOT / "tests/released"
 PLAYED = sorted(RELEASED.glob("*/played/*"))

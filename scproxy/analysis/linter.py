@@ -7,6 +7,7 @@ from operator import attrgetter
 from typing import TYPE_CHECKING
 
 from scproxy.analysis.findings import Diagnosis, Finding, Findings, diagnose_bytes, diagnose_command, partial_null
+from scproxy.plausibility.sensor_units import USUAL_MAGNITUDE, describe_magnitude, is_impossible
 from scproxy.protocol.fields import LOCATION, RESERVED, missing_channels
 from scproxy.protocol.injections import Other
 from scproxy.protocol.lines import UNREADABLE, is_blank
@@ -15,10 +16,9 @@ from scproxy.recording.blocks import Block
 from scproxy.recording.events import Blocked, Closed, Ended, Event, Exchange, Opened, Reply, Unfinished
 from scproxy.recording.reader import Recording
 from scproxy.text import count, shorten
-from scproxy.timeline.sensor_units import USUAL_MAGNITUDE, describe_magnitude, is_impossible
 
 if TYPE_CHECKING:
-    from scproxy.timeline.plausibility import TrackCheck
+    from scproxy.plausibility.fixes import TrackCheck
 
 # In a recording that was cut short, a command this near the end may simply have been in flight.
 _IN_FLIGHT_S = 5
@@ -143,8 +143,8 @@ class Linter:
         # Not at the top, so that `record` listens without waiting for numpy.
         import numpy as np
 
+        from scproxy.plausibility.fixes import TrackCheck
         from scproxy.timeline.collector import table_of
-        from scproxy.timeline.plausibility import TrackCheck
         from scproxy.timeline.samples import ACCURACY
 
         self._track = self._track or TrackCheck()

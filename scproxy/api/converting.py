@@ -6,9 +6,9 @@ from pathlib import Path
 from scproxy.api.loading import SourceLike, StrPath, load
 from scproxy.errors import InputError
 from scproxy.faults.effect import Medium
+from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import check_output
 from scproxy.outputs.writing import SCENARIO, Written, output_format, undone_by_ticks, write_faulted, write_plain
-from scproxy.sources.fault_setup import Faults, FaultSetup
 from scproxy.timeline.options import resolve_tolerances
 
 

@@ -8,10 +8,10 @@ from typing import Any, Self
 
 from scproxy.analysis.findings import Finding
 from scproxy.analysis.linter import Linter
+from scproxy.api.agent import Agent
 from scproxy.api.inspecting import report
 from scproxy.api.proxying import Proxy
 from scproxy.api.replaying import Replay, Sources
-from scproxy.api.serving import Agent
 from scproxy.errors import InputError, ScproxyError
 from scproxy.protocol.lines import UNREADABLE
 from scproxy.recording.blocks import Block

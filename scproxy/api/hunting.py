@@ -18,12 +18,12 @@ from pathlib import Path
 from scproxy.api.converting import check_medium
 from scproxy.api.loading import SourceLike, StrPath, load
 from scproxy.errors import InputError
+from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import atomic_output, check_output
 from scproxy.hunting.changes import FaultedRun, Stretch
 from scproxy.hunting.search import Kept, fewest_changes, shortest_stretch
 from scproxy.net.processes import OWN_GROUP
 from scproxy.outputs.writing import RECORDING, write_commands
-from scproxy.sources.fault_setup import Faults, FaultSetup
 from scproxy.sources.source import Source
 from scproxy.text import count, moment
 from scproxy.units import parse_time

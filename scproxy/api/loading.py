@@ -8,11 +8,11 @@ from typing import Any
 
 from scproxy.errors import InputError
 from scproxy.files.access import read_bytes
+from scproxy.motion.driving import smoothed
 from scproxy.routes.reading import load_route, route_text
 from scproxy.sources.detect import detect_kind
 from scproxy.sources.joining import JoinedSource
 from scproxy.sources.source import Source
-from scproxy.timeline.driving import smoothed
 from scproxy.timeline.options import ReadOptions
 from scproxy.units import parse_ground_speed, parse_moment, parse_place, parse_time
 

@@ -12,6 +12,7 @@ from typing import Any
 from scproxy.api.service import Service
 from scproxy.bridges.targets import open_target, parse_target
 from scproxy.errors import DiskError, InputError
+from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import check_output, claim_fresh
 from scproxy.net.address import Address, AddressLike, parse_address
 from scproxy.net.control import open_control_port
@@ -20,7 +21,6 @@ from scproxy.page.tiles import TileServer
 from scproxy.protocol.fields import AGENT_PORT
 from scproxy.proxy.relay import Relay
 from scproxy.recording.writer import RecordingWriter
-from scproxy.sources.fault_setup import Faults, FaultSetup
 
 
 class Proxy(Service):

@@ -9,8 +9,9 @@ from typing import Any, NoReturn
 import httpx
 import trio
 
-from scproxy.bridges import emulator, simctl
-from scproxy.bridges.android import APP_GAPS, SERVICE, app_fields
+from scproxy.bridges import simctl
+from scproxy.bridges.android import emulator
+from scproxy.bridges.android.providers import APP_GAPS, SERVICE, app_fields
 from scproxy.bridges.driver import ANSWER_TIMEOUT_S, Driver, Fix, RefusedError, decimal
 from scproxy.errors import InputError, NetworkError
 from scproxy.net.address import parse_address

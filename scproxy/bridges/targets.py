@@ -73,11 +73,11 @@ def _session(text: str) -> Where:
 
 # Each bridge's driver, and how to read what follows its `=`.
 _BRIDGES: dict[str, tuple[str, Callable[[str], Where]]] = {
-    "chrome": ("chrome:Chrome", _browser),
+    "chrome": ("chrome.driver:Chrome", _browser),
     "nmea": ("nmea_feed:NmeaFeed", parse_address),
-    "emulator": ("emulator:Emulator", _console),
-    "android": ("android:Android", _device),
-    "android-app": ("android:AndroidApp", _device),
+    "emulator": ("android.emulator:Emulator", _console),
+    "android": ("android.providers:Android", _device),
+    "android-app": ("android.providers:AndroidApp", _device),
     "ios-simulator": ("simctl:IosSimulator", _device),
     "appium": ("appium:Appium", _session),
 }

@@ -3,7 +3,7 @@ from typing import Any
 import click
 import trio
 
-from scproxy.api.serving import Agent
+from scproxy.api.agent import Agent
 from scproxy.bridges.targets import parse_target
 from scproxy.cli import flags
 from scproxy.cli.printer import Printer, background_messages

@@ -9,9 +9,9 @@ from scproxy.api import converting, hunting
 from scproxy.api.loading import load
 from scproxy.cli import console, flags
 from scproxy.cli.printer import showing_progress
+from scproxy.faults.setup import Faults
 from scproxy.outputs.writing import Written
 from scproxy.protocol.fields import QUANTITIES
-from scproxy.sources.fault_setup import Faults
 from scproxy.text import count, fault_counts, moment, quantity
 from scproxy.timeline.options import resolve_tolerances
 

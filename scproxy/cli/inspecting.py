@@ -14,7 +14,7 @@ from scproxy.cli.console import Styled
 from scproxy.cli.printer import showing_progress
 from scproxy.cli.transcript import finding_lines
 from scproxy.errors import InputError
-from scproxy.sources.fault_setup import load_plan, preset_path, presets
+from scproxy.faults.setup import load_plan, preset_path, presets
 from scproxy.text import count, moment
 
 

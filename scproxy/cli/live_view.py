@@ -58,7 +58,7 @@ class LiveView:
             self._look()
 
     async def run(self) -> None:
-        await trio.to_thread.run_sync(import_module, "scproxy.timeline.plausibility")  # Or traffic would wait for it.
+        await trio.to_thread.run_sync(import_module, "scproxy.plausibility.fixes")  # Or traffic would wait for it.
         while True:
             for _ in range(round(_SUMMARY_S / _LOOK_S)):
                 await trio.sleep(_LOOK_S)

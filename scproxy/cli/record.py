@@ -12,10 +12,10 @@ from scproxy.cli import flags
 from scproxy.cli.printer import Printer, background_messages
 from scproxy.cli.process import allow_many_connections, announce_page, on_typed_line, stop_signals
 from scproxy.errors import InputError
+from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError
 from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import PROXY_PORT
-from scproxy.sources.fault_setup import Faults
 from scproxy.text import count
 
 _KEYS = (

@@ -14,9 +14,9 @@ from scproxy.cli.console import Styled
 from scproxy.cli.printer import REDRAW_S, Printer, background_messages, bar, showing_progress
 from scproxy.cli.process import announce_page, on_typed_line, stop_signals
 from scproxy.errors import InputError
+from scproxy.faults.setup import Faults
 from scproxy.net.tasks import task_group
 from scproxy.player.results import ReplayResult, remove_earlier_results
-from scproxy.sources.fault_setup import Faults
 from scproxy.text import clock, count, fault_counts, percentiles
 
 _READING = "Reading the sources"

@@ -11,13 +11,13 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Dropped, Outcome, Send
+from scproxy.faults.setup import FaultSetup
 from scproxy.files.access import atomic_output
 from scproxy.outputs.recording_file import RecordingOutput
 from scproxy.protocol.fields import LOCATION
 from scproxy.protocol.injections import decode
 from scproxy.protocol.stream import Switch
 from scproxy.recording.encoding import encode_header
-from scproxy.sources.fault_setup import FaultSetup
 from scproxy.sources.program import Program
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Omission, Source

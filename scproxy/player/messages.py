@@ -3,12 +3,12 @@
 import logging
 import math
 
+from scproxy.motion.derived import lacks_motion, states_speed_while_moving
 from scproxy.player import account
 from scproxy.player.playback import Playback
 from scproxy.player.settings import Settings
 from scproxy.sources.source import Omission
 from scproxy.text import count, moment
-from scproxy.timeline.motion import lacks_motion, states_speed_while_moving
 
 log = logging.getLogger(__name__)
 

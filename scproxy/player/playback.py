@@ -15,9 +15,9 @@ from msgspec.structs import replace
 from scproxy.errors import InputError
 from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import ConnectionState, Dropped, Outcome, Send
+from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Due, Moved, Noted, Switched, Timed
 from scproxy.protocol.stream import Command, Switch
-from scproxy.sources.fault_setup import FaultSetup
 from scproxy.sources.program import Mark, Program
 from scproxy.timeline.samples import to_microsecond
 

@@ -11,6 +11,7 @@ import trio
 
 from scproxy.bridges.driver import LOSS
 from scproxy.faults.outcomes import ConnectionState
+from scproxy.faults.setup import FaultSetup
 from scproxy.net.tasks import Signal, task_group
 from scproxy.player.account import Account, Disconnected, Due, Finished, Started
 from scproxy.player.link import Link
@@ -21,7 +22,6 @@ from scproxy.player.results import ReplayResult, Results
 from scproxy.player.settings import Settings
 from scproxy.protocol.fields import LOCATION_FIELDS
 from scproxy.protocol.lines import PING
-from scproxy.sources.fault_setup import FaultSetup
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.text import printable

@@ -12,9 +12,9 @@ from typing import TypedDict
 
 from scproxy.bridges.targets import make_driver, parse_target
 from scproxy.errors import InputError
+from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.net.address import AddressLike, parse_address
 from scproxy.protocol.fields import AGENT_PORT
-from scproxy.sources.fault_setup import Faults, FaultSetup
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.text import shorten

@@ -18,7 +18,7 @@ from scproxy.routes.actions import NOWHERE, Place, RouteAction
 from scproxy.text import shorten
 
 if TYPE_CHECKING:
-    from scproxy.timeline.driving import Drive
+    from scproxy.motion.driving import Drive
 
 MAX_QUEUE, MAX_UNDO = 10_000, 1000
 _SHOWN = 200
@@ -49,7 +49,7 @@ class _Phone:
     def drive(self) -> "Drive | None":
         if not self.todo or self.todo[0].name != "travel":
             return None
-        from scproxy.timeline.driving import Drive  # `record` starts without numpy.
+        from scproxy.motion.driving import Drive  # `record` starts without numpy.
 
         return Drive([self.place, *self.todo[0].places], self.todo[0].amount)
 

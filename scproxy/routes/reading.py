@@ -11,10 +11,10 @@ import numpy as np
 from scproxy.errors import InputError, InvalidDocumentError
 from scproxy.files.access import read_bytes
 from scproxy.files.archives import unpack
+from scproxy.motion.driving import Drive, check_place_count, timeline_of
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M
 from scproxy.routes.actions import Place, RouteAction, parse_action
 from scproxy.routes.replies import Reply, is_reply
-from scproxy.timeline.driving import Drive, check_place_count, timeline_of
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Note, Timeline
 

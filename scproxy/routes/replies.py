@@ -11,8 +11,8 @@ import polyline
 
 from scproxy import geo
 from scproxy.errors import InputError
+from scproxy.motion.driving import Drive, check_place_count, timeline_of
 from scproxy.text import clock, count, shorten
-from scproxy.timeline.driving import Drive, check_place_count, timeline_of
 from scproxy.timeline.samples import Floats, Note, Timeline, leg_distances
 
 # Where each engine puts a value. The first that is there counts.

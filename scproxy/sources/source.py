@@ -146,11 +146,11 @@ class Source:
             if options.move_to:
                 timeline = moved(timeline, *options.move_to)
             if options.derive_sensors:
-                from scproxy.timeline.dynamics import with_sensors
+                from scproxy.motion.dynamics import with_sensors
 
                 timeline = with_sensors(timeline, speed=natural_speed or 1)
             if options.derive_motion or natural_speed:
-                from scproxy.timeline.motion import with_motion
+                from scproxy.motion.derived import with_motion
 
                 timeline = with_motion(timeline, overwrite=natural_speed is not None)
         except InputError as error:

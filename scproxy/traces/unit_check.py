@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from scproxy.timeline.cross_check import BEARING_UNITS, SPEED_UNITS
-from scproxy.timeline.plausibility import TrackCheck
+from scproxy.plausibility.cross_check import BEARING_UNITS, SPEED_UNITS
+from scproxy.plausibility.fixes import TrackCheck
+from scproxy.plausibility.sensor_units import USUAL_MAGNITUDE, describe_magnitude, is_impossible, likely_unit
 from scproxy.timeline.samples import BEARING, SPEED, Series
-from scproxy.timeline.sensor_units import USUAL_MAGNITUDE, describe_magnitude, is_impossible, likely_unit
 from scproxy.traces.tables.headers import INVERTED
 from scproxy.traces.tables.vocabulary import SENSOR_FIELDS, factor_of
 from scproxy.traces.trace import ACCELEROMETER, GRAVITY, LINEAR, Trace

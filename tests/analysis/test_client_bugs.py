@@ -4,9 +4,9 @@ import json
 from pathlib import Path
 
 import pytest
-from support import LOSS, PING, Client, encode, fix, reading, run, started, wait_until, write_recording
 
 import scproxy
+from tests.support import LOSS, PING, Client, encode, fix, reading, run, started, wait_until, write_recording
 
 
 def test_a_wrong_unit_is_found_live_and_afterwards_with_its_evidence():

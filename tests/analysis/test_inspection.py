@@ -7,9 +7,11 @@ import subprocess
 from pathlib import Path
 from xml.etree import ElementTree
 
-import agents
 import pytest
-from support import (
+
+import scproxy
+from tests import agents
+from tests.support import (
     HOSTILE,
     LOSS,
     PING,
@@ -24,8 +26,6 @@ from support import (
     write_recording,
     write_scenario,
 )  # fmt: skip
-
-import scproxy
 
 RECORDING = Path("run.jsonl")
 

@@ -5,11 +5,11 @@ import math
 import socket
 from pathlib import Path
 
-import agents
 import pytest
-from support import LOSS, OK, PING, STATUS, Client, encode, fix, read_events, reading, run, wait_until
 
 import scproxy
+from tests import agents
+from tests.support import LOSS, OK, PING, STATUS, Client, encode, fix, read_events, reading, run, wait_until
 
 RECORDING = Path("run.jsonl")
 

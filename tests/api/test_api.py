@@ -7,10 +7,10 @@ from pathlib import Path
 
 import pytest
 import trio
-from support import ROOT, SCPROXY, played, posix_only, read_events, run
 
 import scproxy
 from scproxy.cli import COMMANDS
+from tests.support import ROOT, SCPROXY, played, posix_only, read_events, run
 
 JAMMING = ROOT / "scenarios/jamming.json"
 

@@ -9,9 +9,10 @@ from contextlib import ExitStack, contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import httpx
-from bridged import free_port
-from fake_programs import Phone, installed, serving
-from support import PATIENCE_S, ROOT, wait_until
+
+from tests.bridges.bridged import free_port
+from tests.bridges.fake_programs import Phone, installed, serving
+from tests.support import PATIENCE_S, ROOT, wait_until
 
 FOLDER = ROOT / ".appium"
 PROGRAM = FOLDER / "node_modules/appium/index.js"

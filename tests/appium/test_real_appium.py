@@ -7,11 +7,11 @@ from pathlib import Path
 
 import httpx
 import pytest
-from bridged import FULL, bridged, errors, recording
-from real_appium import NODE, PROGRAM, appium_server
-from support import LOSS, OK, fix, posix_only, reading, run, started, wait_until
 
 import scproxy
+from tests.appium.real_appium import NODE, PROGRAM, appium_server
+from tests.bridges.bridged import FULL, bridged, errors, recording
+from tests.support import LOSS, OK, fix, posix_only, reading, run, started, wait_until
 
 pytestmark = posix_only
 

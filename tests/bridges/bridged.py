@@ -3,9 +3,8 @@
 import socket
 from contextlib import contextmanager
 
-from support import Client, fix, write_recording
-
 import scproxy
+from tests.support import Client, fix, write_recording
 
 FULL = {"altitude_m": 10.5, "speed_mps": 8.3, "bearing_deg": 92, "satellites": 9}
 

@@ -7,11 +7,11 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
-from bridged import bridged, free_port, recording
-from fake_programs import serving
-from support import OK, Client, fix, run, started
 
 import scproxy
+from tests.bridges.bridged import bridged, free_port, recording
+from tests.bridges.fake_programs import serving
+from tests.support import OK, Client, fix, run, started
 
 PASSWORD = "s3cr3t/#k=y"
 IPHONE = {"GET /appium/capabilities": {"capabilities": {"platformName": "iOS"}}}

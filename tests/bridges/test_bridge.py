@@ -4,11 +4,11 @@ import json
 from contextlib import asynccontextmanager, nullcontext
 
 import trio
-from support import LOSS, OK, encode, fix, reading
 
 from scproxy.bridges import bridge
 from scproxy.bridges.driver import Driver, Fix, decimal, fix_of
 from scproxy.net.address import Address
+from tests.support import LOSS, OK, encode, fix, reading
 
 
 class SlowTarget(Driver):

@@ -11,13 +11,13 @@ from xml.etree import ElementTree
 
 import pynmea2
 import pytest
-from bridged import FULL, bridged, free_port, recording
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LOSS, OK, PATIENCE_S, encode, fix, started, wait_until, write_recording
 
 from scproxy.bridges.driver import Fix
 from scproxy.bridges.nmea_feed import cycle
+from tests.bridges.bridged import FULL, bridged, free_port, recording
+from tests.support import LOSS, OK, PATIENCE_S, encode, fix, started, wait_until, write_recording
 
 GPSD = shutil.which("gpsd") or shutil.which("gpsd", path="/usr/sbin")
 

@@ -2,11 +2,11 @@ import subprocess
 import sys
 
 import pytest
-from bridged import errors
-from support import PING, Client, reading, run, started
 
 import scproxy
 from scproxy.bridges.targets import parse_target
+from tests.bridges.bridged import errors
+from tests.support import PING, Client, reading, run, started
 
 
 @pytest.mark.parametrize(
@@ -81,4 +81,4 @@ def test_agent_to_sim_has_every_channel():
 def test_naming_a_bridge_loads_nothing_heavy():
     code = "import sys, scproxy.bridges.targets as t; t.parse_target('chrome'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "trio" in loaded and not {"numpy", "pydantic", "websockets", "scproxy.bridges.chrome"} & set(loaded)
+    assert "trio" in loaded and not {"numpy", "pydantic", "websockets", "scproxy.bridges.chrome.driver"} & set(loaded)

@@ -5,16 +5,16 @@ import random
 from pathlib import Path
 
 import pytest
-from support import LOSS, encode, fix, plan, played, reading, run, write_recording, write_scenario
 
 import scproxy
+from scproxy.faults.setup import FaultSetup
 from scproxy.net.address import Address
 from scproxy.player.account import Due
 from scproxy.player.playback import Playback
 from scproxy.proxy.live_faults import LiveFaults
 from scproxy.proxy.traffic import Traffic
-from scproxy.sources.fault_setup import FaultSetup
 from scproxy.sources.program import Program
+from tests.support import LOSS, encode, fix, plan, played, reading, run, write_recording, write_scenario
 
 LENGTH_S = 20
 ACTIONS = [

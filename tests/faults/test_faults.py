@@ -6,11 +6,14 @@ import statistics
 from itertools import groupby, pairwise
 from pathlib import Path
 
-import agents
 import numpy as np
-import oracle
 import pytest
-from support import (
+
+import scproxy
+from scproxy import Faults
+from scproxy.faults.setup import presets
+from tests import agents, oracle
+from tests.support import (
     LOSS,
     PING,
     ROOT,
@@ -24,10 +27,6 @@ from support import (
     write_recording,
     write_scenario,
 )  # fmt: skip
-
-import scproxy
-from scproxy import Faults
-from scproxy.sources.fault_setup import presets
 
 SOURCE, PLAN, OUTPUT = Path("source.json"), Path("plan.yaml"), Path("out.jsonl")
 TUNNEL = ROOT / "scenarios/tunnel-multi-sensor.json"

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import LOSS, fix, plan, played, run, write_recording
 
 import scproxy
+from tests.support import LOSS, fix, plan, played, run, write_recording
 
 METRE = 1 / 111_195
 # Medians over seven logs with ground truth, as docs/faults.md gives them.

@@ -5,9 +5,10 @@ import socket
 from pathlib import Path
 
 import pytest
-from real_browser import LEAN
-from support import PATIENCE_S
-from visitor import Visitor
+
+from tests.bridges.chrome.real_browser import LEAN
+from tests.page.visitor import Visitor
+from tests.support import PATIENCE_S
 
 CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
 

@@ -4,7 +4,6 @@ import json
 import re
 
 import numpy as np
-from scripts import in_node
 
 from scproxy import InputError, geo
 from scproxy.page.markup import render
@@ -14,6 +13,7 @@ from scproxy.sources.source import Source
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.samples import Series, Timeline
 from scproxy.units import parse_time
+from tests.page.scripts import in_node
 
 READ_BETWEEN_SAMPLES = """
 import { distanceAt } from "page/distance.js";

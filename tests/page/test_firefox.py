@@ -7,10 +7,10 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from support import PATIENCE_S, fix, write_recording
 from websockets.sync.client import connect
 
 import scproxy
+from tests.support import PATIENCE_S, fix, write_recording
 
 FIREFOX = shutil.which("firefox-esr") or shutil.which("firefox")
 READ_AT_A_TIME = """(async () => {

@@ -9,12 +9,12 @@ from urllib.parse import urlsplit
 
 import pytest
 from playwright.sync_api import expect
-from support import HOSTILE, Client, delivered, fix, posix_only, read_events, started, wait_until
-from visitor import tile_server, url_of, write_shift_plan
 from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import scproxy
+from tests.page.visitor import tile_server, url_of, write_shift_plan
+from tests.support import HOSTILE, Client, delivered, fix, posix_only, read_events, started, wait_until
 
 RECORDING = Path("run.jsonl")
 

@@ -6,10 +6,10 @@ import math
 
 import msgspec
 import numpy as np
-from scripts import in_node
 
 from scproxy.page.content import Content, Layer, ListedEvent, Samples
 from scproxy.page.packing import pack
+from tests.page.scripts import in_node
 
 UNPACK_EACH = """
 import { fromBase64, pack, unpack } from "page/packets.js";

@@ -7,12 +7,12 @@ import threading
 from pathlib import Path
 
 import pytest
-from agents import GREETING, answering, scripted
-from support import OK, encode, posix_only, started, wait_until, write_scenario
-from visitor import url_of, write_shift_plan
 
 import scproxy
 from scproxy.protocol.device import Device
+from tests.agents import GREETING, answering, scripted
+from tests.page.visitor import url_of, write_shift_plan
+from tests.support import OK, encode, posix_only, started, wait_until, write_scenario
 
 
 def north(name="north.json", duration=1000, **baseline):

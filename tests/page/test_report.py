@@ -8,10 +8,10 @@ from pathlib import Path
 
 import pytest
 from playwright.sync_api import expect
-from support import HOSTILE, LOSS, OK, PING, encode, fix, plan, reading, run, write_recording, write_scenario
-from visitor import tile_server
 
 import scproxy
+from tests.page.visitor import tile_server
+from tests.support import HOSTILE, LOSS, OK, PING, encode, fix, plan, reading, run, write_recording, write_scenario
 
 PAGE, RECORDING = Path("report.html"), Path("run.jsonl")
 REFUSAL = {"ok": False, "error": "no such field"}

@@ -9,16 +9,16 @@ from itertools import groupby
 from pathlib import Path
 from random import Random
 
-import agents
 import pytest
 import trio
-from support import Client, fix, plan, run, started, wait_until, write_recording
 
 import scproxy
 from scproxy.player.account import Account, Due
 from scproxy.player.output import AccountWriter
 from scproxy.player.pending import Pending
 from scproxy.protocol.device import Device
+from tests import agents
+from tests.support import Client, fix, plan, run, started, wait_until, write_recording
 
 # What the error must say of each kind of target. The others must pass.
 CAUSES = {

@@ -8,15 +8,26 @@ import signal
 import time
 from pathlib import Path
 
-import agents
 import pytest
-from support import Client, fix, plan, posix_only, reading, run, started, wait_until, write_recording, write_scenario
 
 import scproxy
+from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Due
 from scproxy.player.playback import Playback
-from scproxy.sources.fault_setup import FaultSetup
 from scproxy.sources.program import Program
+from tests import agents
+from tests.support import (
+    Client,
+    fix,
+    plan,
+    posix_only,
+    reading,
+    run,
+    started,
+    wait_until,
+    write_recording,
+    write_scenario,
+)
 
 SOURCE = Path("source.json")
 FAR = {"offset": {"north": 5000}}

@@ -6,12 +6,12 @@ from contextlib import contextmanager
 from itertools import pairwise
 from pathlib import Path
 
-import agents
 import pytest
-from support import plan, run, write_scenario
 
 import scproxy
 from scproxy.protocol.device import Device
+from tests import agents
+from tests.support import plan, run, write_scenario
 
 DATE, DATE_MS = "2027-01-01T00:00Z", 1_798_761_600_000
 SOURCE = Path("source.json")

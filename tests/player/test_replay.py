@@ -5,10 +5,12 @@ import time
 from pathlib import Path
 from xml.etree import ElementTree
 
-import agents
 import pytest
 import trio
-from support import (
+
+import scproxy
+from tests import agents
+from tests.support import (
     ROOT,
     STATUS,
     Client,
@@ -24,8 +26,6 @@ from support import (
     write_recording,
     write_scenario,
 )
-
-import scproxy
 
 SOURCE = Path("source.json")
 NULLS = {"lat": None, "lng": None, "accuracy_m": None}

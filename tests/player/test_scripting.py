@@ -9,12 +9,12 @@ from contextlib import ExitStack
 from pathlib import Path
 from xml.etree import ElementTree
 
-import agents
 import pytest
 import trio
-from support import Client, plan, run, started, wait_until, write_scenario
 
 import scproxy
+from tests import agents
+from tests.support import Client, plan, run, started, wait_until, write_scenario
 
 CLIMB = {
     "name": "climb",

@@ -3,13 +3,13 @@ import json
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LOSS, OK, PING, STATUS, Client, fix, reading, started
 
 import scproxy
 from scproxy.errors import InputError
 from scproxy.net.address import parse_address
 from scproxy.protocol.lines import MAX_DEPTH, UNREADABLE, Framer, parse
 from scproxy.units import parse_ground_speed, parse_speed, parse_time
+from tests.support import LOSS, OK, PING, STATUS, Client, fix, reading, started
 
 
 @given(st.lists(st.binary(max_size=12).map(lambda data: data.replace(b"\0", b"\n"))))

@@ -9,11 +9,11 @@ import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import agents
 import pytest
-from support import OK, PING, Client, encode, fix, plan, posix_only, read_events, reading, started, wait_until
 
 import scproxy
+from tests import agents
+from tests.support import OK, PING, Client, encode, fix, plan, posix_only, read_events, reading, started, wait_until
 
 FAR = {"offset": {"north": 5000}}
 RECORD = ["record", "--listen", 0, "-o", "run.jsonl", "--quiet"]

@@ -11,7 +11,12 @@ from pathlib import Path
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import (
+
+import scproxy
+from scproxy import route
+from scproxy.proxy.hand import Hand
+from scproxy.routes.actions import parse_action
+from tests.support import (
     LOSS,
     OK,
     SCPROXY,
@@ -26,11 +31,6 @@ from support import (
     started,
     wait_until,
 )
-
-import scproxy
-from scproxy import route
-from scproxy.proxy.hand import Hand
-from scproxy.routes.actions import parse_action
 
 RECORDING = Path("run.jsonl")
 

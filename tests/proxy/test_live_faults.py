@@ -6,11 +6,14 @@ import socket
 import time
 from pathlib import Path
 
-import agents
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import (
+
+import scproxy
+from scproxy import Faults
+from tests import agents
+from tests.support import (
     LOSS,
     OK,
     PING,
@@ -25,9 +28,6 @@ from support import (
     started,
     wait_until,
 )
-
-import scproxy
-from scproxy import Faults
 
 RECORDING = Path("run.jsonl")
 OVERRIDE = {"override": {"target": "accuracy_m", "value": 1}}

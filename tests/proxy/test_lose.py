@@ -4,12 +4,12 @@ import json
 import random
 
 import pytest
-from support import LOSS, OK, PING, encode, fix
 
 from scproxy.faults.engine import Engine
 from scproxy.net.address import Address
 from scproxy.proxy.live_faults import LiveFaults
 from scproxy.proxy.traffic import Traffic
+from tests.support import LOSS, OK, PING, encode, fix
 
 
 class End:

@@ -8,12 +8,12 @@ import subprocess
 import sys
 from pathlib import Path
 
-import agents
 import pytest
-from support import LOSS, OK, PING, STATUS, Client, encode, fix, read_events, run, started, wait_until
 
 import scproxy
 from scproxy.recording.reader import Recording
+from tests import agents
+from tests.support import LOSS, OK, PING, STATUS, Client, encode, fix, read_events, run, started, wait_until
 
 MIB = 1024 * 1024
 

@@ -12,9 +12,12 @@ import threading
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
-import agents
 import pytest
-from support import (
+
+import scproxy
+from scproxy.recording.reader import Recording
+from tests import agents
+from tests.support import (
     OK,
     PING,
     ROOT,
@@ -28,9 +31,6 @@ from support import (
     started,
     wait_until,
 )  # fmt: skip
-
-import scproxy
-from scproxy.recording.reader import Recording
 
 RECORD = ("record", "--listen", 0, "-o", "run.jsonl", "--quiet")
 RECORDING = Path("run.jsonl")

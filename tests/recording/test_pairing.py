@@ -6,13 +6,13 @@ import random
 from pathlib import Path
 
 import pytest
-from support import OK, encode, fix, played, run
 
 import scproxy
 from scproxy.protocol.injections import decode
 from scproxy.protocol.lines import parse
 from scproxy.protocol.validation import find_problems
 from scproxy.recording.reader import Recording
+from tests.support import OK, encode, fix, played, run
 
 RECORDING = Path("run.jsonl")
 BUSY = {"ok": False, "error": "busy"}

@@ -5,9 +5,9 @@ import json
 from pathlib import Path
 
 import pytest
-from support import LOSS, OK, PING, ROOT, encode, fix, played, reading, run, write_recording
 
 import scproxy
+from tests.support import LOSS, OK, PING, ROOT, encode, fix, played, reading, run, write_recording
 
 RECORDING = Path("run.jsonl")
 

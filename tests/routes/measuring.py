@@ -1,9 +1,9 @@
 """What an app could work out from the commands that it gets, by arithmetic that shares nothing with the product."""
 
 import numpy as np
-from support import delivered
 
 import scproxy
+from tests.support import delivered
 
 RADIUS_M = 6_371_008.8
 

@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import polyline
 import pytest
-from measuring import Fixes
-from support import SHARED, needs_shared
 
 import scproxy
 from scproxy import route
+from tests.routes.measuring import Fixes
+from tests.support import SHARED, needs_shared
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from measuring import Fixes, vectors
-from support import LOSS, ROOT, played, run
 
 import scproxy
 from scproxy import route
+from tests.routes.measuring import Fixes, vectors
+from tests.support import LOSS, ROOT, played, run
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -6,12 +6,12 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from measuring import Fixes
-from support import ROOT, run, write_scenario
 
 import scproxy
 from scproxy import route
 from scproxy.routes.actions import parse_action
+from tests.routes.measuring import Fixes
+from tests.support import ROOT, run, write_scenario
 
 pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 

@@ -9,15 +9,15 @@ from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
-import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import LOSS, ROOT, SHARED, delivered, fix, needs_shared, played, reading, run, write_recording
 
 import scproxy
 from scproxy import progress
 from scproxy.scenario import compaction
+from tests import oracle
+from tests.support import LOSS, ROOT, SHARED, delivered, fix, needs_shared, played, reading, run, write_recording
 
 RECORDING, SCENARIO = Path("run.jsonl"), Path("out.json")
 PLACES = [(48, 11), (0, 179.9995), (-33, -179.9999), (89.99995, 20), (-89.9999, -170), (0, 0)]

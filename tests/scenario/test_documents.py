@@ -6,13 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import fix, played, write_recording, write_scenario
 
 import scproxy
 from scproxy.files import documents
 from scproxy.files.yaml_reading import parse_yaml
 from scproxy.outputs import scenario_file
 from scproxy.scenario import document as reading
+from tests.support import fix, played, write_recording, write_scenario
 
 SCENARIO = Path("long.json")
 

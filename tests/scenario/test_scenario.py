@@ -8,11 +8,11 @@ import jsonschema
 import numpy as np
 import pytest
 import yaml
-from support import LOSS, ROOT, SHARED, needs_shared, played, run, write_scenario
 
 import scproxy
+from scproxy.faults.setup import presets
 from scproxy.scenario.document import read_scenario
-from scproxy.sources.fault_setup import presets
+from tests.support import LOSS, ROOT, SHARED, needs_shared, played, run, write_scenario
 
 SCENARIO = Path("scenario.json")
 

@@ -5,9 +5,9 @@ import threading
 from pathlib import Path
 
 import pytest
-from support import LOSS, PING, SHARED, fix, needs_shared, played, reading, run, write_recording, write_scenario
 
 import scproxy
+from tests.support import LOSS, PING, SHARED, fix, needs_shared, played, reading, run, write_recording, write_scenario
 
 RECORDING = Path("run.jsonl")
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from support import OK, delivered, encode, fix, plan, played, run, write_recording, write_scenario
 
 import scproxy
 from scproxy.timeline.samples import usual_gap
+from tests.support import OK, delivered, encode, fix, plan, played, run, write_recording, write_scenario
 
 RECORDING, SCENARIO = Path("run.jsonl"), Path("run.json")
 METRE = 1 / 111_195

@@ -7,11 +7,9 @@ from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
-import oracle
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from support import ROOT, played, run
 
 from scproxy.errors import InputError
 from scproxy.outputs.scenario_file import write_scenario
@@ -20,6 +18,8 @@ from scproxy.sources.joining import joined
 from scproxy.timeline.editing import moved
 from scproxy.timeline.options import resolve_tolerances
 from scproxy.timeline.ticks import tick_commands
+from tests import oracle
+from tests.support import ROOT, played, run
 
 OUT = Path("out.json")
 EXAMPLES = [*sorted((ROOT / "scenarios").glob("*.json")), ROOT / "tests/released/0.1.0/scenario.json"]

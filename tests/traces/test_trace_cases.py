@@ -5,10 +5,10 @@ from datetime import date
 
 import numpy as np
 import pytest
-from support import SHARED, needs_shared, played
-from trace_samples import read_options
 
 import scproxy
+from tests.support import SHARED, needs_shared, played
+from tests.traces.samples import read_options
 
 LISTS = [SHARED / "cases" / folder / "cases.json" for folder in ("traces", "loggers")] if SHARED.is_dir() else []
 ROWS = [row | {"path": path.parent / row["file"]} for path in LISTS for row in json.loads(path.read_text("utf-8"))]

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from support import LOSS, ROOT, fix, played, reading, run, write_recording
 
 import scproxy
 from scproxy.traces.export import decimals, write_export
+from tests.support import LOSS, ROOT, fix, played, reading, run, write_recording
 
 RELEASED = ROOT / "tests/released/0.1.0"
 

@@ -4,10 +4,10 @@ import json
 from pathlib import Path
 
 import pytest
-from trace_samples import WALK, first, load, said, stamp, table
 
 import scproxy
 from scproxy.sources.detect import detect_kind
+from tests.traces.samples import WALK, first, load, said, stamp, table
 
 
 def lines(objects):

@@ -7,9 +7,9 @@ import shlex
 from datetime import UTC, datetime
 
 import pytest
-from trace_samples import first, load, north, read_options, said, stamp, table
 
 import scproxy
+from tests.traces.samples import first, load, north, read_options, said, stamp, table
 
 NOON = datetime(2021, 3, 4, 12, tzinfo=UTC).timestamp()
 

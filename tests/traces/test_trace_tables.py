@@ -4,10 +4,10 @@ import json
 import random
 
 import pytest
-from support import run
-from trace_samples import WALK, first, load, north, said, stamp, table
 
 import scproxy
+from tests.support import run
+from tests.traces.samples import WALK, first, load, north, said, stamp, table
 
 
 def rows(template, count=12):

@@ -3,9 +3,9 @@
 import json
 
 import pytest
-from trace_samples import WALK, first, load, said, table
 
 import scproxy
+from tests.traces.samples import WALK, first, load, said, table
 
 
 @pytest.mark.parametrize(

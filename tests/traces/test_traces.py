@@ -9,10 +9,10 @@ from pathlib import Path
 import numpy as np
 import pytest
 from fitdecode.utils import compute_crc
-from support import SHARED, needs_shared, played, run
-from trace_samples import SAMPLES, WALK, first, fit_file, gpx, load, north, said, sentence, stamp, table, zipped
 
 import scproxy
+from tests.support import SHARED, needs_shared, played, run
+from tests.traces.samples import SAMPLES, WALK, first, fit_file, gpx, load, north, said, sentence, stamp, table, zipped
 
 TRACES = SHARED / "traces"
 MANIFEST = json.loads((TRACES / "manifest.json").read_text()) if SHARED.is_dir() else []

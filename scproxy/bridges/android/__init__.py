@@ -1,0 +1,1 @@
+"""The bridges to Android phones and to the emulator."""

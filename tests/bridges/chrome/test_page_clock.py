@@ -1,0 +1,252 @@
+"""Lockstep in the real Chromium: an app lives through the same journey at any speed."""
+
+import math
+import os
+import signal
+import subprocess
+import sys
+import threading
+import time
+from contextlib import contextmanager
+
+import pytest
+from websockets.sync.server import serve
+
+import scproxy
+from tests.bridges.bridged import recording
+from tests.bridges.chrome.real_browser import needs_chromium, site
+from tests.support import LOSS, OK, Client, fix, posix_only, reading, started, wait_until, write_recording
+
+pytestmark = needs_chromium
+
+DATE, DATE_MS = "2031-05-06T07:00Z", 1_935_817_200_000
+LOG = f"""const log = [], seconds = (ms = Date.now()) => (ms - {DATE_MS}) / 1000;
+const note = (...what) => log.push([seconds(), ...what].join(" "));
+const watch = (onFix, onError) => navigator.geolocation.watchPosition(onFix, onError);"""
+DEGREES_A_METRE = 180 / math.pi / 6_371_000
+
+DELIVERY = """
+let last, dwell, watchdog;
+watch(({ coords: { latitude }, timestamp }) => {
+  const north = latitude * Math.PI / 180 * 6371000;
+  const speed = last && (north - last.north) / (timestamp - last.timestamp) * 1000;
+  last = { north, timestamp };
+  if (Math.round(north) === 100) note("eta", Math.round((1000 - north) / speed));
+  if (north > 999) dwell ??= setTimeout(() => note("dwelt"), 120_000);
+  clearTimeout(watchdog);
+  watchdog = setTimeout(() => note("watchdog"), 20_000);
+});"""
+
+BUSY = """
+const worker = new Worker("/worker_js"), { port1, port2 } = new MessageChannel();
+worker.onmessage = ({ data }) => note("worker", seconds(data));
+port1.onmessage = ({ data }) => data ? port2.postMessage(data - 1) : note("messages");
+let frames = 0;
+watch(async ({ coords, timestamp }) => {
+  note("fix", coords.latitude, seconds(timestamp), performance.now());
+  requestAnimationFrame((at) => note("frame", at));
+  setTimeout(() => worker.postMessage(0), 130);
+  setTimeout(() => port2.postMessage(3), 170);
+  await (await fetch(coords.latitude % 4 ? "/" : "/slow")).text();
+  note("reply");
+}, (error) => note("error", error.code));
+setInterval(() => note("tick"), 700);
+addEventListener("devicemotion", (event) => note("motion", event.accelerationIncludingGravity.x, event.timeStamp));"""
+WORKER = "setInterval(() => postMessage(Date.now()), 900); onmessage = () => postMessage(Date.now());"
+
+
+@pytest.fixture
+def journey(browser):
+    """Opens an app under a replay that is paused at its start."""
+
+    @contextmanager
+    def open_app(source, script, speed="max", **options):
+        with (
+            site(app=f"<link rel=icon href=data:,><body><script>{LOG}{script}</script>", worker_js=WORKER) as pages,
+            scproxy.Replay(
+                source, to=f"chrome={browser.port}", speed=speed, lockstep=True, date=DATE, **options
+            ) as run,
+        ):
+            yield run, browser.open(pages.url + "app?").page
+
+    return open_app
+
+
+def walk(folder, seconds):
+    return recording(folder, [fix(second / 100) for second in range(seconds + 1)], gap=1)
+
+
+def test_eta_dwell_and_watchdog_come_out_right(journey, tmp_path):
+    fixes = [(second, fix(min(10 * second, 1000) * DEGREES_A_METRE)) for second in range(231) if not 40 < second < 70]
+    with journey(write_recording(tmp_path / "drive.jsonl", fixes), DELIVERY) as (run, page):
+        run.play_until(219.9)
+        assert page.evaluate("log") == ["10 eta 90", "60 watchdog"]
+        run.play_until(220)
+        assert page.evaluate("log.slice(2)") == ["220 dwelt"]
+
+
+def test_five_runs_on_a_loaded_machine_give_one_log(browser, journey, tmp_path):
+    timed = [(second, LOSS if second == 5 else fix(second)) for second in range(1, 9)]
+    timed += [(tenth / 10, reading("accelerometer", tenth, 0, 9.8)) for tenth in range(11, 80, 3)]
+    source, logs = write_recording(tmp_path / "busy.jsonl", [(0, fix(0)), *sorted(timed, key=lambda pair: pair[0])]), []
+    with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as load:
+        try:
+            for speed in ("max", 20, "max", 50, "max"):
+                with journey(source, BUSY, speed, faults=scproxy.Faults(noise=20, seed=7)) as (run, page):
+                    run.play_until(7.5)
+                    logs.append(page.evaluate("log"))
+                browser.close_tabs()
+        finally:
+            load.kill()
+    assert logs == 5 * logs[:1]
+    kinds = [line.split()[1] for line in logs[0]]
+    assert [kinds.count(kind) for kind in ("fix", "reply", "frame", "messages", "error", "motion")] == [
+        7,
+        7,
+        7,
+        7,
+        1,
+        22,
+    ]
+    assert {"0.9 worker 0.9", "1.13 worker 1.13", "4 reply", "1.1 motion 11 1100", "0.016 frame 16"} <= set(logs[0])
+
+
+def test_everything_that_tells_the_time_follows_the_run(journey, tmp_path):
+    script = """watch(() => {});
+        AbortSignal.timeout(5000).onabort = (event) => note("abort", event.timeStamp);
+        scheduler.postTask(() => note("task"), { delay: 6000 });
+        let depth = 0;
+        const chain = () => ++depth < 100 ? setTimeout(chain) : note("chain");
+        setTimeout(chain, 1000);"""
+    with journey(walk(tmp_path, 61), script) as (run, page):
+        run.play_until(60)
+        assert page.evaluate("log") == ["1.376 chain", "5 abort 5000", "6 task"]
+        times = """[+new Date(), Date.parse(Date()), performance.timeOrigin + performance.now(),
+            Temporal.Now.instant().epochMilliseconds]"""
+        assert page.evaluate(times) == 4 * [DATE_MS + 60_000]
+        assert (
+            page.evaluate("new Intl.DateTimeFormat('en-GB', {timeStyle: 'short', timeZone: 'UTC'}).format()") == "07:01"
+        )
+        assert page.evaluate("[+new Date(5), new Date() instanceof Date, new Date().constructor === Date]") == [
+            5,
+            True,
+            True,
+        ]
+
+
+def test_a_paused_page_lives_and_its_time_stands_still(journey, tmp_path):
+    with journey(walk(tmp_path, 9), "watch(() => {})") as (run, page):
+        run.play_until(2.5)
+        page.evaluate("""async () => {
+            setTimeout(() => note("later"), 1);
+            await new Promise((done) => setTimeout(done));
+            for (let frame = 0; frame < 5; frame++) await new Promise(requestAnimationFrame);
+            await fetch("/slow");
+            const position = await new Promise((done) => navigator.geolocation.getCurrentPosition(done));
+            note("alive", seconds(position.timestamp));
+        }""")
+        assert page.evaluate("log") == ["2.5 alive 2"]
+        run.seek(0)
+        run.play_until(1)
+        assert page.evaluate("[log.at(-1), seconds()]") == ["2.501 later", 3.5]
+
+
+def test_a_reload_a_new_tab_and_frames_live_in_the_same_time(browser, journey, tmp_path):
+    script = """note("born");
+        watch(({ coords }) => { note("fix", coords.latitude); frames[0]?.postMessage(seconds(), "*"); });
+        onmessage = ({ data }) => note("parent at", data);
+        if (!location.search) setTimeout(() => location.assign("?again"), 100_500);"""
+    add_frame = """(src) => new Promise((onload) =>
+        document.body.append(Object.assign(document.createElement("iframe"), { src, onload, allow: "geolocation" })))"""
+    with journey(walk(tmp_path, 300), script) as (run, page):
+        run.play_until(200)
+        assert page.evaluate("[log.slice(0, 3), log.length, name]") == [
+            ["100.5 born", "100.5 fix 1", "101 fix 1.01"],
+            102,
+            "",
+        ]
+        page.evaluate(add_frame, page.url.replace("127.0.0.1", "localhost"))
+        tab = browser.open(page.url).page
+        run.play_until(203)
+        assert tab.evaluate("log") == ["200 born", "200 fix 2", "201 fix 2.01", "202 fix 2.02", "203 fix 2.03"]
+        framed = page.frames[1].evaluate("log")
+        assert framed[0] == "200 born" and {"201 parent at 201", "202 parent at 202", "203 fix 2.03"} <= set(framed)
+
+
+def test_time_waits_for_a_request_but_only_so_long(journey, tmp_path, caplog):
+    script = """watch(() => {});
+        setTimeout(() => {
+            const request = Object.assign(new XMLHttpRequest(), { onload: () => note("reply") });
+            request.open("GET", "/slow");
+            request.send();
+        }, 1000);
+        setTimeout(() => fetch("/never", { signal: AbortSignal.timeout(5000) })
+            .catch((error) => note(error.name)), 2000);"""
+    with journey(walk(tmp_path, 10), script) as (run, page):
+        assert run.finish().ok
+    assert page.evaluate("log") == ["1 reply", "7 TimeoutError"]
+    assert "time has gone on without the reply" in caplog.text
+
+
+def test_a_socket_a_database_and_any_kind_of_worker_take_no_time(journey, tmp_path):
+    def echo_slowly(connection):
+        for message in connection:
+            time.sleep(0.05)
+            connection.send(message)
+
+    script = """watch(() => {});
+        const url = (code) => URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
+        const inner = `new Worker("${location.origin}/worker_js").onmessage = ({ data }) => postMessage(data)`;
+        setTimeout(() => {
+            const socket = new WebSocket("ws://127.0.0.1:PORT");
+            socket.onopen = () => socket.send("echo");
+            socket.onmessage = ({ data }) => note(data);
+        }, 1000);
+        setTimeout(() => { indexedDB.open("trips").onsuccess = () => note("opened"); }, 2000);
+        setTimeout(() => {
+            const worker = new Worker(url(inner), { type: "module" });
+            worker.onmessage = ({ data }) => note("worker", seconds(data), worker.terminate() ?? "ended");
+        }, 3250);"""
+    with serve(echo_slowly, "127.0.0.1", 0) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        with journey(walk(tmp_path, 10), script.replace("PORT", str(server.socket.getsockname()[1]))) as (run, page):
+            run.play_until(10)
+            assert page.evaluate("log") == ["1 echo", "2 opened", "4.15 worker 4.15 ended"]
+            page.close()
+
+
+def test_every_reading_arrives_at_its_own_moment(journey, tmp_path):
+    script = """const all = new Gyroscope(), few = new Gyroscope({ frequency: 10 }), heard = [], sampled = [];
+        all.onreading = () => heard.push(all.timestamp);
+        few.onreading = () => sampled.push(few.timestamp);
+        all.start(), few.start();"""
+    with journey(recording(tmp_path, 1001 * [reading("gyroscope", 0, 0, 1)], gap=0.02), script) as (run, page):
+        result = run.finish()
+    assert result.ok and result.superseded == 0
+    assert page.evaluate("heard") == list(range(0, 20_001, 20))
+    assert 200 <= page.evaluate("sampled.length") <= 203
+
+
+def test_time_runs_on_when_we_leave(journey, tmp_path):
+    script = "watch(() => {}); setTimeout(() => note('later'), 600_050); setTimeout(() => note('never'), 900_000);"
+    with journey(walk(tmp_path, 600), script) as (run, page):
+        assert run.finish().ok
+    (line,) = wait_until(lambda: page.evaluate("log"))
+    assert line.endswith("later") and 600.05 <= float(line.split()[0]) < 700
+
+
+@posix_only
+def test_time_stands_while_we_are_suspended_and_runs_on_when_we_die(browser, pages):
+    with started("agent", "--listen", 0, "--to", f"chrome={browser.port}") as agent, Client(agent.port) as client:
+        assert client.ask({"cmd": "clock", "unix_ms": DATE_MS}) == client.ask(fix(1)) == OK
+        tab = browser.open(pages.url)
+        tab.wait_for("location")
+        tab.page.evaluate(
+            "new MutationObserver(() => hasLooked = true).observe(document.documentElement, {childList: true})"
+        )
+        os.kill(agent.popen.pid, signal.SIGSTOP)
+        wait_until(lambda: tab.page.evaluate("window.hasLooked"))  # The script looks for us by adding a frame.
+        assert tab.page.evaluate("Date.now()") == DATE_MS
+        agent.popen.kill()
+        wait_until(lambda: tab.page.evaluate("Date.now()") > DATE_MS)
+    assert tab.story == [1]
