@@ -2,25 +2,25 @@
 
 import logging
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import reduce
 from itertools import takewhile
 from os import PathLike
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Protocol
 
 import scproxy.faults
 from scproxy.errors import InputError
 from scproxy.faults.engine import Engine
 from scproxy.faults.schedule import Entry
 from scproxy.protocol.fields import LARGEST, Message
+from scproxy.protocol.stream import Command
 from scproxy.text import unknown_choice
 
 if TYPE_CHECKING:
     from scproxy.faults.plan import Plan
-    from scproxy.sources.program import Program
 
 log = logging.getLogger(__name__)
 
@@ -28,6 +28,12 @@ PlanLike = str | PathLike[str] | Mapping[str, Any]
 # Takes a command, its time and a seeded generator. Returns the command to send, or None to drop it.
 CustomAction = Callable[[Message, float, Random], Message | None]
 MAX_SEED = 2**63 - 1
+
+
+class HasHistory(Protocol):
+    """Something to play, which can tell what it sends before a position."""
+
+    def history(self, position: float, speed: float, channels: Collection[str | None]) -> Iterator[Command]: ...
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -74,7 +80,7 @@ class FaultSetup:
         return Engine(self.entries, self.seed)
 
     def engine_at(
-        self, program: "Program", position: float, speed: float = 1, wanted: Callable[[], bool] = lambda: True
+        self, program: HasHistory, position: float, speed: float = 1, wanted: Callable[[], bool] = lambda: True
     ) -> Engine:
         """An engine that has seen all that comes before `position`, ready to take over there, while it is `wanted`."""
         engine = self.engine()
