@@ -11,40 +11,65 @@ __version__ = "0.3.0"
 if TYPE_CHECKING:
     from scproxy.api.agent import Agent
     from scproxy.api.converting import convert, mutate
-    from scproxy.api.hunting import HuntResult, hunt
-    from scproxy.api.inspecting import diff, info, lint, report, validate
+    from scproxy.api.hunting import hunt
+    from scproxy.api.inspecting import diff, info, lint, report
     from scproxy.api.loading import load, route
     from scproxy.api.proxying import Proxy
     from scproxy.api.replaying import Replay, replay, replay_async
+    from scproxy.api.validating import validate
     from scproxy.errors import DiskError, InputError, NetworkError, ScproxyError
     from scproxy.faults.setup import Faults
+    from scproxy.hunting.hunt import HuntResult
     from scproxy.player.results import ReplayResult
     from scproxy.sources.source import Source
 
-_HOMES = {
-    "api.converting": ["convert", "mutate"],
-    "faults.setup": ["Faults"],
-    "api.inspecting": ["diff", "info", "lint", "report", "validate"],
-    "api.hunting": ["HuntResult", "hunt"],
-    "api.loading": ["load", "route"],
-    "player.results": ["ReplayResult"],
-    "api.replaying": ["Replay", "replay", "replay_async"],
-    "api.proxying": ["Proxy"],
+_NAMES_BY_MODULE = {
     "api.agent": ["Agent"],
+    "api.converting": ["convert", "mutate"],
+    "api.hunting": ["hunt"],
+    "api.inspecting": ["diff", "info", "lint", "report"],
+    "api.loading": ["load", "route"],
+    "api.proxying": ["Proxy"],
+    "api.replaying": ["Replay", "replay", "replay_async"],
+    "api.validating": ["validate"],
     "errors": ["DiskError", "InputError", "NetworkError", "ScproxyError"],
+    "faults.setup": ["Faults"],
+    "hunting.hunt": ["HuntResult"],
+    "player.results": ["ReplayResult"],
     "sources.source": ["Source"],
 }
 
 __all__ = [
-    "Agent", "DiskError", "Faults", "HuntResult", "InputError", "NetworkError", "Proxy", "Replay", "ReplayResult",
-    "ScproxyError", "Source", "convert", "diff", "hunt", "info", "lint", "load", "mutate", "replay", "replay_async",
-    "report", "route", "validate",
-]  # fmt: skip
+    "Agent",
+    "DiskError",
+    "Faults",
+    "HuntResult",
+    "InputError",
+    "NetworkError",
+    "Proxy",
+    "Replay",
+    "ReplayResult",
+    "ScproxyError",
+    "Source",
+    "convert",
+    "diff",
+    "hunt",
+    "info",
+    "lint",
+    "load",
+    "mutate",
+    "replay",
+    "replay_async",
+    "report",
+    "route",
+    "validate",
+]
 
+# A type checker would take any name for valid if it saw this.
 if not TYPE_CHECKING:
 
     def __getattr__(name: str) -> Any:
-        for module, names in _HOMES.items():
+        for module, names in _NAMES_BY_MODULE.items():
             if name in names:
                 return getattr(importlib.import_module(f"scproxy.{module}"), name)
         raise AttributeError(f"module 'scproxy' has no attribute '{name}'")

@@ -8,7 +8,8 @@ import pytest
 import scproxy
 
 if TYPE_CHECKING:
-    from scproxy.api.fixtures import Phone, RecordingProxy
+    from scproxy.api.phone_fixture import Phone
+    from scproxy.api.proxy_fixture import RecordingProxy
 
 _PHONE = pytest.StashKey["Phone"]()
 
@@ -22,46 +23,67 @@ def recording_proxy(
     request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory
 ) -> Iterator["RecordingProxy"]:
     """A recording proxy in front of a simulated agent. Point the client under test at its `port`."""
-    from scproxy.api.fixtures import RecordingProxy
+    from scproxy.api.proxy_fixture import RecordingProxy
 
-    marker = request.node.get_closest_marker("scproxy")
     path = tmp_path_factory.mktemp("scproxy") / "recording.jsonl"
-    settings = dict(zip(("platform", "faults"), marker.args, strict=False), **marker.kwargs) if marker else {}
+    settings = _marked_settings(request)
     faults = settings.pop("faults", None)
-    with scproxy.Agent(**settings) as agent, scproxy.Proxy(path, to=agent.address, faults=faults) as proxy:
+    with (
+        scproxy.Agent(**settings) as agent,
+        scproxy.Proxy(path, to=agent.address, faults=faults) as proxy,
+    ):
         yield RecordingProxy(proxy, agent)
+
+
+def _marked_settings(request: pytest.FixtureRequest) -> dict[str, Any]:
+    marker = request.node.get_closest_marker("scproxy")
+    if marker is None:
+        return {}
+    positional = zip(("platform", "faults"), marker.args, strict=False)
+    return dict(positional, **marker.kwargs)
 
 
 @pytest.fixture
 def phone(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFactory) -> Iterator["Phone"]:
     """`phone(source, to=page)` starts a replay. A test that fails leaves its recording and its page."""
-    from scproxy.api.fixtures import Phone
+    from scproxy.api.phone_fixture import Phone
 
-    request.node.stash[_PHONE] = made = Phone(lambda: tmp_path_factory.mktemp("scproxy"))
-    yield made
-    made.end()
+    phone = Phone(make_folder=lambda: tmp_path_factory.mktemp("scproxy"))
+    request.node.stash[_PHONE] = phone
+    yield phone
+    phone.end()
 
 
 @pytest.hookimpl(hookwrapper=True)
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
     """Gives pytest-playwright's Chromium a debugging port, if any test wants a phone."""
     outcome = yield
-    if fixturedef.argname == "browser_type_launch_args" and not outcome.excinfo:
-        options, items = outcome.get_result(), request.session.items
-        has_port = any(flag.startswith("--remote-debugging-port") for flag in options.get("args") or ())
-        is_chromium = set(request.config.getoption("browser", None) or ()) <= {"chromium"}
-        if is_chromium and not has_port and any("phone" in getattr(item, "fixturenames", ()) for item in items):
-            options["args"] = [*(options.get("args") or ()), "--remote-debugging-port=0"]
+    if fixturedef.argname != "browser_type_launch_args" or outcome.excinfo:
+        return
+
+    launch_options = outcome.get_result()
+    flags = launch_options.get("args") or ()
+    has_port = any(flag.startswith("--remote-debugging-port") for flag in flags)
+    browsers = request.config.getoption("browser", default=None) or ()
+    is_chromium = set(browsers) <= {"chromium"}
+    is_phone_wanted = any("phone" in getattr(item, "fixturenames", ()) for item in request.session.items)
+    if is_chromium and is_phone_wanted and not has_port:
+        launch_options["args"] = [*flags, "--remote-debugging-port=0"]
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
 def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
     """The replays end with the test itself, while its browser is still open."""
-    report = (yield).get_result()
+    outcome = yield
+    report = outcome.get_result()
     is_over = report.when == "call" or (report.when == "setup" and report.failed)
-    if is_over and (phone := item.stash.get(_PHONE, None)):
-        states, failures = phone.end()
-        if failures and report.passed:
-            report.outcome, report.longrepr = "failed", "\n".join(failures)
-        if report.failed:
-            report.sections.append(("scproxy", "\n".join([*states, *phone.evidence()])))
+    phone = item.stash.get(_PHONE, None)
+    if not (is_over and phone):
+        return
+
+    ended = phone.end()
+    if ended.failures and report.passed:
+        report.outcome = "failed"
+        report.longrepr = "\n".join(ended.failures)
+    if report.failed:
+        report.sections.append(("scproxy", "\n".join([*ended.states, *phone.evidence()])))

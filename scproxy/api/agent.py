@@ -28,25 +28,36 @@ class Agent(Service):
     ) -> None:
         if platform is not None and platform not in get_args(Platform):
             raise InputError(unknown_choice("platform", platform, get_args(Platform)))
-        self._listen, self._delay = parse_address(listen), parse_time(delay)
-        self._target = target = parse_target("sim" if to is None else to)
+        self._listen = parse_address(listen)
+        self._delay = parse_time(delay)
+
+        target = parse_target("sim" if to is None else to)
         if target.address:
             raise InputError(f"{target} is an agent already; to stand in front of it, use `scproxy record --to {to}`")
         if target.bridge and platform:
             raise InputError(f"a platform is for the simulated agent; leave it out, since {target} decides what it has")
-        self._device = Device(platform or ("any" if to else "android"))
-        self._status = self._device.status
+        self._target = target
+
+        default_platform: Platform = "any" if to else "android"
+        self._device = Device(platform or default_platform)
+        self._bridge: Bridge | None = None
 
     def status(self) -> dict[str, Any]:
         """What the `status` command would report."""
         return self._call(self._status)
 
+    def _status(self) -> dict[str, Any]:
+        device = self._bridge.device if self._bridge else self._device
+        return device.status()
+
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
         if driver := make_driver(self._target):
-            async with Bridge(self._target.name, driver, self._listen, logs_outages=True).open(self._delay) as bridge:
-                self.address, self._status = bridge.address, lambda: bridge.device.status()
+            self._bridge = Bridge(self._target.name, driver, self._listen, logs_outages=True)
+            async with self._bridge.open(self._delay):
+                self.address = self._bridge.address
                 yield
         else:
-            async with open_line_server(self._listen, self._device.answer, self._delay) as self.address:
+            async with open_line_server(self._listen, self._device.answer, self._delay) as address:
+                self.address = address
                 yield

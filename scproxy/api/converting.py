@@ -26,12 +26,15 @@ def convert(
     A scenario is within `tolerance` of every sample, at that sample's time. `only` names fields to keep. With `xcode`,
     a GPX file has the waypoints that Xcode plays.
     """
-    path, tolerances = Path(output), None if tolerance is None or tolerance == {} else resolve_tolerances(tolerance)
+    path = Path(output)
+    has_tolerance = tolerance is not None and tolerance != {}
+    tolerances = resolve_tolerances(tolerance) if has_tolerance else None
     format = output_format(path, xcode=xcode)
     if tolerances and format != SCENARIO:
         raise InputError(
             f"--tolerance is for a .json scenario; a {path.suffix} file keeps every sample, so leave it out"
         )
+
     loaded = load(source)
     check_output(path, inputs=loaded.paths, force=force)
     return write_plain(loaded, path, format, tolerances, only)
@@ -42,17 +45,20 @@ def mutate(source: SourceLike, output: StrPath, faults: Faults, *, xcode: bool =
 
     The extension picks the format, as for `convert`. A scenario keeps every noisy sample.
     """
-    path, setup = Path(output), FaultSetup(faults)
+    path = Path(output)
+    setup = FaultSetup(faults)
     format = output_format(path, xcode=xcode)
     if not setup.summary:
         raise InputError("mutate needs a fault: give --noise, --drop or --faults")
-    check_medium(setup, format)
+    check_faults_fit(setup, format=format)
+
     loaded = load(source)
     check_output(path, inputs=[*loaded.paths, *setup.files], force=force)
     return write_faulted(loaded, path, format, setup)
 
 
-def check_medium(setup: FaultSetup, format: str) -> None:
+def check_faults_fit(setup: FaultSetup, *, format: str) -> None:
+    """Refuses a fault whose effect a file of this format cannot hold."""
     for entry in setup.entries:
         needs = {action.kind: action.needs for action in entry.actions}
         if entry.detach_on_start is not None:

@@ -12,7 +12,7 @@ from scproxy.motion.driving import smoothed
 from scproxy.routes.reading import load_route, route_text
 from scproxy.sources.detect import detect_kind
 from scproxy.sources.joining import JoinedSource
-from scproxy.sources.source import Source
+from scproxy.sources.source import Kind, Source
 from scproxy.timeline.options import ReadOptions
 from scproxy.units import parse_ground_speed, parse_moment, parse_place, parse_time
 
@@ -61,13 +61,12 @@ def load(
         derive_sensors=derive_sensors,
         smooth=smooth,
     )
-    if len(given := _listed(path)) == 1:
-        if isinstance(given[0], Source) and options != ReadOptions():
-            raise InputError("that source is loaded already; pass its path to load it with other options")
-        return _open_all(given, options)[0]
-    # The part to take and the place to move to are those of the whole.
-    parts = _open_all(given, replace(options, start=0, end=None, move_to=None))
-    return JoinedSource(parts, ReadOptions(start=options.start, end=options.end, move_to=options.move_to))
+    given = _listed(path)
+    if len(given) > 1:
+        return _join(given, options)
+    if isinstance(given[0], Source) and options != ReadOptions():
+        raise InputError("that source is loaded already; pass its path to load it with other options")
+    return _open_all(given, options)[0]
 
 
 def route(text: str, **read: Any) -> Source:
@@ -77,7 +76,8 @@ def route(text: str, **read: Any) -> Source:
 
 def load_each(paths: Sequence[StrPath], **read: Any) -> list[Source]:
     """Sources that stay apart. `read` has the values of the command line's options, which are parsed already."""
-    return _open_all(paths, ReadOptions(**{name: value for name, value in read.items() if value is not None}))
+    given_options = {name: value for name, value in read.items() if value is not None}
+    return _open_all(paths, ReadOptions(**given_options))
 
 
 def load_pair(first: StrPath, second: StrPath, **read: Any) -> tuple[Source, Source]:
@@ -91,50 +91,82 @@ def as_sources(given: SourceLike | Sequence[SourceLike]) -> list[Source]:
 
 
 def _listed(given: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
-    listed = [given] if isinstance(given, Source | str | PathLike | Mapping) else list(given)
+    if isinstance(given, Source | str | PathLike | Mapping):
+        return [given]
+    listed = list(given)
     if not listed:
         raise InputError("the list of sources is empty")
     return listed
 
 
+def _join(given: Sequence[SourceLike], options: ReadOptions) -> Source:
+    """The part to take and the place to move to are those of the whole."""
+    for_each_part = replace(options, start=0, end=None, move_to=None)
+    for_the_whole = ReadOptions(start=options.start, end=options.end, move_to=options.move_to)
+    return JoinedSource(_open_all(given, for_each_part), for_the_whole)
+
+
 def _open_all(given: Sequence[SourceLike], options: ReadOptions) -> list[Source]:
-    """An option passes over the sources that it is not for, unless that is all of them."""
-    options = replace(options, format=options.format and options.format.lower())
+    if options.format:
+        options = replace(options, format=options.format.lower())
     sources = [each if isinstance(each, Source) else _open(each, options) for each in given]
-    kinds = {source.kind for source in sources if source not in given}
-    if options.smooth and not ("route" in kinds or ("trace" in kinds and options.ground_speed)):
-        raise InputError("--smooth is for a route, or a field trace under --ground-speed; others have their own times")
-    if (options.columns or options.where) and "trace" not in kinds:
-        raise InputError("--column and --where are for tables such as CSV, not for a route, a scenario or a recording")
+    _check_options_fit(options, kinds={source.kind for source in sources if source not in given})
     return sources
 
 
+def _check_options_fit(options: ReadOptions, *, kinds: set[Kind]) -> None:
+    """An option passes over the sources that it is not for, unless that is all of them."""
+    has_paced_trace = "trace" in kinds and options.ground_speed
+    if options.smooth and not ("route" in kinds or has_paced_trace):
+        raise InputError("--smooth is for a route, or a field trace under --ground-speed; others have their own times")
+    if (options.columns or options.where) and "trace" not in kinds:
+        raise InputError("--column and --where are for tables such as CSV, not for a route, a scenario or a recording")
+
+
 def _open(given: StrPath | Mapping[str, Any], options: ReadOptions) -> Source:
-    """A mapping is a scenario. All but a recording is read at once, so that it fails early."""
-    path = None if isinstance(given, Mapping | _RouteText) else Path(given)
-    kind = detect_kind(path, options.format) if path else "route" if isinstance(given, str) else "scenario"
-    format, label = None, str(path or f"the {kind}")
-    if path and kind == "recording":
+    """All but a recording is read at once, so that it fails early. Each reader is imported only if it is needed."""
+    if isinstance(given, Mapping):
+        return _open_scenario_dict(given, options)
+    if isinstance(given, _RouteText):
+        return _open_route_text(given, options)
+
+    path = Path(given)
+    kind = detect_kind(path, options.format)
+    if kind == "recording":
         from scproxy.sources.recorded import RecordingSource
 
         return RecordingSource(path, options)
-    if path and kind == "trace":
+
+    if kind == "trace":
         from scproxy.traces.formats import load_trace
 
         timeline, format, notices = load_trace(path, options)
         if options.smooth and options.ground_speed:
             timeline = smoothed(timeline, options.ground_speed)
     elif kind == "route":
-        timeline, format, notices = load_route(route_text(path) if path else str(given), label, options)
+        timeline, format, notices = load_route(route_text(path), str(path), options)
     else:
-        from scproxy.scenario.document import parse_scenario, read_scenario
+        from scproxy.scenario.document import parse_scenario
 
-        if isinstance(given, Mapping):
-            timeline, notices = read_scenario(dict(given), label)
-        else:
-            timeline, notices = parse_scenario(read_bytes(Path(given)), label)
-    name, paths = (path.resolve().name, [path]) if path else (timeline.name or kind, [])
-    return Source(timeline, name=name, kind=kind, format=format, paths=paths, options=options, notices=notices)
+        timeline, notices = parse_scenario(read_bytes(path), str(path))
+        format = kind
+
+    name = path.resolve().name
+    return Source(timeline, name=name, kind=kind, format=format, paths=[path], options=options, notices=notices)
+
+
+def _open_scenario_dict(scenario: Mapping[str, Any], options: ReadOptions) -> Source:
+    from scproxy.scenario.document import read_scenario
+
+    timeline, notices = read_scenario(dict(scenario), "the scenario")
+    name = timeline.name or "scenario"
+    return Source(timeline, name=name, kind="scenario", paths=[], options=options, notices=notices)
+
+
+def _open_route_text(text: str, options: ReadOptions) -> Source:
+    timeline, format, notices = load_route(str(text), "the route", options)
+    name = timeline.name or "route"
+    return Source(timeline, name=name, kind="route", format=format, paths=[], options=options, notices=notices)
 
 
 def _optional(parse: Callable[[float | str], float], value: float | str | None) -> float | None:

@@ -22,6 +22,9 @@ from scproxy.protocol.fields import AGENT_PORT
 from scproxy.proxy.relay import Relay
 from scproxy.recording.writer import RecordingWriter
 
+# These only ask, and change nothing.
+_ACTIONS_AFTER_THE_END = ("status", "route")
+
 
 class Proxy(Service):
     """A recording proxy in front of the agent or bridge at `to`, or of a simulated agent for "sim".
@@ -46,26 +49,26 @@ class Proxy(Service):
         force: bool = False,
         observer: Callable[[bytes], None] | None = None,
     ) -> None:
-        self._listen, self._to = parse_address(listen), parse_target(to)
+        self._listen = parse_address(listen)
+        self._to = parse_target(to)
+        self._control = None if control is None else parse_address(control)
+        self._faults = FaultSetup(faults)
+        self._ui = ui
+        self._tiles = tiles
+        self._force = force
+        self._observer = observer
+        self._is_output_named = output is not None
+        self._check_options()
+
         # As messages name it.
         self.target = str(self._to)
-        self._control = None if control is None else parse_address(control)
-        for own in (self._listen, self._control):
-            if self._to.address and own and would_reach(self._to.address, own):
-                raise InputError(f"--to {self._to} points at the proxy itself; give the address of the agent")
-        self._faults, self._force, self._observer = FaultSetup(faults), force, observer
-        self._ui, self._tiles = ui, tiles
-        TileServer.at(tiles)  # Every option is checked before the output is touched.
         self.seed = self._faults.seed
-        for entry in self._faults.entries:
-            if entry.within and entry.detach_on_start:
-                raise InputError(f"'{entry.name}' detaches within an area, so no fix could show that it was left again")
-        self._has_own_name = output is not None
-        self.path = Path("recordings", f"{datetime.now():%Y-%m-%dT%H-%M-%S}.jsonl") if output is None else Path(output)
+        self.path = _dated_path() if output is None else Path(output)
 
     def control(self, action: str, argument: object = "") -> dict[str, Any]:
         """Any action of `scproxy ctl`. Returns the status after it."""
-        if self._relay is None or (self._home is None and action not in ("status", "route")):
+        has_ended = self._home is None
+        if self._relay is None or (has_ended and action not in _ACTIONS_AFTER_THE_END):
             raise InputError(f"{action} needs a proxy that is running: call it inside the `with` block")
         return self._call(partial(self._relay.control, action, str(argument)))
 
@@ -74,37 +77,57 @@ class Proxy(Service):
         if self._relay:
             self._call(partial(self._relay.report_hangs, 0))
 
-    @asynccontextmanager
-    async def _serving(self) -> AsyncIterator[None]:
+    def _check_options(self) -> None:
+        """Every option is checked before the output is touched."""
+        for own_address in (self._listen, self._control):
+            if self._to.address and own_address and would_reach(self._to.address, own_address):
+                raise InputError(f"--to {self._to} points at the proxy itself; give the address of the agent")
+        TileServer.at(self._tiles)
+        for entry in self._faults.entries:
+            if entry.within and entry.detach_on_start:
+                raise InputError(f"'{entry.name}' detaches within an area, so no fix could show that it was left again")
+
+    def _check_output(self) -> None:
         if self.path.suffix.lower() == ".gz":
             raise InputError(f"a live recording is plain text; record to {self.path.stem}, and gzip it afterwards")
-        check_output(self.path, inputs=self._faults.files, force=self._force or not self._has_own_name)
+        # A name of our own choosing gets a number if it is taken.
+        may_exist = self._force or not self._is_output_named
+        check_output(self.path, inputs=self._faults.files, force=may_exist)
+
+    @asynccontextmanager
+    async def _serving(self) -> AsyncIterator[None]:
+        self._check_output()
         engine = self._faults.engine()
         async with AsyncExitStack() as stack:
-            # The file is made last, so a port in use or a page that does not start costs no recording.
             listener = stack.enter_context(listen(self._listen))
             self.address = bound_address(listener)
             agent = await stack.enter_async_context(open_target(self._to))
             self.control_address = await stack.enter_async_context(open_control_port(self._control, self.control))
-            header = {
-                "listen": str(self.address),
-                "agent": self.target if self._to.bridge else str(agent.address),
-                **self._faults.header(),
-            }
             if self._ui:
                 from scproxy.page.live import open_page
 
                 page = await stack.enter_async_context(open_page(self._control_from_page, tiles=self._tiles))
                 self.ui_url = page.url
-            file = self._create_file()
-            writer = stack.enter_context(closing(RecordingWriter(self.path, file, header)))
-            writer.observer = self._observer
+
+            # The file is made last, so a port in use or a page that does not start costs no recording.
+            writer = stack.enter_context(closing(self._open_recording(agent.address)))
             self._relay = Relay(listener, agent, writer, engine)
             if self._ui:
                 await page.follow(self.path)
             async with self._relay.serving():
                 yield
         self._faults.warn_never_due(engine.never_due())
+
+    def _open_recording(self, agent_address: Address) -> RecordingWriter:
+        header = {
+            "listen": str(self.address),
+            "agent": self.target if self._to.bridge else str(agent_address),
+            **self._faults.header(),
+        }
+        file = self._create_file()
+        writer = RecordingWriter(self.path, file, header)
+        writer.observer = self._observer
+        return writer
 
     def _control_from_page(self, action: str, argument: str) -> dict[str, Any]:
         """The page also hears of a run that failed before it had a relay."""
@@ -113,9 +136,13 @@ class Proxy(Service):
     def _create_file(self) -> FileIO:
         try:
             self.path.parent.mkdir(parents=True, exist_ok=True)
-            if self._has_own_name:
+            if self._is_output_named:
                 return FileIO(self.path, "w" if self._force else "x")
             self.path, file = claim_fresh(self.path, lambda path: FileIO(path, "x"))
         except OSError as error:
             raise DiskError(f"cannot write the recording {self.path}: {error.strerror}; choose another -o") from None
         return file
+
+
+def _dated_path() -> Path:
+    return Path("recordings", f"{datetime.now():%Y-%m-%dT%H-%M-%S}.jsonl")

@@ -11,16 +11,31 @@ import click
 
 from scproxy import __version__
 from scproxy.cli import console, windows
+from scproxy.cli.signals import end_like_ctrl_c
 from scproxy.errors import InputError, ScproxyError
 
+# Each is in the module of its name.
 COMMANDS = (
-    "record", "convert", "replay", "mutate", "hunt", "validate", "agent", "show", "lint", "info", "diff",
-    "report", "faults", "ctl", "schema", "demo",
-)  # fmt: skip
-# Any other command has a module of its own name.
-_MODULES = dict.fromkeys(("convert", "mutate", "hunt"), "converting")
-_MODULES |= dict.fromkeys(("info", "lint", "diff", "report", "validate", "faults", "schema"), "inspecting")
+    "record",
+    "convert",
+    "replay",
+    "mutate",
+    "hunt",
+    "validate",
+    "agent",
+    "show",
+    "lint",
+    "info",
+    "diff",
+    "report",
+    "faults",
+    "ctl",
+    "schema",
+    "demo",
+)
 INTERRUPTED = 130
+# Python looks for cycles after this many new objects. Readers make millions of small ones, and hardly any cycles.
+_OBJECTS_BETWEEN_COLLECTIONS = 20_000
 
 
 class _LazyGroup(click.Group):
@@ -30,7 +45,7 @@ class _LazyGroup(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in COMMANDS:
             return None
-        module = importlib.import_module(f"scproxy.cli.{_MODULES.get(cmd_name, cmd_name)}")
+        module = importlib.import_module(f"scproxy.cli.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
 
@@ -50,37 +65,38 @@ def scproxy() -> None:
     """
 
 
-def ending_signals() -> list[signal.Signals]:
-    """Ctrl-C, SIGQUIT, SIGTERM and a closed terminal. Under nohup, a hang-up stays ignored."""
-    numbers = [getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGBREAK") if hasattr(signal, name)]
-    if sys.platform != "win32":
-        numbers += [each for each in (signal.SIGHUP, signal.SIGQUIT) if signal.getsignal(each) != signal.SIG_IGN]
-    return numbers
-
-
 def main() -> NoReturn:
+    _set_up_process()
+    exit_code = _run_command()
+    gc.freeze()  # Or Python looks for cycles in every module as it exits.
+    sys.exit(exit_code)
+
+
+def _set_up_process() -> None:
     # Nothing here multiplies large matrices, and starting a thread pool for that slows every command.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    gc.set_threshold(20_000)  # Readers make millions of small objects and hardly any cycles.
+    gc.set_threshold(_OBJECTS_BETWEEN_COLLECTIONS)
     console.set_up()
     if sys.platform == "win32":
         windows.set_up_console()
-    for number in ending_signals():
-        signal.signal(number, signal.default_int_handler)  # Each ends like Ctrl-C, leaving no half-written file.
+    end_like_ctrl_c()
+
+
+def _run_command() -> int:
+    """Returns the exit code. Every error that a user can act on is printed here."""
     try:
-        code = scproxy.main(prog_name="scproxy", standalone_mode=False) or 0
+        exit_code: int | None = scproxy.main(prog_name="scproxy", standalone_mode=False)
         console.write_result("", flush=True)
     except click.ClickException as error:
         error.show()
-        code = error.exit_code
+        return error.exit_code
     except ScproxyError as error:
         console.error(str(error))
-        code = error.exit_code
+        return error.exit_code
     except MemoryError:
         console.error("out of memory; work on a smaller file, or allow this process more")
-        code = InputError.exit_code
+        return InputError.exit_code
     except (click.Abort, KeyboardInterrupt):
         console.error("interrupted")
-        code = INTERRUPTED
-    gc.freeze()  # Or Python looks for cycles in every module as it exits.
-    sys.exit(code)
+        return INTERRUPTED
+    return exit_code or 0

@@ -6,8 +6,9 @@ import trio
 from scproxy.api.agent import Agent
 from scproxy.bridges.targets import parse_target
 from scproxy.cli import flags
+from scproxy.cli.descriptors import allow_many_connections
 from scproxy.cli.printer import Printer, background_messages
-from scproxy.cli.process import allow_many_connections, stop_signals
+from scproxy.cli.signals import stop_signals
 from scproxy.errors import InputError
 from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import AGENT_PORT
@@ -40,7 +41,8 @@ def agent(targets: tuple[str, ...], **settings: Any) -> None:
         raise InputError("an agent has one --to; run an agent for each target, each with its own --listen")
     to = targets[0] if targets else None
     service = Agent(to=to, **settings)
-    role = f"driving {parse_target(to)}" if to else f"simulating an {settings['platform'] or 'android'} agent"
+    platform = settings["platform"] or "android"
+    role = f"driving {parse_target(to)}" if to else f"simulating an {platform} agent"
     allow_many_connections()
 
     async def serve(messages: Printer) -> None:

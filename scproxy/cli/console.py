@@ -39,9 +39,10 @@ Line = str | Iterable[str | Styled]
 def render(line: Line, stream: TextIO) -> str:
     if isinstance(line, str):
         return printable(line)
-    if not _is_coloured(stream):
-        return printable("".join([piece if isinstance(piece, str) else piece.text for piece in line]))
-    return "".join(printable(piece) if isinstance(piece, str) else _paint(piece) for piece in line)
+    if _is_coloured(stream):
+        return "".join(map(_painted, line))
+    texts = [piece if isinstance(piece, str) else piece.text for piece in line]
+    return printable("".join(texts))
 
 
 @cache
@@ -49,9 +50,15 @@ def _is_coloured(stream: TextIO) -> bool:
     return stream.isatty() and not os.environ.get("NO_COLOR")
 
 
-def _paint(piece: Styled) -> str:
-    style: dict[str, Any] = {piece.colour: True} if piece.colour in ("dim", "bold") else {"fg": piece.colour}
-    return click.style(printable(piece.text), **style)
+def _painted(piece: str | Styled) -> str:
+    if isinstance(piece, str):
+        return printable(piece)
+    text = printable(piece.text)
+    if piece.colour == "dim":
+        return click.style(text, dim=True)
+    if piece.colour == "bold":
+        return click.style(text, bold=True)
+    return click.style(text, fg=piece.colour)
 
 
 def result(line: Line = "", *, flush: bool = False) -> None:
@@ -61,11 +68,12 @@ def result(line: Line = "", *, flush: bool = False) -> None:
 def result_table(rows: Sequence[Sequence[str]], indent: str = "") -> None:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
-        result(indent + "  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+        cells = [cell.ljust(width) for cell, width in zip(row, widths, strict=True)]
+        result(indent + "  ".join(cells).rstrip())
 
 
 def result_json(value: Any) -> None:
-    write_result(json_text(value, orjson.OPT_INDENT_2) + "\n")
+    write_result(json_text(value, option=orjson.OPT_INDENT_2) + "\n")
 
 
 def json_text(value: Any, option: int = 0) -> str:
@@ -73,7 +81,11 @@ def json_text(value: Any, option: int = 0) -> str:
     text = orjson.dumps(value, default=lambda path: printable(str(path)), option=option).decode()
     if text.isascii() and "\x7f" not in text:
         return text
-    return re.sub("[^\x00-\x7e]", lambda match: json.dumps(match[0])[1:-1], text)
+    return re.sub("[^\x00-\x7e]", _json_escape, text)
+
+
+def _json_escape(character: re.Match[str]) -> str:
+    return json.dumps(character[0]).strip('"')
 
 
 def write_result(text: str, *, flush: bool = False) -> bool:
@@ -83,8 +95,7 @@ def write_result(text: str, *, flush: bool = False) -> bool:
         if flush:
             sys.stdout.flush()
     except OSError as failure:
-        # Otherwise Python reports the same failure again as it exits.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        _discard_from_now_on(sys.stdout)
         if isinstance(failure, BrokenPipeError) or failure.errno in _CLOSED:
             return False
         raise DiskError(f"cannot write to standard output: {failure.strerror}") from None
@@ -96,10 +107,17 @@ def say(line: Line) -> None:
     try:
         sys.stderr.write(render(line, sys.stderr) + "\n")
     except OSError:
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+        _discard_from_now_on(sys.stderr)
+
+
+def _discard_from_now_on(stream: TextIO) -> None:
+    """Otherwise Python reports the same failure again as it exits."""
+    nowhere = os.open(os.devnull, os.O_WRONLY)
+    os.dup2(nowhere, stream.fileno())
 
 
 def error(message: str) -> None:
+    """A line that begins with two spaces is a detail. Any other line break is foreign text, and is spelled out."""
     first, *rest = message.split("\n  ")
     say([Styled("error: ", "red"), first])
     for line in rest:
@@ -113,17 +131,22 @@ class LogHandler(logging.Handler):
 
     def emit(self, record: logging.LogRecord) -> None:
         message = record.getMessage()
-        self._show([Styled("warning: ", "yellow"), message] if record.levelno >= logging.WARNING else message)
+        if record.levelno >= logging.WARNING:
+            self._show([Styled("warning: ", "yellow"), message])
+        else:
+            self._show(message)
 
 
 def set_up() -> None:
     # Python gives None for a stream that was closed before it started.
-    sys.stdout, sys.stderr = (stream or Path(os.devnull).open("w") for stream in (sys.stdout, sys.stderr))  # noqa: SIM115
+    sys.stdout = sys.stdout or Path(os.devnull).open("w")  # noqa: SIM115
+    sys.stderr = sys.stderr or Path(os.devnull).open("w")  # noqa: SIM115
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(write_through=False, line_buffering=sys.stdout.isatty())
+
     logger = logging.getLogger("scproxy")
     logger.handlers = [LogHandler(say)]
     logger.setLevel(logging.INFO)

@@ -28,11 +28,15 @@ def ctl(address: str, action: str, argument: tuple[str, ...]) -> int:
       scproxy ctl 19850 seek 1:30
       scproxy ctl 19850 goto -33.9,151.2
     """
-    argument = argument[1:] if argument[:1] == ("--",) else argument
-    reply = trio.run(send_control, parse_address(address), action, " ".join(argument))
+    words = argument[1:] if argument[:1] == ("--",) else argument
+    reply = trio.run(send_control, parse_address(address), action, " ".join(words))
+
     if action == "route":
         for line in reply["status"]["route"].splitlines():
             console.result(line)
     else:
         console.result_json(reply.get("result") or reply["status"])
-    return int(reply["result"]["exit_code"]) if action == "finish" else 0
+
+    if action == "finish":
+        return int(reply["result"]["exit_code"])
+    return 0

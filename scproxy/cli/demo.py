@@ -42,26 +42,40 @@ def demo(folder: Path | None) -> None:
     """
     folder = _make_folder(folder)
     _announce(1, "Record a client that drives for 5 s", "record --to sim --listen 0 -o drive.jsonl")
-    with Proxy(folder / "drive.jsonl", to="sim") as proxy:
-        with Replay(route(_DRIVE), to=proxy.address, rate=20) as client:
-            client.play_until("tunnel")
-            proxy.control("note", "into the tunnel")
-            client.finish()
-        console.result(f"recorded {proxy.control('status')['commands']} commands on {proxy.address}")
-    for number, (title, command) in enumerate(_STEPS.items(), 2):
+    _record_drive(folder / "drive.jsonl")
+    for number, (title, command) in enumerate(_STEPS.items(), start=2):
         _announce(number, title, command)
-        step = subprocess.run([sys.executable, "-m", "scproxy", *command.split()], cwd=folder, check=False)
-        if step.returncode:
-            raise ScproxyError(f"the demo stopped, because `scproxy {command}` ended with code {step.returncode}")
+        _run_step(command, folder)
+
     console.result()
     console.result(f"The files are in {folder.resolve()}")
     console.result("Open report.html there in a browser.")
 
 
+def _record_drive(recording: Path) -> None:
+    """A replay plays the part of the client."""
+    with Proxy(recording, to="sim") as proxy:
+        with Replay(route(_DRIVE), to=proxy.address, rate=20) as client:
+            client.play_until("tunnel")
+            proxy.control("note", "into the tunnel")
+            client.finish()
+        commands = proxy.control("status")["commands"]
+        console.result(f"recorded {commands} commands on {proxy.address}")
+
+
+def _run_step(command: str, folder: Path) -> None:
+    step = subprocess.run([sys.executable, "-m", "scproxy", *command.split()], cwd=folder, check=False)
+    if step.returncode:
+        raise ScproxyError(f"the demo stopped, because `scproxy {command}` ended with code {step.returncode}")
+
+
 def _make_folder(chosen: Path | None) -> Path:
     try:
-        folder = chosen or claim_fresh(Path("scproxy-demo"), Path.mkdir)[0]
-        folder.mkdir(parents=True, exist_ok=True)
+        if chosen:
+            folder = chosen
+            folder.mkdir(parents=True, exist_ok=True)
+        else:
+            folder, _ = claim_fresh(Path("scproxy-demo"), Path.mkdir)
         if any(folder.iterdir()):
             raise InputError(f"{folder} is not empty; name a new folder")
     except OSError as error:

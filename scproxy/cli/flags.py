@@ -22,10 +22,13 @@ class Parsed(click.ParamType):  # type: ignore[type-arg,unused-ignore]
         self._parse = parse
 
     def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        if not isinstance(value, str):  # A default, which is parsed already.
+            return value
         try:
-            return self._parse(value) if isinstance(value, str) else value
+            return self._parse(value)
         except InputError as error:
-            raise InputError(f"{param.opts[-1] if param else self.name}: {error}") from None
+            option = param.opts[-1] if param else self.name
+            raise InputError(f"{option}: {error}") from None
 
 
 def _tolerance(text: str) -> tuple[str, float]:
@@ -46,10 +49,11 @@ def _pairs_option(*names: str, form: str, example: str, help: str) -> Decorator:
         return name, value
 
     def gather(_ctx: click.Context, _param: click.Parameter, pairs: list[tuple[str, str]]) -> dict[str, str]:
+        values: dict[str, str] = {}
         for name, value in pairs:
-            if dict(pairs)[name] != value:
+            if values.setdefault(name, value) != value:
                 raise InputError(f"{names[0]} gives {name} two values; keep one")
-        return dict(pairs)
+        return values
 
     return click.option(*names, type=Parsed(form, pair), multiple=True, callback=gather, help=help)
 
@@ -83,6 +87,13 @@ def to_option(*, several: bool) -> Decorator:
             raise InputError("--to is given more than once, and only replay can send to several targets")
         return targets[0]
 
+    def all_of_them(_ctx: click.Context, _param: click.Parameter, targets: tuple[str, ...]) -> list[str]:
+        return list(targets)
+
+    kinds = (
+        "An agent's ADDR, sim, chrome[=URL|ADDR], nmea[=ADDR], emulator[=PORT], android[=SERIAL], "
+        "android-app[=SERIAL], ios-simulator[=UDID] or appium=SESSION_URL"
+    )
     return click.option(
         "--to",
         metavar="TARGET",

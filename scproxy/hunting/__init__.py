@@ -1,1 +1,1 @@
-"""Finding the few faults, or the short stretch, that break a test. No I/O."""
+"""Finding the few faults, or the short stretch, that break a test. Start with `hunt.py`."""

@@ -1,4 +1,4 @@
-"""Takes away what a failure does not need, in few runs of the test.
+"""Takes away what a failure does not need, in few runs of the test. No I/O.
 
 Nothing is ever taken away on trust: what these functions return has been seen to fail.
 """
@@ -12,13 +12,16 @@ Kept = tuple[int, ...]
 
 # To prove that each change of a long stretch is needed would take a run for each. This many samples stand for it.
 _SAMPLES = 10
+# How fast the guesses at a small number grow. Each guess costs a run of the test.
+_GROWTH = 4
 
 
 def fewest_changes(channels: Sequence[Hashable], fails: Callable[[Kept], bool]) -> Kept:
     """`channels` has the channel of each change. The test fails with all of the changes, and passes with none."""
-    search = _Search(len(channels), fails)
+    search = _ChangeSearch(len(channels), fails)
     for channel in dict.fromkeys(reversed(channels)):
-        search.attempt(tuple(each for each in search.kept if channels[each] != channel))
+        without_channel = tuple(change for change in search.kept if channels[change] != channel)
+        search.attempt(without_channel)
     search.trim_ends()
     search.thin_out()
     return search.kept
@@ -26,62 +29,79 @@ def fewest_changes(channels: Sequence[Hashable], fails: Callable[[Kept], bool]) 
 
 def shortest_stretch(length: int, fails: Callable[[int, int], bool]) -> tuple[int, int]:
     """The first and the last of `length` moments. The test fails on all of them, and passes on the first alone."""
-    last = bisect_left(range(length), True, 1, length - 1, key=lambda last: fails(0, last))
-    return last - _least(last, lambda more: fails(last - more, last)), last
+    last = _least_by_halving(lambda last: fails(0, last), low=1, high=length - 1)
+    moments_before = _least_if_small(lambda before: fails(last - before, last), most=last)
+    return last - moments_before, last
 
 
-def _least(most: int, is_enough: Callable[[int], bool]) -> int:
+def _least_by_halving(is_enough: Callable[[int], bool], *, low: int, high: int) -> int:
+    """The least number from `low` to `high` that is enough, given that `high` is."""
+    return bisect_left(range(high), True, lo=low, key=is_enough)
+
+
+def _least_if_small(is_enough: Callable[[int], bool], *, most: int) -> int:
     """The least number that is enough, given that `most` is. Small numbers are likely, so they are tried first."""
-    low, high = 0, 0
-    while high < most and not is_enough(high):
-        low, high = high + 1, 4 * high + 1
-    return bisect_left(range(most), True, low, min(high, most), key=is_enough)
+    low = 0
+    guess = 0
+    while guess < most and not is_enough(guess):
+        low = guess + 1
+        guess = _GROWTH * guess + 1
+    return _least_by_halving(is_enough, low=low, high=min(guess, most))
 
 
-class _Search:
+class _ChangeSearch:
+    """Holds the fewest changes that have failed so far. A place is an index into those."""
+
     def __init__(self, length: int, fails: Callable[[Kept], bool]) -> None:
         self.kept: Kept = tuple(range(length))
         self._fails = fails
         self._needed: set[int] = set()
-        self._tried = {(): False, self.kept: True}
+        self._has_failed = {(): False, self.kept: True}
 
     def attempt(self, kept: Kept) -> bool:
         """Go on with only these, if the test still fails."""
-        if kept not in self._tried:
-            self._tried[kept] = self._fails(kept)
-        if self._tried[kept]:
+        if kept not in self._has_failed:
+            self._has_failed[kept] = self._fails(kept)
+        if self._has_failed[kept]:
             self.kept = kept
-        return self._tried[kept]
+        return self._has_failed[kept]
 
     def trim_ends(self) -> None:
+        """Take away the changes after the last that is needed, and then those before the first."""
         kept = self.kept
-        bisect_left(range(len(kept)), True, key=lambda length: self.attempt(kept[:length]))
-        self._trim(0, len(self.kept), keep_end=True)
+        _least_by_halving(lambda length: self.attempt(kept[:length]), low=0, high=len(kept))
+        self._trim(start=0, stop=len(self.kept), keep_end=True)
 
     def thin_out(self) -> None:
         """Try without one change. Where that is not needed, its neighbours are probably not needed either."""
-        misses = 0
-        while misses < _SAMPLES and (gap := self._widest_unknown()):
-            kept, middle = self.kept, gap[len(gap) // 2]
+        needed_in_a_row = 0
+        while needed_in_a_row < _SAMPLES:
+            unknown = self._widest_unknown()
+            if not unknown:
+                return
+            kept = self.kept
+            middle = unknown[len(unknown) // 2]
             if self.attempt(kept[:middle] + kept[middle + 1 :]):
-                self._trim(middle, gap.stop - 1, keep_end=True)
-                self._trim(gap.start, middle, keep_end=False)
-                misses = 0
+                self._trim(start=middle, stop=unknown.stop - 1, keep_end=True)
+                self._trim(start=unknown.start, stop=middle, keep_end=False)
+                needed_in_a_row = 0
             else:
                 self._needed.add(kept[middle])
-                misses += 1
+                needed_in_a_row += 1
 
     def _widest_unknown(self) -> range:
-        """The longest run of places in `kept` that are not known to be needed."""
-        needed = [place for place, each in enumerate(self.kept) if each in self._needed]
-        return max((range(a + 1, b) for a, b in pairwise([-1, *needed, len(self.kept)])), key=len)
+        """The longest run of places that are not known to be needed."""
+        needed = [place for place, change in enumerate(self.kept) if change in self._needed]
+        bounds = [-1, *needed, len(self.kept)]
+        gaps = [range(before + 1, after) for before, after in pairwise(bounds)]
+        return max(gaps, key=len)
 
-    def _trim(self, start: int, stop: int, *, keep_end: bool) -> None:
-        """Keep as little of these places as will do, at their end or at their start."""
+    def _trim(self, *, start: int, stop: int, keep_end: bool) -> None:
+        """Keep as few of these places as will do, at their end or at their start."""
         kept = self.kept
 
         def is_enough(length: int) -> bool:
             part = kept[stop - length : stop] if keep_end else kept[start : start + length]
             return self.attempt(kept[:start] + part + kept[stop:])
 
-        _least(stop - start, is_enough)
+        _least_if_small(is_enough, most=stop - start)

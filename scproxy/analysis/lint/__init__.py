@@ -1,0 +1,1 @@
+"""Lint: what is wrong with the traffic in a recording. Start with `linter.py`."""
