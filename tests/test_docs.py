@@ -11,7 +11,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from scproxy.analysis.findings import RULES
+from scproxy.analysis.lint.rules import RULES
 from scproxy.cli import COMMANDS
 from scproxy.faults.plan import ActionItem
 from tests.support import PING, ROOT, Client, encode, posix_only, run, started

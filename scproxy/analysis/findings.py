@@ -1,2 +1,1 @@
-from scproxy.analysis.lint.findings import Finding as Finding
-from scproxy.analysis.lint.rules import RULES as RULES
+from scproxy.analysis.lint.findings import Finding as Finding  # noqa  MOVED

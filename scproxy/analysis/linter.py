@@ -1,1 +1,1 @@
-from scproxy.analysis.lint.linter import Linter as Linter
+from scproxy.analysis.lint.linter import Linter as Linter  # noqa  MOVED

@@ -196,4 +196,4 @@ def _describe_channel(source: Source, timeline: Timeline | None, name: str, fact
 
 
 from scproxy.analysis.summary_rows import summary_rows as summary_rows  # noqa  MOVED
-from scproxy.analysis.traffic_count import TrafficCount as Traffic  # noqa  MOVED
+Traffic = TrafficCount  # noqa  MOVED

@@ -3,7 +3,6 @@
 import gc
 import importlib
 import os
-import signal
 import sys
 from typing import NoReturn
 

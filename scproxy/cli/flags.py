@@ -100,9 +100,8 @@ def to_option(*, several: bool) -> Decorator:
         multiple=True,
         default=[str(AGENT_PORT)],
         show_default=True,
-        callback=(lambda _ctx, _param, targets: list(targets)) if several else the_only_one,
-        help="An agent's ADDR, sim, chrome[=URL|ADDR], nmea[=ADDR], emulator[=PORT], android[=SERIAL], "
-        f"android-app[=SERIAL], ios-simulator[=UDID] or appium=SESSION_URL{'; repeatable' * several}.",
+        callback=all_of_them if several else the_only_one,
+        help=f"{kinds}; repeatable." if several else f"{kinds}.",
     )
 
 
@@ -119,17 +118,23 @@ def _bundle(parameter: str, *options: Decorator) -> Decorator:
     """Add `options` to a command, which gets their values as one dict of API keywords."""
 
     def add_options(command: Any) -> Any:
-        return functools.reduce(lambda wrapped, option: option(wrapped), reversed(options), command)
+        for option in reversed(options):
+            command = option(command)
+        return command
+
+    # click works out an option's keyword only once the option is on a command.
+    sample: click.Command = add_options(click.Command(parameter))
+    keywords = [str(option.name) for option in sample.params]
 
     def decorate(command: Callable[..., Any]) -> Any:
         @functools.wraps(command)
         def bundled(**values: Any) -> Any:
-            bundle = {name: values.pop(name) for name in names}
-            return command(**values, **{parameter: bundle})
+            bundle = {keyword: values.pop(keyword) for keyword in keywords}
+            values[parameter] = bundle
+            return command(**values)
 
         return add_options(bundled)
 
-    names = [str(option.name) for option in add_options(click.Command(parameter)).params]
     return decorate
 
 

@@ -6,8 +6,8 @@ from importlib import import_module
 
 import trio
 
-from scproxy.analysis.findings import Finding
-from scproxy.analysis.linter import Linter
+from scproxy.analysis.lint.findings import Finding
+from scproxy.analysis.lint.linter import Linter
 from scproxy.cli.console import Line, Styled
 from scproxy.cli.printer import Printer
 from scproxy.cli.transcript import event_line, finding_lines

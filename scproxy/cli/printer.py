@@ -104,3 +104,7 @@ def background_messages() -> Iterator[Printer]:
     finally:
         logger.handlers = usual_handlers
         printer.close()
+
+
+def __getattr__(name: str) -> Any:  # noqa  MOVED
+    return getattr(__import__("importlib").import_module("scproxy.cli.progress_bar"), name) if name[0] != "_" else object.__getattribute__(sys, name + "_")  # noqa  MOVED

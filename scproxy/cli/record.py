@@ -9,8 +9,11 @@ import trio
 
 from scproxy.api.proxying import Proxy
 from scproxy.cli import flags
+from scproxy.cli.descriptors import allow_many_connections
+from scproxy.cli.page_opening import announce_page
 from scproxy.cli.printer import Printer, background_messages
-from scproxy.cli.process import allow_many_connections, announce_page, on_typed_line, stop_signals
+from scproxy.cli.signals import stop_signals
+from scproxy.cli.typed_lines import on_typed_line
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError

@@ -11,7 +11,7 @@ from typing import Any
 import click
 
 from scproxy.cli import console, flags
-from scproxy.cli.printer import showing_progress
+from scproxy.cli.progress_bar import showing_progress
 from scproxy.cli.transcript import event_json, event_line
 from scproxy.errors import InputError
 from scproxy.protocol.lines import UNREADABLE

@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from scproxy.analysis.findings import Finding
+from scproxy.analysis.lint.findings import Finding
 from scproxy.cli.console import Styled
 from scproxy.protocol.lines import is_refusal, is_success
 from scproxy.recording import events

@@ -47,10 +47,11 @@ class FaultedRun:
             if pair.clean and pair.clean.channel == LOCATION:
                 true_place = place_of(pair.clean.sent)
             if pair.faulted:
-                pair = pair._replace(change=len(self.changes))
                 due = (pair.clean or pair.faulted).t
+                self._pairs.append(pair._replace(change=len(self.changes)))
                 self.changes.append(_change(pair.faulted, due=due, true_place=true_place))
-            self._pairs.append(pair)
+            else:
+                self._pairs.append(pair)
 
     def stretches(self, kept: Iterable[int]) -> dict[int, ChangedStretch]:
         """By the number of the change that begins each."""

@@ -99,7 +99,7 @@ def test_the_pytest_fixture(pytester):
 def test_nothing_heavy_is_imported_before_it_is_needed():
     assert not modules_after("import scproxy.pytest_plugin") & {"trio", "numpy", "pydantic", "orjson", "click"}
     assert not modules_after("import scproxy.cli.record, scproxy.cli.live_view") & {"numpy", "pydantic"}
-    assert not modules_after("import scproxy.cli.converting") & {"trio", "pydantic"}
+    assert not modules_after("import scproxy.cli.convert") & {"trio", "pydantic"}
 
 
 def test_every_help_has_an_example():
