@@ -20,14 +20,16 @@ _EXPECTED = {
 
 
 def place(path: Iterable[str | int]) -> str:
-    """`timeline[3].location.lat`."""
+    """Where a value is in its document, such as `timeline[3].location.lat`."""
     parts = (f"[{part}]" if isinstance(part, int) else f".{shorten(part)}" for part in path)
     return "".join(parts).removeprefix(".") or "the top level"
 
 
 def explain(error: ErrorDetails) -> str:
-    """One of pydantic's findings."""
-    kind, context, given = error["type"], error.get("ctx", {}), error["input"]
+    """One of pydantic's findings, in our words."""
+    kind = error["type"]
+    context = error.get("ctx", {})
+    given = error["input"]
     if kind == "missing":
         return "is required"
     if kind == "value_error":
@@ -40,8 +42,13 @@ def explain(error: ErrorDetails) -> str:
 
 
 def describe(value: object) -> str:
-    if isinstance(value, dict | list):
-        return "a mapping" if isinstance(value, dict) else "a list"
-    if value is None or isinstance(value, bool):
-        return "null" if value is None else str(value).lower()
-    return shorten(repr(value), 40)
+    """A value as its author wrote it, or its kind where it may be long."""
+    if isinstance(value, dict):
+        return "a mapping"
+    if isinstance(value, list):
+        return "a list"
+    if value is None:
+        return "null"
+    if isinstance(value, bool):
+        return str(value).lower()
+    return shorten(repr(value), width=40)

@@ -2,6 +2,9 @@
 
 from typing import Self
 
+# More problems than this would push the first, which often causes the rest, off the screen.
+_PROBLEMS_SHOWN = 20
+
 
 class ScproxyError(Exception):
     """Base class. The message says where the trouble is and what to do about it."""
@@ -17,7 +20,8 @@ class InputError(ScproxyError):
     def about(self, file: object) -> Self:
         """The same error, with the name of its file in front unless it has one."""
         if self.file is None:
-            self.file, self.args = file, (f"{file}: {self}",)
+            self.file = file
+            self.args = (f"{file}: {self}",)
         return self
 
 
@@ -29,10 +33,11 @@ class InvalidDocumentError(InputError):
     """A scenario or fault plan that was read, but breaks the rules of its format."""
 
     def __init__(self, name: str, problems: list[str]) -> None:
-        shown = problems[:20]
+        shown = problems[:_PROBLEMS_SHOWN]
         if len(problems) > len(shown):
             shown.append(f"and {len(problems) - len(shown)} more")
-        super().__init__(f"{name}: {shown[0]}" if len(shown) == 1 else "\n  ".join([f"{name}:", *shown]))
+        separator = " " if len(shown) == 1 else "\n  "
+        super().__init__(separator.join([f"{name}:", *shown]))
         self.problems = problems
 
 

@@ -11,21 +11,27 @@ Vectors = NDArray[np.complex128]
 
 EARTH_RADIUS_M = 6_371_008.8
 METRES_PER_DEGREE = math.radians(EARTH_RADIUS_M)
-_RADIANS, _DEGREES = math.radians(1), math.degrees(1)
+_RADIANS_PER_DEGREE = math.radians(1)
+_DEGREES_PER_RADIAN = math.degrees(1)
 
 
 def distance(lat1: ArrayLike, lng1: ArrayLike, lat2: ArrayLike, lng2: ArrayLike) -> NDArray[np.float64]:
     """Great-circle distance, element by element."""
-    phi1, phi2, turn = np.radians(lat1), np.radians(lat2), np.radians(short_way(np.subtract(lng2, lng1)))
+    phi1 = np.radians(lat1)
+    phi2 = np.radians(lat2)
+    turn = np.radians(short_way(np.subtract(lng2, lng1)))
     haversine = np.sin((phi2 - phi1) / 2) ** 2 + np.cos(phi1) * np.cos(phi2) * np.sin(turn / 2) ** 2
     return np.asarray(2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
 
 
 def bearing(lat1: ArrayLike, lng1: ArrayLike, lat2: ArrayLike, lng2: ArrayLike) -> NDArray[np.float64]:
     """Initial compass bearing from the first point to the second, from 0 to 360."""
-    phi1, phi2, turn = np.radians(lat1), np.radians(lat2), np.radians(np.subtract(lng2, lng1))
+    phi1 = np.radians(lat1)
+    phi2 = np.radians(lat2)
+    turn = np.radians(np.subtract(lng2, lng1))
     north = np.cos(phi1) * np.sin(phi2) - np.sin(phi1) * np.cos(phi2) * np.cos(turn)
-    return np.asarray(np.degrees(np.arctan2(np.sin(turn) * np.cos(phi2), north)) % 360)
+    east = np.sin(turn) * np.cos(phi2)
+    return np.asarray(np.degrees(np.arctan2(east, north)) % 360)
 
 
 def short_way(turn: ArrayLike) -> NDArray[np.float64]:
@@ -44,18 +50,40 @@ def displace(lat: float, lng: float, north_m: float, east_m: float) -> tuple[flo
     length = hypot(north_m, east_m)
     if not length:
         return lat, lng
-    angle, phi = length / EARTH_RADIUS_M, lat * _RADIANS
-    up, along = cos(angle), sin(angle) / length
-    sin_phi, cos_phi, north = sin(phi), cos(phi), along * north_m
-    x, y, z = up * cos_phi - north * sin_phi, along * east_m, up * sin_phi + north * cos_phi
-    return atan2(z, hypot(x, y)) * _DEGREES, (lng + atan2(y, x) * _DEGREES + 180.0) % 360.0 - 180.0
+    # The new point, seen from the Earth's centre along the old point's own axes.
+    angle = length / EARTH_RADIUS_M
+    up = cos(angle)
+    per_metre = sin(angle) / length
+    north = per_metre * north_m
+    east = per_metre * east_m
+    # The same, outwards at the equator under the old point, and towards the pole.
+    phi = lat * _RADIANS_PER_DEGREE
+    sin_phi = sin(phi)
+    cos_phi = cos(phi)
+    outwards = up * cos_phi - north * sin_phi
+    polewards = up * sin_phi + north * cos_phi
+    new_lat = atan2(polewards, hypot(outwards, east)) * _DEGREES_PER_RADIAN
+    new_lng = lng + atan2(east, outwards) * _DEGREES_PER_RADIAN
+    return new_lat, (new_lng + 180.0) % 360.0 - 180.0
 
 
 def follow(lat: ArrayLike, lng: ArrayLike, ways: Vectors) -> tuple[NDArray[np.float64], ...]:
     """`displace` for arrays: the latitudes, the longitudes, and by how much each bearing has changed on the way."""
-    phi, angle, heading = np.radians(lat), np.abs(ways) / EARTH_RADIUS_M, np.angle(ways)
-    up, along, north, east = np.cos(angle), np.sin(angle), np.cos(heading), np.sin(heading)
-    sin_phi, cos_phi = np.sin(phi), np.cos(phi)
-    x, y, z = up * cos_phi - along * north * sin_phi, along * east, up * sin_phi + along * north * cos_phi
-    turn = np.arctan2(east * cos_phi, up * cos_phi * north - along * sin_phi) - heading
-    return np.degrees(np.arctan2(z, np.hypot(x, y))), short_way(np.degrees(np.arctan2(y, x)) + lng), np.degrees(turn)
+    angle = np.abs(ways) / EARTH_RADIUS_M
+    up = np.cos(angle)
+    along = np.sin(angle)
+    heading = np.angle(ways)
+    north = np.cos(heading)
+    east = np.sin(heading)
+
+    phi = np.radians(lat)
+    sin_phi = np.sin(phi)
+    cos_phi = np.cos(phi)
+    outwards = up * cos_phi - along * north * sin_phi
+    eastwards = along * east
+    polewards = up * sin_phi + along * north * cos_phi
+
+    new_lat = np.degrees(np.arctan2(polewards, np.hypot(outwards, eastwards)))
+    new_lng = short_way(np.degrees(np.arctan2(eastwards, outwards)) + lng)
+    new_heading = np.arctan2(east * cos_phi, up * cos_phi * north - along * sin_phi)
+    return new_lat, new_lng, np.degrees(new_heading - heading)

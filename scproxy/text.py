@@ -18,6 +18,10 @@ _SYNONYMS = {
     "pressure": "barometer", "t": "at_s", "time": "at_s", "time_s": "at_s", "keyframes": "timeline",
     "sigma": "std", "stddev": "std", "p": "probability", "prob": "probability",
 }  # fmt: skip
+# No choice is this long, and comparing takes time by the square of the length.
+_LONGEST_SLIP = 80
+# How alike two spellings must be, from 0 to 1. Below this, guesses mislead more often than they help.
+_ALIKE = 0.8
 
 
 def printable(text: str) -> str:
@@ -38,7 +42,9 @@ def unicode_text(text: str) -> str:
 
 def count(number: int, noun: str, plural: str = "") -> str:
     """`1 note`, `2,048 notes`. Give the `plural` where an s at the end is wrong."""
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
+    if number != 1:
+        noun = plural or f"{noun}s"
+    return f"{number:,} {noun}"
 
 
 def quantity(value: float, unit: str, digits: int = 4) -> str:
@@ -67,18 +73,22 @@ def fault_counts(counts: dict[str, int]) -> str:
 
 def clock(seconds: float) -> str:
     """`1:05` or `2:01:05`."""
-    minutes, whole = divmod(int(seconds), 60)
-    return f"{minutes // 60}:{minutes % 60:02}:{whole:02}" if minutes >= 60 else f"{minutes}:{whole:02}"
+    minutes, whole_seconds = divmod(int(seconds), 60)
+    if minutes < 60:
+        return f"{minutes}:{whole_seconds:02}"
+    hours, minutes = divmod(minutes, 60)
+    return f"{hours}:{minutes:02}:{whole_seconds:02}"
 
 
 def iso_time(unix_seconds: float) -> str:
-    moment = datetime(1970, 1, 1) + timedelta(seconds=unix_seconds)
-    return moment.isoformat(timespec="microseconds") + "Z"
+    date = datetime(1970, 1, 1) + timedelta(seconds=unix_seconds)
+    return date.isoformat(timespec="microseconds") + "Z"
 
 
 def likely_meant(word: str, choices: Iterable[str]) -> str | None:
     """The choice that `word` looks like a slip for, if any."""
-    return _closest(word[:80].strip().lower().replace("-", "_"), tuple(choices))
+    folded = word[:_LONGEST_SLIP].strip().lower().replace("-", "_")
+    return _closest(folded, tuple(choices))
 
 
 @lru_cache(maxsize=1024)  # A client makes the same slip in every command.
@@ -92,7 +102,8 @@ def _closest(folded: str, known: tuple[str, ...]) -> str | None:
         # The same name with its unit left off, or with another unit.
         if "_" in choice and choice.rpartition("_")[0] in (folded, stem):
             return choice
-    return next(iter(difflib.get_close_matches(folded, known, n=1, cutoff=0.8)), None)
+    matches = difflib.get_close_matches(folded, known, n=1, cutoff=_ALIKE)
+    return matches[0] if matches else None
 
 
 def unknown_choice(what: str, word: str, choices: Iterable[str]) -> str:

@@ -5,33 +5,51 @@ import re
 
 from scproxy.errors import InputError
 
-_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
-_CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
-_SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
-MPS_PER_KNOT, MPS_PER_MPH = 1852 / 3600, 0.44704
+MPS_PER_KNOT = 1852 / 3600
+MPS_PER_MPH = 0.44704
 STANDARD_GRAVITY = 9.80665
 DEGREES_PER_SEMICIRCLE = 180 / 2**31
-_METRES_PER_SECOND = {"m/s": 1.0, "km/h": 1 / 3.6, "kmh": 1 / 3.6, "kph": 1 / 3.6, "mph": MPS_PER_MPH}
-_METRES_PER_SECOND |= dict.fromkeys(["kn", "kt", "knots"], MPS_PER_KNOT)
+
+# A number, and then its unit.
+_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
+# Hours if there are any, minutes and seconds.
+_CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
+_SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
+_METRES_PER_SECOND = {
+    "m/s": 1.0,
+    **dict.fromkeys(["km/h", "kmh", "kph"], 1 / 3.6),
+    "mph": MPS_PER_MPH,
+    **dict.fromkeys(["kn", "kt", "knots"], MPS_PER_KNOT),
+}
+# No quantity is meant beyond these, and within them products and quotients stay finite.
+_SMALLEST = 1e-9
 _LARGEST = 1e9
 
 
-def _quantity(value: str | float, units: dict[str, float], expected: str, *, zero: bool = False) -> float:
-    number = math.nan
-    if not isinstance(value, str):
-        number = value
-    elif (match := _QUANTITY.fullmatch(value.strip().lower())) and match[2] in units:
-        number = float(match[1]) * units[match[2]]
-    if not (1 / _LARGEST <= number <= _LARGEST or (zero and number == 0)):
-        raise InputError(f"'{value}' is not {expected}")
-    return float(number)
+def _quantity(value: str | float, units: dict[str, float], expected: str, *, may_be_zero: bool = False) -> float:
+    number = _number_in(value, units) if isinstance(value, str) else value
+    if _SMALLEST <= number <= _LARGEST or (may_be_zero and number == 0):
+        return float(number)
+    raise InputError(f"'{value}' is not {expected}")
+
+
+def _number_in(text: str, units: dict[str, float]) -> float:
+    """NaN unless the text is a number with one of these units."""
+    match = _QUANTITY.fullmatch(text.strip().lower())
+    if not match:
+        return math.nan
+    number, unit = match.groups()
+    return float(number) * units.get(unit, math.nan)
 
 
 def parse_time(value: str | float) -> float:
     """Seconds from `90`, `90s`, `1.5m`, `250ms` or `1:30`."""
-    if isinstance(value, str) and (match := _CLOCK.fullmatch(value.strip())):
-        return int(match[1] or 0) * 3600 + int(match[2]) * 60 + float(match[3])
-    return round(_quantity(value, _SECONDS, "a time such as 90, 90s, 1.5m, 250ms or 1:30", zero=True), 9)
+    clock = _CLOCK.fullmatch(value.strip()) if isinstance(value, str) else None
+    if clock:
+        hours, minutes, seconds = clock.groups(default="0")
+        return int(hours) * 3600 + int(minutes) * 60 + float(seconds)
+    expected = "a time such as 90, 90s, 1.5m, 250ms or 1:30"
+    return round(_quantity(value, _SECONDS, expected, may_be_zero=True), 9)
 
 
 def parse_speed(value: str | float) -> float:
@@ -58,8 +76,9 @@ def parse_length(value: str | float) -> float:
 
 def parse_place(value: str | tuple[float, float]) -> tuple[float, float]:
     """Latitude and longitude from `55.67,12.56`."""
+    parts = value.replace("−", "-").split(",") if isinstance(value, str) else value
     try:
-        lat, lng = map(float, value.replace("−", "-").split(",") if isinstance(value, str) else value)
+        lat, lng = map(float, parts)
     except (TypeError, ValueError):
         raise InputError(f"'{value}' is not LAT,LNG in decimal degrees, such as -33.9,151.2") from None
     if not abs(lat) <= 90:
@@ -74,3 +93,13 @@ def parse_moment(value: str | float) -> float:
     """A time that may be negative, as those before a recording's first injection are."""
     text = str(value).strip()
     return -parse_time(text[1:]) if text.startswith("-") else parse_time(value)
+
+
+def time_or_note(value: str | float) -> float | str:
+    """Seconds, or else the text of a note. Whatever can be read as a time is a time, and never a note."""
+    if not isinstance(value, str):
+        return parse_moment(value)
+    try:
+        return parse_moment(value)
+    except InputError:
+        return value.strip()

@@ -11,6 +11,7 @@ from scproxy.text import shorten, unknown_choice
 from scproxy.units import parse_ground_speed, parse_length, parse_place, parse_time
 
 WALK_MPS = 1.4
+# Half way round the Earth.
 _FARTHEST_M = 20_000_000
 # What each action takes after its name.
 ACTIONS = {
@@ -29,13 +30,18 @@ Place = tuple[float, float]
 
 _NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-\d+)?"
 _ANGLE = rf"([-+−]?{_NUMBER})(?:\s*+[°º])?"
+# 48.1,11.5 or 48.1°N 11.5°E
 _COORDINATES = rf"{_ANGLE}(?:\s*+([NS])\s*+,?|\s*+,)\s*+{_ANGLE}(?:\s*+([EW]))?"
-_PLACE = re.compile(rf"(?:{_COORDINATES}|({_NUMBER})\s*+(k?)m\s*+@\s*+(-?{_NUMBER})°?)(?:\s+|$)", re.IGNORECASE)
+# 300m@90
+_WAY = rf"({_NUMBER})\s*+(k?)m\s*+@\s*+(-?{_NUMBER})°?"
+_PLACE = re.compile(rf"(?:{_COORDINATES}|{_WAY})(?:\s+|$)", re.IGNORECASE)
 _TWO_NUMBERS = re.compile(rf"(-?{_NUMBER})\s+(-?{_NUMBER})")
 _parse_pace = lru_cache(parse_ground_speed)
 
 
 class RouteAction(NamedTuple):
+    """One line of a route."""
+
     name: str
     # A complex number is the way from the place before, in metres: north + east·j.
     places: tuple[Place | complex, ...] = ()
@@ -50,52 +56,64 @@ class RouteAction(NamedTuple):
 
     def places_from(self, origin: Place | None) -> list[Place]:
         """Its places as latitudes and longitudes, for a phone that is at `origin`."""
-        if origin is None and (self.name in ("travel", "wait", "halt") or complex in map(type, self.places)):
+        if origin is None and self.name in ("travel", "wait", "halt"):
             raise InputError(NOWHERE)
         places = []
         for place in self.places:
-            if isinstance(place, complex):
-                from scproxy.geo import displace  # `record` starts without numpy.
-
-                assert origin
-                place = displace(*origin, place.real, place.imag)
-            places.append(origin := place)
+            origin = _at_end_of(place, origin) if isinstance(place, complex) else place
+            places.append(origin)
         return places
+
+
+def _at_end_of(way: complex, origin: Place | None) -> Place:
+    from scproxy.geo import displace  # `record` starts without numpy.
+
+    if origin is None:
+        raise InputError(NOWHERE)
+    return displace(*origin, north_m=way.real, east_m=way.imag)
 
 
 def parse_action(line: str) -> RouteAction:
     word, *rest = line.split(maxsplit=1)
-    name, text = word.lower(), "".join(rest).strip()
+    name = word.lower()
+    text = "".join(rest).strip()
     if name not in ACTIONS:
         raise InputError(unknown_choice("action", word, ACTIONS))
     if "#" in text and name != "note":
         raise InputError("a comment needs a line of its own")
-    if bool(text) != bool(ACTIONS[name]):
-        raise InputError(f"{name} takes nothing after it" if text else f"{name} needs {ACTIONS[name]} after it")
+    if text and not ACTIONS[name]:
+        raise InputError(f"{name} takes nothing after it")
+    if ACTIONS[name] and not text:
+        raise InputError(f"{name} needs {ACTIONS[name]} after it")
+
+    if name == "goto":
+        return _parse_goto(text)
     if name == "travel":
         places, speed = _parse_places(text)
-        return RouteAction(name, places, _parse_pace(speed) if speed else WALK_MPS, speed)
-    if name == "goto":
-        places, more = _parse_places(",".join(pair.groups()) if (pair := _TWO_NUMBERS.fullmatch(text)) else text)
-        if more or len(places) > 1:
-            raise InputError("goto takes one place and nothing after it; decimals have a point, and travel takes more")
-        return RouteAction(name, places)
-    amount = parse_time(text) if name == "wait" else parse_length(text) if name == "accuracy" else 0
-    return RouteAction(name, (), amount, text)
+        return RouteAction(name, places, amount=_parse_pace(speed) if speed else WALK_MPS, text=speed)
+    if name == "wait":
+        return RouteAction(name, amount=parse_time(text), text=text)
+    if name == "accuracy":
+        return RouteAction(name, amount=parse_length(text), text=text)
+    return RouteAction(name, text=text)
+
+
+def _parse_goto(text: str) -> RouteAction:
+    if pair := _TWO_NUMBERS.fullmatch(text):
+        text = ",".join(pair.groups())
+    places, rest = _parse_places(text)
+    if rest or len(places) > 1:
+        raise InputError("goto takes one place and nothing after it; decimals have a point, and travel takes more")
+    return RouteAction("goto", places)
 
 
 def _parse_places(text: str) -> tuple[tuple[Place | complex, ...], str]:
     """The places that the text begins with, and the rest."""
-    places: list[Place | complex] = []
+    places = []
     position = 0
-    while position < len(text) and (match := _PLACE.match(text, position)):
-        (lat, north, lng, east, length, kilo, bearing), position = match.groups(), match.end()
-        if lat:
-            places.append(parse_place((_angle(lat, north), _angle(lng, east))))
-        elif abs(float(bearing)) <= 360 and (metres := float(length) * (1000 if kilo else 1)) <= _FARTHEST_M:
-            places.append(cmath.rect(metres, math.radians(float(bearing))))
-        else:
-            raise InputError(f"'{shorten(match[0].strip())}' needs a bearing up to 360, and a distance up to 20000km")
+    while match := _PLACE.match(text, position):
+        places.append(_place_in(match))
+        position = match.end()
     rest = text[position:]
     if not places or "," in rest or "@" in rest:
         hint = "; the speed comes last" if places else ""
@@ -103,9 +121,19 @@ def _parse_places(text: str) -> tuple[tuple[Place | complex, ...], str]:
     return tuple(places), rest
 
 
+def _place_in(match: re.Match[str]) -> Place | complex:
+    lat, north_or_south, lng, east_or_west, length, kilo, bearing = match.groups()
+    if lat:
+        return parse_place((_angle(lat, north_or_south), _angle(lng, east_or_west)))
+    metres = float(length) * (1000 if kilo else 1)
+    if abs(float(bearing)) > 360 or metres > _FARTHEST_M:
+        raise InputError(f"'{shorten(match[0].strip())}' needs a bearing up to 360, and a distance up to 20000km")
+    return cmath.rect(metres, math.radians(float(bearing)))
+
+
 def _angle(degrees: str, side: str | None) -> float:
     angle = float(degrees.replace("−", "-"))
-    return -abs(angle) if side and side in "SsWw" else angle
+    return -abs(angle) if side in ("S", "s", "W", "w") else angle
 
 
 def _degrees(angle: float) -> str:

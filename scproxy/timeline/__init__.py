@@ -1,1 +1,1 @@
-"""Values over time: samples, the interpolator, ticks, and what moves, joins or derives them. No I/O."""
+"""Values over time: samples, the interpolator, ticks, and what edits or moves them. No I/O."""

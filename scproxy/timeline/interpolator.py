@@ -9,11 +9,14 @@ from scproxy.timeline.samples import LAT, LNG, Floats, Series, latest_at
 
 def values_at(series: Series, times: Floats) -> Floats:
     """A row for each time. Rows are NaN before the first sample, and hold after the last."""
-    before, silent = latest_at(series.t, times), times < series.t[0]
+    before = latest_at(series.t, times)
     after = np.minimum(before + 1, len(series.t) - 1)
+    too_early = times < series.t[0]
+
+    # How much of the way from the sample before to the sample after has been made.
     start_t = series.t[before]
     span = series.t[after] - start_t
-    gliding = (span > 0) & ~series.held[before] & ~silent
+    gliding = (span > 0) & ~series.held[before] & ~too_early
     share = np.divide(times - start_t, span, out=np.zeros(len(times)), where=gliding)
 
     values = series.values.take(before, axis=0)
@@ -26,12 +29,13 @@ def values_at(series: Series, times: Floats) -> Floats:
             change[:, column] = geo.short_way(change[:, column])
     change *= share[:, None]
     values += change
+
     for column, field in enumerate(fields):
         if field.circular:
             values[:, column] -= 360 * turns_outside(values[:, column], field)
         elif field.integer:
             values[:, column] = np.floor(values[:, column] + 0.5)
-    values[silent] = np.nan
+    values[too_early] = np.nan
     return values
 
 
@@ -46,14 +50,19 @@ def errors(quantity: str, a: Floats, b: Floats) -> Floats:
 
     It is 0 where both lack the quantity, and infinite where only one does.
     """
-    channel, columns, _, _ = QUANTITIES[quantity]
+    channel = QUANTITIES[quantity].channel
+    columns = QUANTITIES[quantity].columns
     if quantity == "position":
         apart = geo.distance(a[:, LAT], a[:, LNG], b[:, LAT], b[:, LNG])
     else:
         apart = np.zeros(len(a))
         for column in columns:
             change = a[:, column] - b[:, column]
-            circular = channel_fields(channel)[column].circular
-            apart = np.maximum(apart, np.abs(geo.short_way(change) if circular else change))
-    a_absent, b_absent = np.isnan(a[:, columns[0]]), np.isnan(b[:, columns[0]])
-    return np.where(a_absent != b_absent, np.inf, np.where(a_absent, 0, apart))
+            if channel_fields(channel)[column].circular:
+                change = geo.short_way(change)
+            apart = np.maximum(apart, np.abs(change))
+    a_lacks = np.isnan(a[:, columns[0]])
+    b_lacks = np.isnan(b[:, columns[0]])
+    apart[a_lacks & b_lacks] = 0
+    apart[a_lacks != b_lacks] = np.inf
+    return apart

@@ -39,31 +39,41 @@ WIRE_KEYS = {
     if quantity.channel == LOCATION and len(quantity.columns) == 1
 }
 _ALIASES = {key: name for name, key in WIRE_KEYS.items()}
+# The quantities that each name stands for.
+_GROUPS = {
+    **{name: [name] for name in QUANTITIES},
+    LOCATION: [name for name, quantity in QUANTITIES.items() if quantity.channel == LOCATION],
+    "sensors": [name for name, quantity in QUANTITIES.items() if quantity.channel != LOCATION],
+    "all": list(QUANTITIES),
+}
 
 
 def quantities_named(name: str) -> list[str]:
     """The quantities that a field name, or `location`, `sensors` or `all`, stands for."""
-    location = [key for key, quantity in QUANTITIES.items() if quantity.channel == LOCATION]
-    groups = {LOCATION: location, "sensors": [key for key in QUANTITIES if key not in location]}
-    groups = {key: [key] for key in QUANTITIES} | groups | {"all": list(QUANTITIES)}
     folded = name.strip().lower()
-    if (known := _ALIASES.get(folded, folded)) not in groups:
-        raise InputError(unknown_choice("field", name, groups))
-    return groups[known]
+    group = _ALIASES.get(folded, folded)
+    if group not in _GROUPS:
+        raise InputError(unknown_choice("field", name, _GROUPS))
+    return list(_GROUPS[group])
 
 
 def chosen_quantities(only: Iterable[str] | str) -> list[str]:
     """The quantities in a list of names, or in one string of them with commas between."""
     names = only.split(",") if isinstance(only, str) else only
-    return list(dict.fromkeys(quantity for name in names for quantity in quantities_named(name)))
+    quantities = [quantity for name in names for quantity in quantities_named(name)]
+    return list(dict.fromkeys(quantities))
 
 
 def resolve_tolerances(chosen: float | Mapping[str, float] | None = None) -> dict[str, float]:
     """A tolerance for every quantity. A bare number is for position, and a field beats its group."""
     tolerances = {name: float(quantity.tolerance) for name, quantity in QUANTITIES.items()}
-    given = chosen if isinstance(chosen, Mapping) else {} if chosen is None else {"position": chosen}
-    for name, value in sorted(given.items(), key=lambda item: -len(quantities_named(item[0]))):
-        if not 0 <= value <= LARGEST:
-            raise InputError(f"the tolerance for {name} must be a number of 0 or more, not {value}")
-        tolerances |= dict.fromkeys(quantities_named(name), float(value))
+    if chosen is None:
+        return tolerances
+    given = chosen if isinstance(chosen, Mapping) else {"position": chosen}
+    widest_first = sorted(given, key=lambda name: -len(quantities_named(name)))
+    for name in widest_first:
+        tolerance = given[name]
+        if not 0 <= tolerance <= LARGEST:
+            raise InputError(f"the tolerance for {name} must be a number of 0 or more, not {tolerance}")
+        tolerances |= dict.fromkeys(quantities_named(name), float(tolerance))
     return tolerances

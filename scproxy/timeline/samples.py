@@ -24,8 +24,13 @@ MAX_DURATION_S = 366 * 24 * 3600
 # A change within this time is a step. The excess absorbs floating-point error.
 STEP_S = 0.001
 WITHIN_STEP_S = STEP_S + 5e-7
-# A burst is over this soon, or a little later if it has few samples, and its pause is this many times as long.
-_BURST_S, _FEW_BURST_S, _FEW_SAMPLES, _BURST_PAUSE = 0.05, 0.25, 5, 4
+# A burst is samples that were sent together, as by a client with two providers. It is over this soon.
+_BURST_S = 0.05
+# Or a little later, if it has few samples.
+_SMALL_BURST_S = 0.25
+_SMALL_BURST_SAMPLES = 5
+# The pause beside a burst is this many times as long as the burst.
+_BURST_PAUSE = 4
 
 
 @dataclass(frozen=True)
@@ -53,13 +58,16 @@ class Series:
 
     def losses(self, end: float) -> list[tuple[float, float]]:
         """From when to when the signal is lost. A loss that never recovers lasts until `end`."""
-        edges = np.append(self.t, end)[np.diff(self.lost, prepend=False, append=False)].tolist()
+        changes = np.diff(self.lost, prepend=False, append=False)
+        edges = np.append(self.t, end)[changes].tolist()
         return list(zip(edges[::2], edges[1::2], strict=True))
 
     def stepping_at(self, times: Sequence[float] | Floats) -> "Series":
         """With a step to the first sample at or after each of these times."""
-        arrivals, held = np.searchsorted(self.t, times), self.held.copy()
-        held[arrivals[(arrivals > 0) & (arrivals < len(held))] - 1] = True
+        arrivals = np.searchsorted(self.t, times)
+        arrivals = arrivals[(arrivals > 0) & (arrivals < len(self.t))]
+        held = self.held.copy()
+        held[arrivals - 1] = True
         return replace(self, held=held)
 
     def has(self, column: int) -> bool:
@@ -73,6 +81,8 @@ class Note(NamedTuple):
 
 @dataclass(frozen=True)
 class Timeline:
+    """What a source says over time: a series for each channel, and its notes."""
+
     channels: dict[str, Series]
     duration: float
     # How often each channel is sent.
@@ -101,8 +111,11 @@ class Timeline:
     @property
     def first_fix(self) -> tuple[float, float] | None:
         """None without a track, or if that is all a loss."""
-        lat, lng = self.track.values[self.track.lost.argmin(), : LNG + 1].tolist() if self.track else (np.nan, np.nan)
-        return None if np.isnan(lat) else (lat, lng)
+        track = self.track
+        if not track or track.lost.all():
+            return None
+        lat, lng = track.values[track.lost.argmin(), [LAT, LNG]].tolist()
+        return lat, lng
 
 
 def to_microsecond(seconds: float) -> float:
@@ -120,13 +133,22 @@ def median_gap(t: Floats) -> float | None:
 
 def usual_gap(t: Floats) -> float | None:
     """The median gap, with samples that come in pairs or short bursts counted as one."""
-    if len(gaps := np.diff(t)) < 2:
+    gaps = np.diff(t)
+    if len(gaps) < 2:
         return median_gap(t)
-    pauses = np.flatnonzero(gaps > _BURST_PAUSE * np.partition(gaps, len(gaps) // 4)[len(gaps) // 4])
-    first, last = np.append(0, pauses + 1), np.append(pauses, len(gaps))
-    size, span = last - first + 1, t[last] - t[first]
-    pause = np.maximum(np.append(0, gaps[pauses]), np.append(gaps[pauses], 0))
-    is_burst = (span * _BURST_PAUSE <= pause) & (span <= np.where(size <= _FEW_SAMPLES, _FEW_BURST_S, _BURST_S))
+
+    # The samples in groups, which the longer gaps part.
+    quarter = len(gaps) // 4
+    short_gap = np.partition(gaps, quarter)[quarter]
+    pauses = np.flatnonzero(gaps > _BURST_PAUSE * short_gap)
+    first = np.append(0, pauses + 1)
+    last = np.append(pauses, len(gaps))
+    size = last - first + 1
+    span = t[last] - t[first]
+
+    pause_beside = np.maximum(np.append(0, gaps[pauses]), np.append(gaps[pauses], 0))
+    longest_burst = np.where(size <= _SMALL_BURST_SAMPLES, _SMALL_BURST_S, _BURST_S)
+    is_burst = (span * _BURST_PAUSE <= pause_beside) & (span <= longest_burst)
     counted = ~np.repeat(is_burst, size)
     counted[first] = True
     return median_gap(t[counted])
@@ -144,15 +166,19 @@ def leg_distances(fixes: Floats) -> Floats:
 
 def measure_ticks(channels: dict[str, Series], longest_s: float = 1) -> dict[str, float]:
     """For each channel, a tick that matches the spacing of its samples. A lone sample gets the longest."""
-    gaps = {channel: usual_gap(series.t) or longest_s for channel, series in channels.items()}
-    return {channel: max(round(min(gap, longest_s) * 1000), 1) for channel, gap in gaps.items()}
+    ticks_ms: dict[str, float] = {}
+    for channel, series in channels.items():
+        gap = min(usual_gap(series.t) or longest_s, longest_s)
+        ticks_ms[channel] = max(round(gap * 1000), 1)
+    return ticks_ms
 
 
 def update_intervals(timeline: Timeline) -> dict[str, float]:
     """The ticks as a scenario has them: one for location, and the quickest sensor's for all sensors."""
     intervals: dict[str, float] = {}
     for channel, tick in timeline.ticks_ms.items():
-        intervals[tick_key(channel)] = min(tick, intervals.get(tick_key(channel), tick))
+        key = tick_key(channel)
+        intervals[key] = min(tick, intervals.get(key, tick))
     return intervals
 
 

@@ -46,45 +46,63 @@ def resample(timeline: Timeline, chosen: Collection[str]) -> Timeline:
     for channel in channels.keys() & chosen:
         series = channels[channel]
         batches = list(_batches(series, timeline.ticks_ms[channel], 0, timeline.duration))
-        t, values = (np.concatenate(parts) for parts in zip(*batches, strict=True))
-        held = np.isin(t[1:], series.t[1:][series.held[:-1]])
-        channels[channel] = Series(channel, t, values, np.append(held, False))
+        t = np.concatenate([times for times, _ in batches])
+        values = np.concatenate([rows for _, rows in batches])
+        ends_of_holds = series.t[1:][series.held[:-1]]
+        held = np.append(np.isin(t[1:], ends_of_holds), False)
+        channels[channel] = Series(channel, t, values, held)
     return replace(timeline, channels=channels)
 
 
 def _batches(series: Series, tick_ms: float, start: float, end: float) -> Iterator[tuple[Floats, Floats]]:
-    start, tick = max(start, float(series.t[0])), tick_ms / 1000
+    """The times and the values of what one channel sends."""
+    start = max(start, float(series.t[0]))
     if start > end:
         return
-    # The moments that no tick may skip: a loss, a recovery or a step.
-    edges = series.t[1:][np.diff(series.lost) | series.steps]
-    exact = np.round(np.concatenate([[start], edges[(edges > start) & (edges < end)], [end]]), 6)
     was_lost = False
+    for times in _ticks_with(_exact_moments(series, start, end), tick_ms / 1000):
+        values = values_at(series, times)
+        lost = np.isnan(values[:, 0])
+        still_lost = lost & np.append(was_lost, lost[:-1])  # A loss is sent once.
+        was_lost = lost[-1]
+        yield times[~still_lost], values[~still_lost]
+
+
+def _exact_moments(series: Series, start: float, end: float) -> Floats:
+    """The moments that no tick may skip: the start, the end, and each loss, recovery or step between them."""
+    edges = series.t[1:][np.diff(series.lost) | series.steps]
+    inner = edges[(edges > start) & (edges < end)]
+    return np.round(np.concatenate([[start], inner, [end]]), 6)
+
+
+def _ticks_with(exact: Floats, tick: float) -> Iterator[Floats]:
+    """These moments and the ticks between them, in batches."""
+    start, end = exact[[0, -1]]
     for first in range(math.floor(start / tick) - 1, math.ceil(end / tick) + 2, _TICKS_PER_BATCH):
         grid = np.round(np.arange(first, first + _TICKS_PER_BATCH + 1) * tick, 6)
+        ticks = grid[(grid > start) & (grid < min(end, grid[-1]))]
         low, high = np.searchsorted(exact, grid[[0, -1]])
-        ticks = grid[(grid > exact[0]) & (grid < min(exact[-1], grid[-1]))]
-        times = np.concatenate([ticks, exact[low:high]])
+        times = np.sort(np.concatenate([ticks, exact[low:high]]))
         if len(times):
-            times.sort()
-            values = values_at(series, times)
-            now_lost = np.isnan(values[:, 0])
-            # A loss is sent once, and so is a moment that is both a tick and an edge.
-            sent = np.append(True, np.diff(times) > 0) & ~(now_lost & np.append(was_lost, now_lost[:-1]))
-            was_lost = now_lost[-1]
-            yield times[sent], values[sent]
+            yield times[np.append(True, np.diff(times) > 0)]
 
 
 def _channel_commands(series: Series, tick_ms: float, start: float, end: float) -> Iterator[Command]:
-    channel, dumps = series.channel, orjson.dumps
-    # The first command only restates the state, unless a run that began a tick earlier sends at that moment too.
-    earlier = _batches(series, tick_ms, start - tick_ms / 1000, end)
-    restated = bool(series.t[0] < start < end) and start not in next(earlier)[0]
+    channel = series.channel
+    restated = _only_restates(series, tick_ms, start, end)
     for times, values in _batches(series, tick_ms, start, end):
         for t, row in zip(times.tolist(), values.tolist(), strict=True):
             message = _fix(row) if channel == LOCATION else {"cmd": "sensor", "type": channel, "values": row}
-            yield Command(t, channel, dumps(message), restated)
+            yield Command(t, channel, orjson.dumps(message), restated)
             restated = False
+
+
+def _only_restates(series: Series, tick_ms: float, start: float, end: float) -> bool:
+    """Whether the command at `start` is one that a run which began a tick earlier would not send."""
+    if not series.t[0] < start < end:
+        return False
+    times, _ = next(_batches(series, tick_ms, start - tick_ms / 1000, end))
+    return start not in times
 
 
 def _fix(row: list[float]) -> Message:
