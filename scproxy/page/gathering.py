@@ -1,6 +1,5 @@
 """Gathers what one source brings to the page. A recording is read once, whole or as it grows."""
 
-import math
 import time
 from collections import Counter
 from dataclasses import dataclass, replace
@@ -12,6 +11,7 @@ from scproxy.analysis.linter import Linter
 from scproxy.analysis.summary import Traffic, describe, summary_rows
 from scproxy.page.content import Delivery, Ending, ListedEvent, Log, Stretch, Summary
 from scproxy.page.lists import ExchangeIndex, as_text, finding_event, note_event, recorded_events
+from scproxy.page.part import Part
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Closed, Ended, Event, Opened, Reply, Seeked, Skipped
@@ -94,12 +94,19 @@ class _Gatherer:
         source, duration = self._source, max(round(self._traffic.end - origin, 6), 0)
         start, end = source.span_within(duration)
         # What came before the first injection is shown too, unless --start leaves it out.
-        first = source.options.start or -math.inf
+        shown = Part.chosen_by(source.options)
+        first = shown.first
         log = self._exchanges.log(source.name, origin, first, end)
+        if shown.is_moved:
+            log.texts.clear()
         events = list(recorded_events(self._others, origin))[::-1]
         for finding in findings:
             t, command, reply = self._exchanges.example(finding.line, self.linter.events.get(finding.line))
-            events.append(finding_event(finding, 0 if t is None else round(t - origin, 6), command, reply))
+            t = 0 if t is None else round(t - origin, 6)
+            if shown.may_quote(t):
+                events.append(finding_event(finding, t, command, reply))
+            else:
+                events.append(finding_event(replace(finding, message=finding.rule), t, None, None))
         start = min([start, *log.t[:1].tolist(), *(each.t for each in events if each.t >= first)])
 
         original = None
@@ -126,6 +133,8 @@ class _Gatherer:
                 trouble = as_text(event.error)
             elif isinstance(event, Ended):
                 ending = Ending(event.exit_code, as_text(event.error or ""))
+                if not Part.chosen_by(self._source.options).is_everything:
+                    ending = Ending(event.exit_code, "see the recording")
             elif isinstance(event, Skipped):
                 skipped["not sent" if event.cause == "ended" else "skipped"] += 1
         if not stretches:
