@@ -6,16 +6,14 @@ from typing import Any, Literal, NamedTuple
 import orjson
 
 from scproxy.protocol.fields import AGENT_VERSION, LOCATION, LOCATION_FIELDS, RESERVED, SENSORS, Message, is_loss
+from scproxy.protocol.fields import CLOCK as CLOCK
 from scproxy.protocol.lines import OK, UNREADABLE, parse, refusal
-from scproxy.protocol.validation import find_problems
+from scproxy.protocol.validation import find_problems, unknown_command
 
 # "any" has every channel and every field; it is what `--to sim` runs.
 Platform = Literal["android", "ios", "any"]
 # A bridge's reply to a reading that it left out, because a newer one was waiting.
 SUPERSEDED = b'{"ok":true,"superseded":true}'
-# The capability and the command of lockstep, which are scproxy's own.
-CLOCK = "clock"
-_YEAR_10000_MS = 253_402_300_800_000
 
 
 class ClockTime(NamedTuple):
@@ -31,16 +29,21 @@ def clock_line(unix_ms: float, running: bool) -> bytes:
 
 def clock_of(message: Any) -> ClockTime | None:
     """What a valid `clock` command asks for; None for any other line."""
-    if type(message) is dict and message.get("cmd") == CLOCK:
-        unix_ms, running = message.get("unix_ms"), message.get("running", False)
-        if type(running) is bool and (type(unix_ms) is float or type(unix_ms) is int) and 0 <= unix_ms < _YEAR_10000_MS:
-            return ClockTime(unix_ms, running)
-    return None
+    if not _is_clock(message) or find_problems(message):
+        return None
+    return ClockTime(message["unix_ms"], message.get("running", False))
+
+
+def _is_clock(message: Any) -> bool:
+    return type(message) is dict and message.get("cmd") == CLOCK
 
 
 class Device:
-    def __init__(self, platform: Platform = "android", *, lacks: Collection[str] = ()) -> None:
+    def __init__(
+        self, platform: Platform = "android", *, lacks: Collection[str] = (), version: str = AGENT_VERSION
+    ) -> None:
         """`lacks` names the sensors, or the clock, that `capabilities` leaves out although the platform has them."""
+        self._version = version
         self._has_clock = platform == "any" and CLOCK not in lacks
         self._has_barometer = platform != "android" and "barometer" not in lacks
         self._has_sensors = any(sensor not in lacks for sensor in SENSORS)
@@ -52,12 +55,12 @@ class Device:
         message = parse(line)
         if message is UNREADABLE:
             return refusal("invalid JSON")
-        if self._has_clock and type(message) is dict and message.get("cmd") == CLOCK:
-            return OK if clock_of(message) else refusal("unix_ms must be from 1970 to 9999, and running a boolean")
+        if not self._has_clock and _is_clock(message):
+            return refusal(unknown_command(CLOCK).message)
         if problems := find_problems(message):
             return refusal(problems[0].message)
         command = message["cmd"]
-        if command != LOCATION and command != "sensor":
+        if command not in (LOCATION, "sensor", CLOCK):
             return orjson.dumps({"ok": True, **self._query(command)})
         if command == "sensor" and message["type"] == "barometer" and not self._has_barometer:
             return refusal("barometer is not supported on Android")
@@ -72,7 +75,8 @@ class Device:
 
     def status(self) -> dict[str, Any]:
         """What the `status` command reports."""
-        last, fix = self._location, None
+        last = self._location
+        fix = None
         if last and not is_loss(last):
             fix = {name: last[name] for name in self._reported if name in last}
         return {"injecting": bool(last or self._sensors), "location": fix, "sensors": dict(self._sensors)}
@@ -81,9 +85,16 @@ class Device:
         if command in RESERVED:
             return {"ignored": True}
         if command == "ping":
-            return {"agent": "SensorChaos", "version": AGENT_VERSION}
+            return {"agent": "SensorChaos", "version": self._version}
         if command == "status":
             return {"status": self.status()}
-        barometer = {"barometer": True} if self._has_barometer else {}
-        offered = {LOCATION: True, "sensor": self._has_sensors, **barometer, **dict.fromkeys(RESERVED, False)}
-        return {"capabilities": offered | ({CLOCK: True} if self._has_clock else {})}
+        return {"capabilities": self._capabilities()}
+
+    def _capabilities(self) -> dict[str, bool]:
+        offered = {LOCATION: True, "sensor": self._has_sensors}
+        if self._has_barometer:
+            offered["barometer"] = True
+        offered |= dict.fromkeys(RESERVED, False)
+        if self._has_clock:
+            offered[CLOCK] = True
+        return offered

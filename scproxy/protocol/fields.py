@@ -32,23 +32,28 @@ class Sensor(NamedTuple):
 
 LOCATION = "location"
 LOCATION_FIELDS = {
-    "lat": Field("°", -90, 90, required=True),
-    "lng": Field("°", -180, 180, required=True, circular=True),
-    "accuracy_m": Field("m", 0, required=True),
-    "satellites": Field("", 0, integer=True),
+    "lat": Field("°", low=-90, high=90, required=True),
+    "lng": Field("°", low=-180, high=180, required=True, circular=True),
+    "accuracy_m": Field("m", low=0, required=True),
+    "satellites": Field("", low=0, integer=True),
     "altitude_m": Field("m"),
-    "speed_mps": Field("m/s", 0),
-    "bearing_deg": Field("°", 0, 360, circular=True),
+    "speed_mps": Field("m/s", low=0),
+    "bearing_deg": Field("°", low=0, high=360, circular=True),
 }
 REQUIRED_IN_FIX = tuple(key for key, field in LOCATION_FIELDS.items() if field.required)
 SENSORS = {
-    "accelerometer": Sensor("m/s²", 3),
-    "gyroscope": Sensor("rad/s", 3),
-    "magnetometer": Sensor("µT", 3),
-    "barometer": Sensor("hPa", 1),
+    "accelerometer": Sensor("m/s²", axes=3),
+    "gyroscope": Sensor("rad/s", axes=3),
+    "magnetometer": Sensor("µT", axes=3),
+    "barometer": Sensor("hPa", axes=1),
 }
-SENSOR_ACCURACY = Field("", 0, 3, integer=True)
+SENSOR_ACCURACY = Field("", low=0, high=3, integer=True)
 CHANNELS = (LOCATION, *SENSORS)
+
+# The capability and the command of lockstep, which are scproxy's own.
+CLOCK = "clock"
+_LAST_MS_OF_9999 = 253_402_300_799_999
+UNIX_MS = Field("ms", low=0, high=_LAST_MS_OF_9999)
 
 # Each reserved command, with the field that holds its list.
 RESERVED = {"wifi": "results", "cell": "towers"}
@@ -59,6 +64,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "status": (),
     LOCATION: tuple(LOCATION_FIELDS),
     "sensor": ("type", "values", "accuracy"),
+    CLOCK: ("unix_ms", "running"),
     **{command: (key,) for command, key in RESERVED.items()},
 }
 KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}
@@ -75,17 +81,22 @@ class Quantity(NamedTuple):
     tolerance: float
 
 
+def _reading_of(sensor: str, tolerance: float) -> Quantity:
+    unit, axes = SENSORS[sensor]
+    return Quantity(sensor, columns=tuple(range(axes)), unit=unit, tolerance=tolerance)
+
+
 QUANTITIES = {
-    "position": Quantity(LOCATION, (0, 1), "m", 2),
-    "accuracy": Quantity(LOCATION, (2,), "m", 1),
-    "satellites": Quantity(LOCATION, (3,), "", 1),
-    "altitude": Quantity(LOCATION, (4,), "m", 2),
-    "speed": Quantity(LOCATION, (5,), "m/s", 0.5),
-    "bearing": Quantity(LOCATION, (6,), "°", 10),
-    **{
-        name: Quantity(name, tuple(range(sensor.axes)), sensor.unit, tolerance)
-        for (name, sensor), tolerance in zip(SENSORS.items(), (0.1, 0.02, 1, 0.05), strict=True)
-    },
+    "position": Quantity(LOCATION, columns=(0, 1), unit="m", tolerance=2),
+    "accuracy": Quantity(LOCATION, columns=(2,), unit="m", tolerance=1),
+    "satellites": Quantity(LOCATION, columns=(3,), unit="", tolerance=1),
+    "altitude": Quantity(LOCATION, columns=(4,), unit="m", tolerance=2),
+    "speed": Quantity(LOCATION, columns=(5,), unit="m/s", tolerance=0.5),
+    "bearing": Quantity(LOCATION, columns=(6,), unit="°", tolerance=10),
+    "accelerometer": _reading_of("accelerometer", tolerance=0.1),
+    "gyroscope": _reading_of("gyroscope", tolerance=0.02),
+    "magnetometer": _reading_of("magnetometer", tolerance=1),
+    "barometer": _reading_of("barometer", tolerance=0.05),
 }
 
 

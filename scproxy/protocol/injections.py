@@ -11,7 +11,7 @@ from typing import Annotated, Any, ClassVar, Literal, Union
 
 import msgspec
 
-from scproxy.protocol.fields import COMMANDS, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, Field
+from scproxy.protocol.fields import CLOCK, COMMANDS, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, UNIX_MS, Field
 from scproxy.protocol.lines import parse
 
 DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -24,12 +24,17 @@ class Other(msgspec.Struct):
     channel: ClassVar[None] = None
 
 
+class Clock(msgspec.Struct, gc=False):
+    """A valid `clock` command."""
+
+    channel: ClassVar[None] = None
+
+
 def _number_type(field: Field) -> Any:
     """The msgspec type of a field's values."""
-    whole = 1 if field.integer else None
-    return Annotated[
-        float, msgspec.Meta(ge=field.low, le=field.high, multiple_of=whole, description=field.unit or None)
-    ]
+    step = 1 if field.integer else None
+    limits = msgspec.Meta(ge=field.low, le=field.high, multiple_of=step, description=field.unit or None)
+    return Annotated[float, limits]
 
 
 def _check_length(reading: Any) -> None:
@@ -37,23 +42,33 @@ def _check_length(reading: Any) -> None:
         raise ValueError("wrong length")
 
 
-def _commands(*, known_keys_only: bool) -> Any:
-    def struct(command: str, fields: list[Any], **namespace: Any) -> type:
-        settings: dict[str, Any] = {"tag_field": "cmd", "tag": command, "forbid_unknown_fields": known_keys_only}
-        return msgspec.defstruct(command, fields, namespace=namespace, gc=False, **settings)
+def _fix_fields() -> list[Any]:
+    required = [(key, _number_type(field) | None) for key, field in LOCATION_FIELDS.items() if field.required]
+    optional = [(key, _number_type(field), math.nan) for key, field in LOCATION_FIELDS.items() if not field.required]
+    return [*required, *optional]
 
-    fix = [
-        (key, _number_type(field) | None) if field.required else (key, _number_type(field), math.nan)
-        for key, field in LOCATION_FIELDS.items()
-    ]
-    reading = [
+
+def _reading_fields() -> list[Any]:
+    return [
         ("channel", Literal[tuple(SENSORS)], msgspec.field(name="type")),
         ("values", tuple[_number_type(Field("")), ...]),  # type: ignore[misc]
         ("accuracy", _number_type(SENSOR_ACCURACY), SENSOR_ACCURACY.high),
     ]
-    injections = struct(LOCATION, fix, channel=LOCATION), struct("sensor", reading, __post_init__=_check_length)
-    queries = [struct(command, [], channel=None) for command, keys in COMMANDS.items() if not keys]
-    return Union[*injections, *queries]
+
+
+def _commands(*, known_keys_only: bool) -> Any:
+    """The union of a struct for each command, but the reserved ones."""
+
+    def struct(command: str, fields: list[Any], **settings: Any) -> type:
+        return msgspec.defstruct(
+            command, fields, tag_field="cmd", tag=command, forbid_unknown_fields=known_keys_only, gc=False, **settings
+        )
+
+    fix = struct(LOCATION, _fix_fields(), namespace={"channel": LOCATION})
+    reading = struct("sensor", _reading_fields(), namespace={"__post_init__": _check_length})
+    clock = struct(CLOCK, [("unix_ms", _number_type(UNIX_MS)), ("running", bool, False)], bases=(Clock,))
+    queries = [struct(command, [], namespace={"channel": None}) for command, keys in COMMANDS.items() if not keys]
+    return Union[fix, reading, clock, *queries]
 
 
 # A plain command has only the keys that the protocol knows.

@@ -35,6 +35,8 @@ LINE_TOO_LONG = refusal(f"line longer than {MAX_LINE_BYTES} bytes")
 
 
 class Framer:
+    """Cuts a stream of bytes into lines."""
+
     def __init__(self, limit: int = MAX_LINE_BYTES) -> None:
         self._limit = limit
         self.partial = bytearray()
@@ -69,7 +71,8 @@ def is_blank(line: bytes) -> bool:
 
 
 def count_commands(lines: list[bytes]) -> int:
-    return sum(map(bool, map(bytes.strip, lines)))
+    """How many of them are not blank."""
+    return len(list(filter(None, map(bytes.strip, lines))))
 
 
 def parse(line: bytes) -> Any:
@@ -78,14 +81,21 @@ def parse(line: bytes) -> Any:
         value = orjson.loads(line)
     except orjson.JSONDecodeError:
         return UNREADABLE
-    return UNREADABLE if len(line) > _SHALLOW_BYTES and nests_deeper(MAX_DEPTH, line, value) else value
+    if len(line) > _SHALLOW_BYTES and nests_deeper(MAX_DEPTH, line, value):
+        return UNREADABLE
+    return value
 
 
 def nests_deeper(depth: int, line: bytes, value: Any) -> bool:
-    level = [value] if line.count(b"[") + line.count(b"{") > depth else []
+    """Whether `value`, which was parsed from `line`, has more than `depth` levels of lists and objects."""
+    if line.count(b"[") + line.count(b"{") <= depth:
+        return False
+    level = [value]
     for _ in range(depth + 1):
         containers = [item for item in level if type(item) in (dict, list)]
         if not containers:
             return False
-        level = [child for item in containers for child in (item.values() if type(item) is dict else item)]
+        level = []
+        for container in containers:
+            level += container.values() if type(container) is dict else container
     return True

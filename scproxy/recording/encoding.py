@@ -13,15 +13,20 @@ from scproxy.text import iso_time
 FORMAT_VERSION = 1
 # The connection that stands for the proxy itself.
 OWN_CONNECTION = 0
-COMMAND, RESPONSE = b"command", b"response"
 
+# The kinds of line that hold bytes from the wire.
+COMMAND = b"command"
+RELEASED = b"released"
+RESPONSE = b"response"
+
+# Marks, which are further keys of such a line. `events` says what each means.
 BY_PROXY = b',"by":"proxy"'
-# On the agent's reply to a command that the proxy added: the client never saw it.
 SWALLOWED = b',"swallowed":true'
 TRUNCATED = b',"truncated":true'
-# On a command that a replay sent a second time, after a lost connection.
 RESENT = b',"resent":true'
+RESTORES = BY_PROXY + b',"restores":true'
 DROPPED = b',"sent":null'
+HELD = b',"held":true'
 
 
 def encode_header(started: float | None, **details: Any) -> bytes:
@@ -46,6 +51,16 @@ def changed_to(line: bytes) -> bytes:
     return b',"sent":' + line.removesuffix(b"\r")
 
 
+def damaged_to(line: bytes) -> bytes:
+    """The mark of a command or a reply whose bytes a fault broke."""
+    return b',"damaged":"%b"' % base64.b64encode(line)
+
+
+def asked_at(t: float) -> bytes:
+    """The mark of a command that is written later than its client sent it, after a delay."""
+    return b',"asked_t":%.6f' % t
+
+
 def encode_line(
     prefix: bytes, line: bytes, marks: bytes = b"", *, is_json: bool = False, terminated: bool = True
 ) -> bytes:
@@ -53,7 +68,8 @@ def encode_line(
     if not terminated:
         marks = b',"eol":""' + marks
     elif line[-1:] == b"\r":
-        line, marks = line[:-1], b',"eol":"\\r\\n"' + marks
+        line = line[:-1]
+        marks = b',"eol":"\\r\\n"' + marks
     # A bare carriage return is legal JSON, but many tools would end the line there.
     if b"\r" not in line and (is_json or parse(line) is not UNREADABLE):
         return b'%b"msg":%b%b}\n' % (prefix, line, marks)

@@ -1,36 +1,50 @@
-"""The lines of a recording as typed events, and their decoder. `encoding` writes them."""
+"""The lines of a recording as typed events. `encoding` writes them, and `decoding` reads them.
+
+A proxy has two sides, and a fault can part them in value, in time or in outcome. An `Exchange` has both:
+
+                     the client's side                  the agent's side
+    the command      asked, asked_t                     sent, sent_t
+    the reply        reply.as_received, client_wait     reply.body, latency
+"""
 
 from collections.abc import Sequence
-from contextlib import suppress
-from functools import lru_cache
-from typing import Annotated, Any, Union
+from typing import Annotated, Any
 
 import msgspec
 import orjson
 from msgspec import UNSET, Raw, Struct, UnsetType
 
 from scproxy.errors import InputError
-from scproxy.protocol.fields import KNOWN_KEYS, LOCATION
-from scproxy.protocol.injections import DECODE_ERRORS, Other, PlainCommand, ValidCommand, typed
+from scproxy.protocol.fields import LOCATION
+from scproxy.protocol.injections import DECODE_ERRORS, Clock, Other, PlainCommand
 from scproxy.protocol.lines import is_blank, nests_deeper, parse
 
 MAX_T = 1e10
 # What orjson can write again, with room for a wrapper.
 _MAX_STORED_DEPTH = 250
 
+_Seconds = Annotated[float, msgspec.Meta(gt=-MAX_T, lt=MAX_T)]
 
-class _Answer(Struct, gc=False):
+
+class ReplyStatus(Struct, gc=False):
+    """What a reply says of its command. `ok` is None unless the reply is well formed."""
+
     ok: bool | None = None
+    # A bridge left the reading out, because a newer one was waiting.
+    superseded: bool = False
 
 
-class _Embedded(Struct, gc=False):
+class _EmbeddedJson(Struct, gc=False):
+    """The keys of a stored line that hold bytes from the wire."""
+
     msg: Raw = Raw()
     sent: Raw = Raw()
 
 
 # What a line has in place of its `msg` when it is stored as text or base64.
-NO_COMMAND, NO_ANSWER = Other(), _Answer()
-_decode_embedded = msgspec.json.Decoder(_Embedded).decode
+NO_COMMAND = Other()
+NO_ANSWER = ReplyStatus()
+_decode_embedded = msgspec.json.Decoder(_EmbeddedJson).decode
 
 
 def _filled_in(default: Any, name: str) -> Any:
@@ -40,7 +54,7 @@ def _filled_in(default: Any, name: str) -> Any:
 
 class Event(Struct, tag_field="kind", gc=False):
     # Seconds since the header's `started`. Take the recording's `origin` off for the time that users see.
-    t: Annotated[float, msgspec.Meta(gt=-MAX_T, lt=MAX_T)]
+    t: _Seconds
     conn: int = 0
     # The number and the bytes of its line in the file.
     line: int = _filled_in(0, "line")
@@ -48,37 +62,52 @@ class Event(Struct, tag_field="kind", gc=False):
 
     def as_stored(self) -> dict[str, Any]:
         """With every key that the file has, known or not."""
-        return _parse_stored(self.stored, self.line)
+        return parse_stored(self.stored, self.line)
 
 
 class WireLine(Event):
+    """A line that went over a connection, in either direction."""
+
     text: str | None = None
     base64: bytes | None = None
     eol: str = "\n"
     # Set on a line that the proxy made itself.
     by: Any = None
+    # What the other side got instead, where a fault broke the bytes.
+    damaged: bytes | None = None
+    # A fault kept it back. A later `Released` or `Delivered` says when it went on, if it ever did.
+    held: bool = False
 
     @property
     def body(self) -> bytes:
         """Exactly the bytes that arrived, without the line ending."""
-        rest = self.stored.partition(b',"msg":')[2]
-        flat, brace, end = rest.partition(b"}")
+        after_key = self.stored.partition(b',"msg":')[2]
+        flat, brace, end = after_key.partition(b"}")
         if end == b"}" and flat[:1] == b"{":
             return flat + brace  # A flat object that ends the line, as nearly all do.
-        if not (value := bytes(self._embedded().msg)):
-            if self.text is None and self.base64 is None:
-                raise InputError(f'line {self.line} needs "msg", "text" or "base64"')
-            return (self.base64 or b"") if self.text is None else self.text.encode()
+        value = bytes(self._embedded().msg)
+        if not value:
+            return self._body_that_is_not_json()
         # Space around the value is the sender's, unless another tool has spaced the whole line out.
-        lead, found, rest = rest.partition(value)
-        return lead + found + rest[: len(rest) - len(rest.lstrip())] if found and not lead.strip() else value
+        leading, found, rest = after_key.partition(value)
+        if not found or leading.strip():
+            return value
+        trailing = rest[: len(rest) - len(rest.lstrip())]
+        return leading + value + trailing
 
     @property
     def message(self) -> Any:
         """Its JSON value, or UNREADABLE."""
         return parse(self.body)
 
-    def _embedded(self) -> _Embedded:
+    def _body_that_is_not_json(self) -> bytes:
+        if self.text is not None:
+            return self.text.encode()
+        if self.base64 is not None:
+            return self.base64
+        raise InputError(f'line {self.line} needs "msg", "text" or "base64"')
+
+    def _embedded(self) -> _EmbeddedJson:
         try:
             return _decode_embedded(self.stored)
         except DECODE_ERRORS:
@@ -86,15 +115,30 @@ class WireLine(Event):
 
 
 class Reply(WireLine, tag="response"):
-    # Its `ok` is None unless the reply is well formed.
-    answer: _Answer = msgspec.field(default_factory=lambda: NO_ANSWER, name="msg")
-    damaged: Any = None
+    """What the agent answered at `t`, or the proxy in its place."""
+
+    answer: ReplyStatus = msgspec.field(default_factory=lambda: NO_ANSWER, name="msg")
     # A replay's `t` is not the wall clock, so it states how long the reply took.
     ms: float | None = None
+    # It answers a command that the proxy added, so no client was meant to get it.
+    swallowed: bool = False
+    delivered_t: float | None = _filled_in(None, "delivered_t")
 
     @property
     def is_blank(self) -> bool:
         return self.answer is NO_ANSWER and is_blank(self.body)
+
+    @property
+    def withheld(self) -> bool:
+        """A fault kept it back, and the client has not got it."""
+        return self.held and self.delivered_t is None
+
+    @property
+    def as_received(self) -> bytes | None:
+        """What the client got back, if anything."""
+        if self.withheld or self.swallowed:
+            return None
+        return self.body if self.damaged is None else self.damaged
 
 
 class Exchange(WireLine, tag="command"):
@@ -103,20 +147,60 @@ class Exchange(WireLine, tag="command"):
     asked: PlainCommand = msgspec.field(default_factory=lambda: NO_COMMAND, name="msg")
     # Where a fault changed the command, what the agent got instead. None where it got nothing.
     sent: PlainCommand | UnsetType | None = UNSET
+    # The client's time, on a line that was written only after a delay.
+    earlier_t: _Seconds | None = msgspec.field(default=None, name="asked_t")
     # The start of a line that was too long to pass on.
     truncated: bool = False
     # A replay sent it a second time, after a lost connection.
     resent: bool = False
+    # A true value that undoes the faults at the end of a run.
+    restores: bool = False
     reply: Reply | None = _filled_in(None, "reply")
+    released_t: float | None = _filled_in(None, "released_t")
     # Its connection has a reply too few or too many, and the times do not show which command this reply is for.
     doubtful: bool = _filled_in(False, "doubtful")
     # Those of a valid injection that the protocol does not know.
     unknown_keys: tuple[str, ...] = _filled_in((), "unknown_keys")
 
     @property
+    def asked_t(self) -> float:
+        """When the client sent it."""
+        return self.t if self.earlier_t is None else self.earlier_t
+
+    @property
+    def sent_t(self) -> float | None:
+        """When the agent got it, if it did."""
+        if self.dropped:
+            return None
+        return self.released_t if self.held else self.t
+
+    @property
+    def latency(self) -> float | None:
+        """How long the agent took to answer."""
+        if self.reply is None:
+            return None
+        if self.reply.ms is not None:
+            return self.reply.ms / 1000
+        return self.reply.t - (self.t if self.released_t is None else self.released_t)
+
+    @property
+    def client_wait(self) -> float | None:
+        """How long the client waited for the reply, faults included. None if it got none."""
+        reply = self.reply
+        if reply is None or reply.withheld or reply.swallowed:
+            return None
+        received_t = reply.t if reply.delivered_t is None else reply.delivered_t
+        return received_t - self.asked_t + (reply.ms or 0) / 1000
+
+    @property
     def is_blank(self) -> bool:
         """Agents pass over such a line in silence."""
         return self.asked is NO_COMMAND and is_blank(self.body)
+
+    @property
+    def is_clock(self) -> bool:
+        """It moves a target's clock in lockstep, which is true only for the run that sent it."""
+        return isinstance(self.asked, Clock)
 
     @property
     def is_loss(self) -> bool:
@@ -131,6 +215,10 @@ class Exchange(WireLine, tag="command"):
         return self.sent is None
 
     @property
+    def delayed(self) -> bool:
+        return self.held or self.earlier_t is not None
+
+    @property
     def unfinished(self) -> bool:
         """It never got its newline, nor a reply."""
         return not self.eol and self.reply is None
@@ -142,8 +230,10 @@ class Exchange(WireLine, tag="command"):
 
     @property
     def has_refusal(self) -> bool:
-        """From the agent, not from a fault."""
-        return self.reply is not None and self.reply.answer.ok is False and not self.reply.by
+        """From the agent, of a command that no fault had broken."""
+        if self.reply is None or self.reply.by or self.damaged is not None:
+            return False
+        return self.reply.answer.ok is False
 
     @property
     def refused(self) -> bool:
@@ -152,22 +242,50 @@ class Exchange(WireLine, tag="command"):
     @property
     def is_void(self) -> bool:
         """It is no part of the run, with or without faults."""
-        return self.refused or self.unfinished or self.truncated or self.resent
+        return self.refused or self.unfinished or self.truncated or self.resent or self.is_clock
 
     @property
-    def latency(self) -> float | None:
-        if self.reply is None:
-            return None
-        return self.reply.t - self.t if self.reply.ms is None else self.reply.ms / 1000
+    def lost_to_fault(self) -> bool:
+        """A fault dropped it, or broke it so that the agent could not take it."""
+        if self.dropped or (self.damaged is not None and self.failed):
+            return True
+        return bool(self.sent and self.sent.channel != self.asked.channel)
+
+    def is_on_side(self, *, original: bool) -> bool:
+        """A held command has two lines: itself for the client's side, and its `Released` for the agent's."""
+        return not isinstance(self, Released) if original else not self.held
+
+    def time(self, *, original: bool) -> float:
+        """Of a line that `is_on_side`: when the agent got it, or else when the client sent it."""
+        return self.asked_t if original else self.t
 
     def wire(self, *, original: bool) -> bytes:
         """What the agent got, or else what the client sent, up to the line feed."""
-        body = self.body if original or self.sent is UNSET else bytes(self._embedded().sent)
+        if original or self.sent is UNSET:
+            body = self.body
+        elif self.damaged is not None:
+            return self.damaged
+        else:
+            body = bytes(self._embedded().sent)
         return body + b"\r" if self.eol == "\r\n" else body
+
+
+class Released(Exchange, tag="released"):
+    """The oldest held command of the connection has gone to the agent. This line repeats it."""
+
+    command: Any = _filled_in(None, "command")
+
+
+class Delivered(Event, tag="delivered"):
+    """The `count` oldest held replies of the connection have gone to the client."""
+
+    count: int = 1
 
 
 class Opened(Event, tag="open"):
     by: Any = None
+    # Its client is the tester's hand.
+    hand: bool = False
 
 
 class Closed(Event, tag="close"):
@@ -197,6 +315,15 @@ class Blocked(Event, tag="blocked"):
     """For a second, the client has read nothing."""
 
 
+class Outage(Event, tag="outage"):
+    """The target is "hanging" or "gone", or it is "back"."""
+
+    state: str = ""
+    error: str = ""
+    # For how long it has been out by now, on the wall clock.
+    seconds: float = 0
+
+
 class Noted(Event, tag="note"):
     text: Any = ""
 
@@ -206,8 +333,17 @@ class Jumped(Event, tag="jump"):
 
 
 class Switched(Event, tag="fault"):
+    """A fault's `state` is now "start" or "stop"."""
+
     name: str = ""
     state: str = ""
+
+
+class FaultsChanged(Event, tag="faults"):
+    """An action such as "noise 5" has changed the run's faults. `faults` has the header's key that it changes."""
+
+    action: str = ""
+    faults: dict[str, Any] = {}
 
 
 class Seeked(Event, tag="seek"):
@@ -231,79 +367,27 @@ class Unknown(Event):
     """A blank line, or a kind of event from a later version."""
 
 
-class _LenientExchange(Exchange, tag="command"):
-    asked: ValidCommand = msgspec.field(default_factory=lambda: NO_COMMAND, name="msg")
-
-
-class _Flat(Struct, gc=False):
-    msg: dict[str, str | float | bool | list[float] | None] = {}
-
-
-_OTHERS = (Reply, Opened, Closed, Ended, Unfinished, Blocked, Noted, Jumped, Switched, Seeked, Skipped)
-_KINDS = {kind.__struct_config__.tag: kind for kind in (Exchange, *_OTHERS)}
-_STRICT, _LENIENT, _FLAT = map(
-    msgspec.json.Decoder, (Union[Exchange, *_OTHERS], Union[_LenientExchange, *_OTHERS], _Flat)
+# Every kind of line but the two that hold a command.
+OTHER_KINDS = (
+    Reply,
+    Delivered,
+    Opened,
+    Closed,
+    Ended,
+    Unfinished,
+    Blocked,
+    Outage,
+    Noted,
+    Jumped,
+    Switched,
+    FaultsChanged,
+    Seeked,
+    Skipped,
 )
 
 
-def decode_events(data: bytes, first_line: int) -> list[Event]:
-    """One event for each line. `data` ends with a line feed."""
-    lines = data.split(b"\n")[:-1]
-    events = _decode_together(data)
-    if len(events) != len(lines):  # The decoder also passes over empty lines, and takes two objects on one line.
-        events = [_decode_line(line, number) for number, line in enumerate(lines, first_line)]
-    for number, (event, line) in enumerate(zip(events, lines, strict=True), first_line):
-        event.line, event.stored = number, line
-    return events
-
-
-def _decode_together(data: bytes) -> list[Any]:
-    """Nothing, unless all lines are valid."""
-    with suppress(*DECODE_ERRORS):
-        return _STRICT.decode_lines(data)
-    with suppress(*DECODE_ERRORS):
-        # The lenient decoder skips an unknown key unchecked, so a second one reads its name and its value.
-        for event, flat in zip(events := _LENIENT.decode_lines(data), _FLAT.decode_lines(data), strict=True):
-            if type(event) is _LenientExchange and event.asked.channel:
-                event.unknown_keys = _unknown_keys(flat.msg["cmd"], *flat.msg)
-        return events
-    return []
-
-
-@lru_cache  # A client sends the same keys in every command.
-def _unknown_keys(command: str, *keys: str) -> tuple[str, ...]:
-    return tuple(key for key in keys if key not in KNOWN_KEYS[command])
-
-
-def _decode_line(line: bytes, number: int) -> Event:
-    """It also takes a `msg` that breaks the protocol, and says what is wrong with a line that is no event."""
-    try:
-        event: Event = _STRICT.decode(line)
-        return event
-    except DECODE_ERRORS:
-        stored = {} if is_blank(line) else _parse_stored(line, number)
-    if "scproxy" in stored and "kind" not in stored:
-        raise InputError(f"line {number} is a second header; keep each recording in a file of its own")
-    if (kind := str(stored.get("kind"))) not in _KINDS:
-        if (meant := kind.strip(" .").lower()) in _KINDS:
-            raise InputError(f'line {number} has a "kind" that must be spelled "{meant}"')
-        return Unknown(0)
-    if type(stored.get("t")) not in (int, float) or abs(stored["t"]) >= MAX_T:
-        raise InputError(f'line {number} needs a time in seconds as "t"')
-    message, sent = stored.pop("msg", UNSET), stored.pop("sent", UNSET)
-    try:
-        event = msgspec.convert(stored, _KINDS[kind])
-    except msgspec.ValidationError as error:
-        raise InputError(f"line {number} cannot be read ({error}); mend or delete that line") from None
-    if isinstance(event, Exchange):
-        event.asked = NO_COMMAND if message is UNSET else typed(message)
-        event.sent = sent if sent is None or sent is UNSET else typed(sent)
-        if event.asked.channel:
-            event.unknown_keys = _unknown_keys(message["cmd"], *message)
-    return event
-
-
-def _parse_stored(line: bytes, number: int) -> dict[str, Any]:
+def parse_stored(line: bytes, number: int) -> dict[str, Any]:
+    """A line of the file as a JSON object."""
     try:
         stored = orjson.loads(line)
     except orjson.JSONDecodeError as error:
@@ -313,3 +397,9 @@ def _parse_stored(line: bytes, number: int) -> dict[str, Any]:
     if len(line) > 2 * _MAX_STORED_DEPTH and nests_deeper(_MAX_STORED_DEPTH, line, stored):
         raise InputError(f"line {number} is nested deeper than the limit of {_MAX_STORED_DEPTH}")
     return stored
+
+
+def decode_events(data: bytes, first_line: int) -> list[Event]:
+    from scproxy.recording.decoding import decode_events
+
+    return decode_events(data, first_line)

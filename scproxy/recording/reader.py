@@ -10,19 +10,21 @@ import time
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import contextmanager, suppress
-from datetime import datetime
 from functools import cached_property
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 
 from scproxy import progress
 from scproxy.errors import DiskError, InputError
 from scproxy.files.access import GZIP_MAGIC
 from scproxy.protocol.lines import MAX_LINE_BYTES, is_blank, parse
-from scproxy.recording.blocks import FEW_WAITING, MAX_WAITING, Block, Pairing, uneven_connections
+from scproxy.recording.blocks import Block
+from scproxy.recording.decoding import decode_events
 from scproxy.recording.encoding import FORMAT_VERSION
-from scproxy.recording.events import MAX_T, Ended, Event, Exchange, decode_events
+from scproxy.recording.events import Ended, Event, Exchange
+from scproxy.recording.header import Header, checked_header, plans_a_delay, start_time
+from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
+from scproxy.recording.reply_times import uneven_connections
 
 log = logging.getLogger(__name__)
 
@@ -35,12 +37,24 @@ _BLOCK_BYTES = 128 * 1024
 _PATIENCE_S = 1
 
 
+class _FilePosition(NamedTuple):
+    """Where a line begins in the unpacked file, and its number."""
+
+    offset: int
+    line: int
+
+
+# For a file that was cut within its header.
+_NO_EVENTS = _FilePosition(offset=0, line=0)
+
+
 class Recording:
     """A recording on disk. Memory stays flat, and every pass stops where the first one did."""
 
     def __init__(self, path: Path) -> None:
-        # The second still names the file after a change of folder.
-        self.path, self._absolute = path, path.absolute()
+        self.path = path
+        # This still names the file after a change of folder.
+        self._absolute = path.absolute()
         # Why the file ends early, known after a full pass; None for a clean finish.
         self.damage: str | None = None
         # Where it has no end mark, the commands that are left without a reply. Known after a full pass.
@@ -54,48 +68,66 @@ class Recording:
         return "source" in self.header
 
     @property
+    def was_played(self) -> bool:
+        """A target got its commands, as in `record` and `replay -o`, so each of them should have a reply."""
+        return not self.is_derived or "agent" in self.header
+
+    @property
     def started(self) -> float | None:
         """The Unix time of t = 0."""
-        with suppress(KeyError, TypeError, ValueError, OverflowError, OSError):
-            started = datetime.fromisoformat(self.header["started"]).timestamp()
-            return started if 0 <= started < MAX_T else None
-        return None
+        return start_time(self.header)
 
     @cached_property
     def origin(self) -> float | None:
-        """The `t` of the first injection, which users know as time 0. None if there is none."""
-        return next((first.t for block in self.blocks() if (first := block.first_injection())), None)
+        """When the client sent its first injection, which users know as time 0. None if there is none."""
+        for block in self.blocks():
+            if first := block.first_injection():
+                return first.asked_t
+        return None
 
     def blocks(self) -> Iterator[Block]:
         """The whole file, with each reply beside its command."""
-        limit = FEW_WAITING if self.is_derived else MAX_WAITING
-        lags = any(f"'{action}'" in str(self.header.get("faults")) for action in ("delay", "throttle"))
-        pairing = Pairing(limit, lambda conn: conn not in self._uneven, lags=lags)
-        with self._errors():
+        pairing = Pairing(
+            limit=FEW_WAITING if self.is_derived else MAX_WAITING,
+            ends_even=lambda conn: conn not in self._uneven_connections,
+            may_hide_delays=plans_a_delay(self.header),
+        )
+        with self._naming_the_file():
             for offset, events in self.events_from(*self._body):
                 pairing.feed(events, offset)
                 yield from pairing.ready()
         self.in_flight = pairing.cut_off()
-        yield from pairing.ready(math.inf)
+        yield from pairing.ready(give_up_before=math.inf)
         if not isinstance(pairing.latest, Ended):
             self._note_damage("has no end mark: it was cut short, or is still being written")
 
     def events_at(self, lines: Collection[int]) -> dict[int, Event]:
         """The events on these lines, with their replies. It reads no further than the last of them."""
-        blocks = takewhile(lambda block: block.events[0].line <= max(lines), self.blocks() if lines else ())
-        return {each.line: each for block in blocks for each in block.events if each.line in lines}
+        found: dict[int, Event] = {}
+        if not lines:
+            return found
+        last_line = max(lines)
+        for block in self.blocks():
+            if block.events[0].line > last_line:
+                break
+            found |= {each.line: each for each in block.events if each.line in lines}
+        return found
 
     def events_from(self, offset: int, line: int, block_bytes: int = _BLOCK_BYTES) -> Iterator[tuple[int, list[Event]]]:
         """Unpaired events from the line that begins at `offset`, a block at a time, each with its own offset."""
-        blank = 0
-        with self._errors(), self._absolute.open("rb") as file:
+        blank_lines = 0
+        with self._naming_the_file(), self._absolute.open("rb") as file:
             self._size = self._size or os.fstat(file.fileno()).st_size
-            if self._read_header()[0] != self.header:
+            header, body = self._read_header()
+            if header != self.header:
                 raise self._changed()
+            if body == _NO_EVENTS:
+                return
             stream = _unpacked(file)
             stream.seek(offset)
-            while line and (data := self._read_lines(file, stream, offset, block_bytes)):
-                if (blank := blank + data.count(b"\n") if data.isspace() else 0) > _MAX_BLANK_LINES:
+            while data := self._read_lines(file, stream, offset, block_bytes):
+                blank_lines = blank_lines + data.count(b"\n") if data.isspace() else 0
+                if blank_lines > _MAX_BLANK_LINES:
                     raise InputError(_TOO_MANY_BLANK_LINES)
                 if whole := self._whole_lines(data, line):
                     events = decode_events(whole, line)
@@ -109,20 +141,24 @@ class Recording:
         if len(data) <= _LONGEST_LINE and data.endswith(b"\n"):
             return data
         before, newline, last = data.removesuffix(b"\n").rpartition(b"\n")
-        number = first_line + (before + newline).count(b"\n")
+        earlier_lines = before + newline
+        number = first_line + earlier_lines.count(b"\n")
         _check_length(last, f"line {number}")
-        if data.endswith(b"\n") or type(parse(last)) is dict:
-            return before + newline + last + b"\n"
+        if data.endswith(b"\n") or _is_object(last):
+            return earlier_lines + last + b"\n"
         if not is_blank(last):
             self._note_damage(f"is cut short in line {number}; the lines before it were read")
-        return before + newline
+        return earlier_lines
 
     def _read_lines(self, file: io.BufferedReader, stream: io.BufferedIOBase, offset: int, size: int) -> bytes:
         """About `size` bytes, up to the end of a line."""
         data = b""
         try:
             # In steps, so that a cut in a gzip file costs nothing that came before it.
-            while len(data) < size and (more := stream.read1(size - len(data))):
+            while len(data) < size:
+                more = stream.read1(size - len(data))
+                if not more:
+                    break
                 data += more
             if not data.endswith(b"\n"):
                 data += stream.readline(_LONGEST_LINE + 1)
@@ -130,15 +166,18 @@ class Recording:
             self._note_damage("is a gzip file that was cut short; the lines before the cut were read")
         if os.fstat(file.fileno()).st_size < self._size:
             raise self._changed()
-        return data if isinstance(stream, gzip.GzipFile) else data[: max(self._size - offset, 0)]
+        if isinstance(stream, gzip.GzipFile):
+            return data
+        return data[: max(self._size - offset, 0)]
 
     @cached_property
-    def _uneven(self) -> set[int]:
-        return uneven_connections(event for _, events in self.events_from(*self._body) for event in events)
+    def _uneven_connections(self) -> set[int]:
+        events = (event for _, block in self.events_from(*self._body) for event in block)
+        return uneven_connections(events, long_stretch=FEW_WAITING)
 
-    def _read_header(self) -> tuple[dict[str, Any], tuple[int, int]]:
-        """Also the offset and the number of the line after it. A file that was cut within its header has no events."""
-        with self._errors(), self._absolute.open("rb") as file, suppress(EOFError):
+    def _read_header(self) -> tuple[Header, _FilePosition]:
+        """Also where the line after it begins."""
+        with self._naming_the_file(), self._absolute.open("rb") as file, suppress(EOFError):
             stream = _unpacked(file)
             for number in range(1, _MAX_BLANK_LINES):
                 line = stream.readline(_LONGEST_LINE + 1)
@@ -146,22 +185,23 @@ class Recording:
                 line = line.removeprefix(codecs.BOM_UTF8)
                 if b"}\r{" in line:
                     raise InputError("its lines end in a carriage return alone; save it with LF or CRLF line endings")
-                if not (line.endswith(b"\n") or type(parse(line)) is dict):
+                if not (line.endswith(b"\n") or _is_object(line)):
                     break
                 if not is_blank(line):
-                    return _checked_header(parse(line)), (stream.tell(), number + 1)
+                    return checked_header(parse(line)), _FilePosition(stream.tell(), number + 1)
             else:
                 raise InputError(_TOO_MANY_BLANK_LINES)
-        return {"scproxy": FORMAT_VERSION}, (0, 0)
+        return {"scproxy": FORMAT_VERSION}, _NO_EVENTS
 
     @contextmanager
-    def _errors(self) -> Iterator[None]:
+    def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
         except (OSError, zlib.error) as error:
             if self._size and isinstance(error, FileNotFoundError):
                 raise self._changed() from None
-            raise InputError(f"cannot read it: {getattr(error, 'strerror', None) or error}").about(self.path) from None
+            cause = getattr(error, "strerror", None) or error
+            raise InputError(f"cannot read it: {cause}").about(self.path) from None
         except InputError as error:
             raise error.about(self.path) from None
 
@@ -175,12 +215,14 @@ class Recording:
 
 
 class Follower:
-    """Pairs the lines that it is given. `origin` is the `t` of the first injection, once there has been one."""
+    """Pairs the lines of a recording that is being written, as it is given them."""
 
     def __init__(self) -> None:
+        # As `Recording.origin`, once there has been an injection.
         self.origin: float | None = None
         self.ended = False
-        self._pairing, self._next_line = Pairing(FEW_WAITING), 2
+        self._pairing = Pairing(limit=FEW_WAITING)
+        self._next_line = 2
         self._latest_at = time.monotonic()
 
     def feed(self, data: bytes) -> list[Block]:
@@ -189,12 +231,14 @@ class Follower:
             events = decode_events(data, self._next_line)
             self._pairing.feed(events)
             self._next_line += len(events)
-            self._latest_at, self.ended = time.monotonic(), isinstance(self._pairing.latest, Ended)
+            self._latest_at = time.monotonic()
+            self.ended = isinstance(self._pairing.latest, Ended)
         now = self._pairing.latest.t + time.monotonic() - self._latest_at
-        blocks = list(self._pairing.ready(math.inf if self.ended else now - _PATIENCE_S))
+        blocks = list(self._pairing.ready(give_up_before=math.inf if self.ended else now - _PATIENCE_S))
         for block in blocks:
-            if self.origin is None and (first := block.first_injection()):
-                self.origin = first.t
+            first = block.first_injection() if self.origin is None else None
+            if first:
+                self.origin = first.asked_t
         return blocks
 
     def finish(self) -> list[Block]:
@@ -205,30 +249,29 @@ class Follower:
 def tail(path: Path) -> Iterator[bytes]:
     """Whole lines after the header of a growing file, without end. Empty while there are no new ones."""
     with path.open("rb") as file:
-        stream, rest, begun = _unpacked(file), b"", False
+        stream = _unpacked(file)
+        unfinished = b""
+        is_past_header = False
         while True:
-            data, newline, rest = (rest + stream.read1(_BLOCK_BYTES)).rpartition(b"\n")
-            _check_length(rest, f"the last line of {path}")
+            data, newline, unfinished = (unfinished + stream.read1(_BLOCK_BYTES)).rpartition(b"\n")
+            _check_length(unfinished, f"the last line of {path}")
             lines = data + newline
-            yield lines if begun else lines.lstrip().partition(b"\n")[2]
-            begun = begun or not is_blank(lines)
+            if is_past_header:
+                yield lines
+            else:
+                is_past_header = not is_blank(lines)
+                yield lines.lstrip().partition(b"\n")[2]
 
 
 def _unpacked(file: io.BufferedReader) -> io.BufferedIOBase:
     return gzip.GzipFile(fileobj=file) if file.peek(2)[:2] == GZIP_MAGIC else file
 
 
+def _is_object(line: bytes) -> bool:
+    """A line that lacks its newline is whole all the same if it is a JSON object."""
+    return type(parse(line)) is dict
+
+
 def _check_length(line: bytes, which: str) -> None:
     if len(line) > _LONGEST_LINE:
         raise InputError(f"{which} is longer than the limit of {_LONGEST_LINE:,} bytes")
-
-
-def _checked_header(header: Any) -> dict[str, Any]:
-    if type(header) is not dict or type(header.get("scproxy")) is not int:
-        raise InputError('it is not a recording: its first line is not {"scproxy":1,...} in UTF-8')
-    if header["scproxy"] > FORMAT_VERSION:
-        raise InputError(
-            f"it has recording format version {header['scproxy']}, and this scproxy reads up to version "
-            f"{FORMAT_VERSION}; upgrade scproxy"
-        )
-    return header

@@ -18,13 +18,15 @@ from scproxy.recording.encoding import encode_event, encode_header
 
 class RecordingWriter:
     def __init__(self, path: Path, file: FileIO, header: dict[str, Any]) -> None:
-        self.path, self._file = path, file
+        self.path = path
+        self._file = file
         # It is given every block of whole lines after the header, once that is in the file.
         self.observer: Callable[[bytes], None] | None = None
         self.on_failure: Callable[[], None] = lambda: None
         self.failure: DiskError | None = None
         self._observer_error: Exception | None = None
-        self._size = self._synced = 0
+        self._size = 0
+        self._synced_size = 0
         self._started = time.perf_counter()
         self.write(encode_header(None, **header))
         if self.failure:
@@ -50,7 +52,8 @@ class RecordingWriter:
             try:
                 self.observer(block)
             except Exception as error:
-                self.observer, self._observer_error = None, error
+                self.observer = None
+                self._observer_error = error
                 self.on_failure()
 
     def event(self, kind: str, conn: int | None = None, **details: Any) -> None:
@@ -59,9 +62,9 @@ class RecordingWriter:
     def sync(self) -> None:
         """Blocks until the drive has what was written, so call it from a thread. Raises OSError."""
         size = self._size
-        if size != self._synced and self.path.is_file():
+        if size != self._synced_size and self.path.is_file():
             flush_to_drive(self._file.fileno())
-            self._synced = size
+            self._synced_size = size
 
     def fail(self, error: OSError) -> None:
         self.failure = self.failure or DiskError(

@@ -29,6 +29,11 @@ def write(commands, replies, closed=True):
     return RECORDING
 
 
+def set_header(**keys):
+    body = RECORDING.read_bytes().partition(b"\n")[2]
+    RECORDING.write_bytes(encode({"scproxy": 1, **keys}) + body)
+
+
 def latitudes():
     return [message["lat"] for _, message in played(RECORDING)]
 
@@ -144,5 +149,12 @@ def test_replies_that_lag_where_a_recording_is_cut_go_by_order(lag, header):
         [(0.001, OK), *((n + lag, BUSY if n == 4 else OK) for n in range(1, 10))],
         closed=False,
     )
-    RECORDING.write_bytes(encode({"scproxy": 1} | header) + RECORDING.read_bytes().partition(b"\n")[2])
+    set_header(**header)
     assert latitudes() == [n for n in range(12) if n != 4]
+
+
+@pytest.mark.parametrize("name", ["wander", "delay"])
+def test_the_name_of_a_fault_does_not_change_the_pairs(name):
+    write([(n, n) for n in range(9)], [(n + 0.002, BUSY if n == 6 else OK) for n in range(9) if n != 1])
+    set_header(faults={"plan": {"scenarios": {name: {"actions": [{"noise": {"std": 1}}]}}}})
+    assert latitudes() == [0, 1, 2, 3, 4, 5, 7, 8]
