@@ -8,7 +8,8 @@ from scproxy.errors import InputError
 from scproxy.faults.effect import Medium
 from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import check_output
-from scproxy.outputs.writing import SCENARIO, Written, output_format, undone_by_ticks, write_faulted, write_plain
+from scproxy.outputs.faulted import undone_by_ticks
+from scproxy.outputs.writing import SCENARIO, Written, output_format, write_faulted, write_plain
 from scproxy.timeline.options import resolve_tolerances
 
 

@@ -10,9 +10,9 @@ from scproxy.errors import InputError
 from scproxy.files.access import read_bytes
 from scproxy.motion.driving import smoothed
 from scproxy.routes.reading import load_route, route_text
-from scproxy.sources.detect import detect_kind
+from scproxy.sources.detect import Kind, detect_kind
 from scproxy.sources.joining import JoinedSource
-from scproxy.sources.source import Kind, Source
+from scproxy.sources.source import Source
 from scproxy.timeline.options import ReadOptions
 from scproxy.units import parse_ground_speed, parse_moment, parse_place, parse_time
 

@@ -17,6 +17,8 @@ T = TypeVar("T")
 MAX_FILE_BYTES = 512 * 1024**2
 GZIP_MAGIC = b"\x1f\x8b"
 YAML_SUFFIXES = (".yaml", ".yml")
+# So much of a name, at four bytes a character, leaves room for the rest of a draft's name within 255 bytes.
+_DRAFT_NAME_LENGTH = 50
 
 
 def read_bytes(path: Path, limit: int = MAX_FILE_BYTES) -> bytes:
@@ -34,8 +36,10 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False
     """Refuse an output that would destroy something, or that cannot be made. Call it before the work starts."""
     exists = os.path.exists  # Unlike Path.exists, it never raises.
     for source in filter(exists, inputs):
-        joins_export = path.suffix.lower() == ".csv" and source.resolve() == path.resolve().parent
-        if joins_export or (exists(path) and path.samefile(source)):
+        is_source = exists(path) and path.samefile(source)
+        # A folder is read as one source, made of all its tables.
+        joins_source = path.suffix.lower() == ".csv" and source.resolve() == path.resolve().parent
+        if is_source or joins_source:
             raise InputError(f"{path} is an input of this command, or would become one; choose another place")
     if not exists(path):
         folder = next(filter(exists, path.absolute().parents))
@@ -52,26 +56,35 @@ def check_output(path: Path, *, inputs: Iterable[Path] = (), force: bool = False
 def atomic_output(path: Path) -> Iterator[IO[bytes]]:
     """A file, open to write and to read back, that appears at `path` whole or not at all."""
     try:
-        if path.exists() and not path.is_file():  # A device or a pipe is written to, never replaced.
-            with tempfile.TemporaryFile() as file:
-                yield file
-                file.seek(0)
-                with path.open("wb") as device:
-                    shutil.copyfileobj(file, device)
-            return
-        target = path.resolve()
-        target.parent.mkdir(parents=True, exist_ok=True)
-        draft = target.with_name(f".{target.name[:50]}.{os.urandom(6).hex()}.part")
-        try:
-            with draft.open("x+b") as file:
-                yield file
-                file.flush()
-                flush_to_drive(file.fileno())
-            draft.replace(target)
-        finally:
-            draft.unlink(missing_ok=True)
+        is_device = path.exists() and not path.is_file()
+        with _copied_to_device(path) if is_device else _renamed_to(path.resolve()) as file:
+            yield file
     except OSError as error:
         raise DiskError(f"cannot write {path}: {error.strerror}") from None
+
+
+@contextmanager
+def _copied_to_device(path: Path) -> Iterator[IO[bytes]]:
+    """A device or a pipe is written to, never replaced."""
+    with tempfile.TemporaryFile() as file:
+        yield file
+        file.seek(0)
+        with path.open("wb") as device:
+            shutil.copyfileobj(file, device)
+
+
+@contextmanager
+def _renamed_to(target: Path) -> Iterator[IO[bytes]]:
+    target.parent.mkdir(parents=True, exist_ok=True)
+    draft = target.with_name(f".{target.name[:_DRAFT_NAME_LENGTH]}.{os.urandom(6).hex()}.part")
+    try:
+        with draft.open("x+b") as file:
+            yield file
+            file.flush()
+            flush_to_drive(file.fileno())
+        draft.replace(target)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def claim_fresh(wanted: Path, create: Callable[[Path], T]) -> tuple[Path, T]:

@@ -16,6 +16,10 @@ _FILES_AT_THE_LIMIT = 2
 # Below this size any ratio is harmless.
 _SMALL_BYTES = 4 * 1024 * 1024
 
+# A zip file opens with its first member or, if it is empty, with the end of its directory.
+_ZIP_MAGIC = (b"PK\x03\x04", b"PK\x05\x06")
+_ZIP_DIRECTORY_ENTRY = b"PK\x01\x02"
+
 # The content of each file by name, unpacked only when it is wanted.
 Members = dict[str, Callable[[], bytes]]
 
@@ -34,16 +38,26 @@ def _naming_damage() -> Iterator[None]:
 def unpack(name: str, data: bytes, limit: int) -> Members:
     """The files in an archive, each of `limit` bytes at most. Anything else is its own only member."""
     if data.startswith(GZIP_MAGIC):
-        packed, unpacked = io.BytesIO(data), io.BytesIO()
-        with gzip.GzipFile(fileobj=packed) as stream:
-            while unpacked.write(stream.read(_SMALL_BYTES)):
-                _check_size(unpacked.tell(), packed.tell(), limit)
-        return {name.removesuffix(".gz"): unpacked.getvalue}
-    if not data.startswith((b"PK\x03\x04", b"PK\x05\x06")):
-        return {name: lambda: data}
+        return _unpack_gzip(name, data, limit)
+    if data.startswith(_ZIP_MAGIC):
+        return _unpack_zip(data, limit)
+    return {name: lambda: data}
+
+
+def _unpack_gzip(name: str, data: bytes, limit: int) -> Members:
+    packed = io.BytesIO(data)
+    unpacked = io.BytesIO()
+    with gzip.GzipFile(fileobj=packed) as stream:
+        while piece := stream.read(_SMALL_BYTES):
+            unpacked.write(piece)
+            _check_size(unpacked.tell(), packed.tell(), limit)
+    return {name.removesuffix(".gz"): unpacked.getvalue}
+
+
+def _unpack_zip(data: bytes, limit: int) -> Members:
     import zipfile
 
-    if data.count(b"PK\x01\x02") > MAX_MEMBERS:  # Entries in its directory, counted before they cost memory.
+    if data.count(_ZIP_DIRECTORY_ENTRY) > MAX_MEMBERS:  # Counted before they cost memory.
         raise InputError(f"it holds more than the limit of {MAX_MEMBERS:,} files")
     archive = zipfile.ZipFile(io.BytesIO(data))
     files = [info for info in archive.infolist() if not info.filename.endswith("/")]

@@ -38,11 +38,15 @@ class UnparsedList:
 
 
 class _Outline(msgspec.Struct):
+    """Finds the text of a document's timeline without parsing it."""
+
     timeline: msgspec.Raw = msgspec.Raw()
 
 
 def read_document(path: Path) -> Any:
-    suffix, name = path.suffix.lower(), str(path)
+    """JSON or YAML, as its extension says, or else its first character."""
+    suffix = path.suffix.lower()
+    name = str(path)
     data = _as_utf8(read_bytes(path), name)
     if suffix == ".json" or (suffix not in YAML_SUFFIXES and data.lstrip().startswith(b"{")):
         return parse_json(data, name)
@@ -68,17 +72,18 @@ def parse_json(data: bytes, name: str) -> Any:
             raise InvalidDocumentError(name, [f"not valid JSON: {error}"]) from None
         return parse_piece(data, name)
 
-    others = len(data) - len(timeline)
+    outside_bytes = len(data) - len(timeline)
     piece_limit = MAX_PIECE_BYTES if len(data) > MAX_WHOLE_BYTES else len(data)
-    _check_size(others, piece_limit, f"{name}: what lies outside the timeline")
-    if len(timeline) <= max(others, _BATCH_BYTES):
+    _check_size(outside_bytes, piece_limit, f"{name}: what lies outside the timeline")
+    if len(timeline) <= max(outside_bytes, _BATCH_BYTES):
         return parse_piece(data, name)
     if timeline[0] != ord("["):
         raise InvalidDocumentError(name, ["timeline: must be a list"])
     if data.count(b'"at_s"') > MAX_KEYFRAMES:
         raise InputError(f"{name} has more than the limit of {MAX_KEYFRAMES:,} keyframes")
     start = data.find(timeline)
-    document = parse_piece(data[:start] + b"[]" + data[start + len(timeline) :], name)
+    without_timeline = data[:start] + b"[]" + data[start + len(timeline) :]
+    document = parse_piece(without_timeline, name)
     document["timeline"] = _in_batches(timeline, piece_limit, name)
     return document
 
@@ -104,22 +109,27 @@ def _as_utf8(data: bytes, name: str) -> bytes:
     pieces = (data[start : start + _BATCH_BYTES] for start in range(0, len(data), _BATCH_BYTES))
     done: list[bytes] = []
     try:
-        done.extend(text.encode() for text in codecs.iterdecode(pieces, encoding))
+        for text in codecs.iterdecode(pieces, encoding):
+            done.append(text.encode())
     except UnicodeDecodeError as error:
-        line = 1 + sum(piece.count(b"\n") for piece in [*done, error.object[: error.start]])
+        done.append(error.object[: error.start])
+        line = 1 + sum(piece.count(b"\n") for piece in done)
         raise InputError(f"{name}: line {line} is not Unicode text; save the file as UTF-8") from None
     return b"".join(done)
 
 
 def _in_batches(text: memoryview, piece_limit: int, name: str) -> UnparsedList:
     items = msgspec.json.decode(text, type=list[msgspec.Raw])
-    batches, first, size = [], 0, 0
+    batches = []
+    first = 0
+    size = 0
     for index, length in enumerate(map(len, items)):
         size += length
         if size >= _BATCH_BYTES or index + 1 == len(items):
             _check_size(length, piece_limit, f"{name}: timeline[{index}]")
             batches.append(msgspec.json.encode(items[first : index + 1]))
-            first, size = index + 1, 0
+            first = index + 1
+            size = 0
     return UnparsedList(len(items), batches)
 
 
@@ -131,7 +141,7 @@ def _check_size(size: int, limit: int, what: str) -> None:
 def _without_repeats(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     mapping = dict(pairs)
     if len(mapping) < len(pairs):
-        repeated = Counter(key for key, _ in pairs).most_common(1)[0][0]
+        [(repeated, _)] = Counter(key for key, _ in pairs).most_common(1)
         where = f"the keyframe at {shorten(str(mapping['at_s']))} s" if "at_s" in mapping else "one object"
         raise ValueError(f"the key '{shorten(repeated)}' appears twice in {where}; keep one")
     return mapping

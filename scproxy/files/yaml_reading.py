@@ -29,7 +29,9 @@ class _Loader(yaml.SafeLoader):
 
 def _whole_number(loader: _Loader, node: yaml.ScalarNode) -> int:
     digits = loader.construct_scalar(node).replace("_", "")
-    return int(digits, 10 if digits.lstrip("+-").isdigit() else 0)
+    if digits.lstrip("+-").isdigit():
+        return int(digits, base=10)
+    return int(digits, base=0)  # Its prefix names the base.
 
 
 _Loader.add_constructor(_TAG + "int", _whole_number)
@@ -59,8 +61,10 @@ def _measure(node: yaml.Node, sizes: dict[int, int]) -> int:
     """How many values a node stands for once aliases are expanded. Checks keys on the way."""
     if id(node) not in sizes:
         sizes[id(node)] = MAX_YAML_VALUES + 1  # An alias inside its own anchor never ends.
-        children = node.value if isinstance(node, yaml.SequenceNode) else []
-        if isinstance(node, yaml.MappingNode):
+        children = []
+        if isinstance(node, yaml.SequenceNode):
+            children = node.value
+        elif isinstance(node, yaml.MappingNode):
             _check_keys([key for key, _ in node.value])
             children = [child for pair in node.value for child in pair]
         sizes[id(node)] = 1 + sum(_measure(child, sizes) for child in children)

@@ -3,7 +3,7 @@
 import math
 from collections import deque
 from collections.abc import Iterable
-from typing import IO, Any
+from typing import IO, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -15,63 +15,126 @@ from scproxy.protocol.lines import join
 from scproxy.protocol.stream import Command, Switch
 from scproxy.recording.blocks import Block, ByChannel
 from scproxy.recording.encoding import BY_PROXY, COMMAND, OWN_CONNECTION, encode_event, encode_line, wire_prefix
-from scproxy.recording.events import Ended, Exchange, WireLine
+from scproxy.recording.events import Ended, WireLine
 from scproxy.recording.reader import Recording
 from scproxy.sources.program import Program
 from scproxy.timeline.samples import Timeline, to_microsecond
 
 _CLIENT = 1
 _LINES_PER_WRITE = 1000
+_MICROSECOND = 1e-6
+
+
+class _Mark(NamedTuple):
+    """A note or a jump, as the event that it becomes."""
+
+    t: float
+    kind: str
+    details: dict[str, str]
 
 
 class RecordingOutput:
     """Lines come out in time order. A command that is delayed holds back the lines that follow it."""
 
-    def __init__(self, file: IO[bytes], engine: Engine, shift: float) -> None:
+    def __init__(self, file: IO[bytes], engine: Engine, *, shift: float) -> None:
         """A time on the source's clock plus `shift` is a time in the new recording."""
-        self._file, self._engine, self._shift = file, engine, shift
+        self._file = file
+        self._engine = engine
+        self._shift = shift
         self._lines: list[bytes] = []
         # Each held command, and after it the lines that wait for it.
         self._waiting: deque[list[bytes]] = deque()
-        self._not_before, self._latest = -math.inf, shift
+        # When the last held command was released.
+        self._not_before = -math.inf
+        # In a copy, the latest time of the blocks that are done.
+        self._latest = shift
         self.samples = 0
 
     def play(self, program: Program, outline: Timeline) -> None:
         """Write the commands on one connection, without replies, and the notes and jumps among them."""
-        start, end = program.start, program.end
-        marks = [(t, "note", {"text": text}) for t, text in outline.notes] + [(t, "jump", {}) for t in outline.jumps]
-        coming = deque(sorted((mark for mark in marks if start <= mark[0] <= end), key=lambda mark: mark[0]))
-        self._carry_out(self._engine.take_over(start))
-        for command in program.commands(start, 1):
-            while coming and coming[0][0] <= command.t:
-                self._mark(*coming.popleft())
-            self.samples += command.channel is not None
+        marks = _marks_between(outline, program.start, program.end)
+        self._carry_out(self._engine.take_over(program.start))
+        for command in program.commands(program.start, speed=1):
+            while marks and marks[0].t <= command.t:
+                self._write_mark(marks.popleft())
             if len(self._lines) > _LINES_PER_WRITE:
                 self._flush()
-                progress.report("writing", command.t + self._shift, end + self._shift)
+                progress.report("writing", command.t + self._shift, program.end + self._shift)
+            is_injection = command.channel is not None
+            if is_injection:
+                self.samples += 1
             prefix = wire_prefix(command.t + self._shift, _CLIENT, COMMAND)
-            self._feed(command, encode_line(prefix, command.line, is_json=command.channel is not None)[:-1])
-        while coming:
-            self._mark(*coming.popleft())
-        self._finish(end)
+            self._feed(command, encode_line(prefix, command.line, is_json=is_injection)[:-1])
+        for mark in marks:
+            self._write_mark(mark)
+        self._finish(program.end)
 
     def copy(self, recording: Recording) -> None:
         """Write a whole recording line by line, so that all a fault does not touch stays as it is."""
-        first_line, channels = math.inf, self._engine.channels
+        first_line = math.inf
         for block in recording.blocks():
-            if first_line == math.inf and (first := block.first_injection()):
-                first_line = first.line
-            played = _played(block, first_line)
-            self.samples += sum(len(group) for channel, group in played.items() if channel)
-            played = {channel: group for channel, group in played.items() if group and channel in channels}
-            latest = max(self._latest, block.latest_t)
-            if self._engine.is_steady_until(latest - self._shift + 1e-6):
-                self._copy_by_channel(block, played)
-            else:
-                self._copy_in_order(block, {each.line: each for group in played.values() for each in group})
-            self._latest = latest
-            self._flush()
+            if first_line == math.inf:
+                first = block.first_injection()
+                first_line = first.line if first else math.inf
+            self._copy_block(block, _played(block, first_line))
         self._finish(to_microsecond(self._latest - self._shift))
+
+    def _copy_block(self, block: Block, played: ByChannel) -> None:
+        self.samples += sum(len(group) for channel, group in played.items() if channel)
+        faulted = {channel: group for channel, group in played.items() if group and channel in self._engine.channels}
+        latest = max(self._latest, block.latest_t)
+        if self._engine.is_steady_until(latest - self._shift + _MICROSECOND):
+            self._copy_by_channel(block, faulted)
+        else:
+            self._copy_in_order(block, faulted)
+        self._latest = latest
+        self._flush()
+
+    def _copy_by_channel(self, block: Block, faulted: ByChannel) -> None:
+        """Several times as quick, since the lines that no fault can touch need no thought."""
+        lines = [each.stored for each in block.events]
+        first_line = block.events[0].line
+        for channel, group in faulted.items():
+            never_going_back = np.maximum.accumulate(np.maximum([each.t for each in group], self._latest))
+            times = (never_going_back - self._shift).round(6).tolist()
+            sent = [each.wire(original=False) for each in group]
+            fates = self._engine.feed_channel(channel, times, sent)
+            for exchange, fate in zip(group, fates, strict=True):
+                lines[exchange.line - first_line] = _marked(exchange.stored, fate, was_changed=exchange.changed)
+        for event in reversed(block.others):
+            if type(event) is Ended:
+                del lines[event.line - first_line]
+        self._lines += lines
+
+    def _copy_in_order(self, block: Block, faulted: ByChannel) -> None:
+        by_line = {each.line: each for group in faulted.values() for each in group}
+        latest = self._latest
+        for event in block.events:
+            if exchange := by_line.get(event.line):
+                latest = max(latest, exchange.t)
+                t = to_microsecond(latest - self._shift)
+                command = Command(t, exchange.asked.channel, exchange.wire(original=False))
+                self._feed(command, exchange.stored, was_changed=exchange.changed)
+            elif type(event) is not Ended:
+                t = event.t - self._shift
+                if self._engine.due <= t:
+                    self._carry_out(self._engine.advance(t - _MICROSECOND))
+                belongs_to_a_connection = bool(event.conn) or isinstance(event, WireLine)
+                self._write(event.stored, event.t, follows=belongs_to_a_connection)
+
+    def _feed(self, command: Command, stored: bytes, *, was_changed: bool = False) -> None:
+        """`stored` is the command's line in a recording."""
+        result = self._engine.feed(command)
+        if result.before:
+            self._carry_out(result.before)
+        if result.fate:
+            line = _marked(stored, result.fate, was_changed=was_changed)
+            if type(result.fate) is Held:
+                self._waiting.append([line])
+            else:
+                self._write(line, command.t + self._shift, follows=True)
+        if result.after:
+            self._carry_out(result.after)
 
     def _carry_out(self, outcomes: Iterable[Outcome]) -> None:
         """Those that are not about a command of the source."""
@@ -83,54 +146,20 @@ class RecordingOutput:
                 for line in self._waiting.popleft():
                     self._write(line, -math.inf)
             elif isinstance(outcome, Send | Held):
-                # On a connection of their own, so that the replies of the source still pair up.
-                t = outcome.t + self._shift
-                line = encode_line(wire_prefix(t, OWN_CONNECTION, COMMAND), outcome.line, BY_PROXY)[:-1]
-                if isinstance(outcome, Send):
-                    self._write(line, t)
-                else:
-                    self._waiting.append([line])
+                self._write_added(outcome)
 
-    def _copy_by_channel(self, block: Block, played: ByChannel) -> None:
-        """Several times as quick, since the lines that are not played need no thought."""
-        lines, first = [each.stored for each in block.events], block.events[0].line
-        for channel, group in played.items():
-            times = np.maximum.accumulate(np.maximum([each.t for each in group], self._latest)) - self._shift
-            sent = [each.wire(original=False) for each in group]
-            fates = self._engine.feed_channel(channel, times.round(6).tolist(), sent)
-            for each, fate in zip(group, fates, strict=True):
-                lines[each.line - first] = _marked(each.stored, fate, each.sent)
-        for event in reversed(block.others):
-            if type(event) is Ended:
-                del lines[event.line - first]
-        self._lines += lines
+    def _write_added(self, added: Send | Held) -> None:
+        """On a connection of their own, so that the replies of the source still pair up."""
+        t = added.t + self._shift
+        line = encode_line(wire_prefix(t, OWN_CONNECTION, COMMAND), added.line, BY_PROXY)[:-1]
+        if isinstance(added, Held):
+            self._waiting.append([line])
+        else:
+            self._write(line, t)
 
-    def _copy_in_order(self, block: Block, played: dict[int, Exchange]) -> None:
-        engine, origin, latest = self._engine, self._shift, self._latest
-        for event in block.events:
-            if each := played.get(event.line):
-                latest = max(latest, each.t)
-                command = Command(to_microsecond(latest - origin), each.asked.channel, each.wire(original=False))
-                self._feed(command, each.stored, each.sent)
-            elif type(event) is not Ended:
-                if engine.due <= event.t - origin:
-                    self._carry_out(engine.advance(event.t - origin - 1e-6))
-                self._write(event.stored, event.t, follows=bool(event.conn) or isinstance(event, WireLine))
-
-    def _feed(self, command: Command, stored: bytes, earlier_fault: object = None) -> None:
-        result = self._engine.feed(command)
-        if result.before:
-            self._carry_out(result.before)
-        if type(fate := result.fate) is Held:
-            self._waiting.append([_marked(stored, fate, earlier_fault)])
-        elif fate:
-            self._write(_marked(stored, fate, earlier_fault), command.t + self._shift, follows=True)
-        if result.after:
-            self._carry_out(result.after)
-
-    def _mark(self, t: float, kind: str, details: dict[str, str]) -> None:
-        self._carry_out(self._engine.advance(t, idle=False))
-        self._write_event(t, kind, **details)
+    def _write_mark(self, mark: _Mark) -> None:
+        self._carry_out(self._engine.advance(mark.t, idle=False))
+        self._write_event(mark.t, mark.kind, **mark.details)
 
     def _write_event(self, t: float, kind: str, **details: Any) -> None:
         self._write(encode_event(t + self._shift, kind, **details)[:-1], t + self._shift)
@@ -139,8 +168,10 @@ class RecordingOutput:
         """`t` is the time that the line states. One that `follows` stays behind the commands before it."""
         if follows and self._waiting:
             self._waiting[-1].append(line)
+        elif t < self._not_before:
+            self._lines.append(restamped(line, self._not_before))
         else:
-            self._lines.append(line if t >= self._not_before else restamped(line, self._not_before))
+            self._lines.append(line)
 
     def _flush(self) -> None:
         self._file.write(join(self._lines))
@@ -150,6 +181,13 @@ class RecordingOutput:
         self._carry_out(self._engine.finish(end))
         self._write_event(end, "end")
         self._flush()
+
+
+def _marks_between(outline: Timeline, start: float, end: float) -> deque[_Mark]:
+    marks = [_Mark(note.t, "note", {"text": note.text}) for note in outline.notes]
+    marks += [_Mark(t, "jump", {}) for t in outline.jumps]
+    marks.sort(key=lambda mark: mark.t)
+    return deque(mark for mark in marks if start <= mark.t <= end)
 
 
 def _played(block: Block, first_line: float) -> ByChannel:
@@ -165,17 +203,23 @@ def _played(block: Block, first_line: float) -> ByChannel:
     }
 
 
-def _marked(stored: bytes, fate: Send | Held | Dropped, earlier_fault: object) -> bytes:
+def _marked(stored: bytes, fate: Send | Held | Dropped, *, was_changed: bool) -> bytes:
     """A command's line with its fate, which takes the place of what an earlier fault made of it."""
-    if not (mark := fault_mark(fate)):
+    mark = fault_mark(fate)
+    if not mark:
         return stored
-    return (_rebuilt(stored, sent=None) if earlier_fault else stored).rstrip()[:-1] + mark + b"}"
+    if was_changed:
+        stored = _rebuilt(stored, sent=None)
+    return stored.rstrip()[:-1] + mark + b"}"
 
 
 def restamped(stored: bytes, t: float) -> bytes:
+    """A recording's line with another time."""
     if stored.startswith(b'{"t":'):
         return b'{"t":%.6f%b' % (t, stored[stored.index(b",") :])
-    return _rebuilt(stored, t=round(t, 6)) if stored.strip() else stored
+    if not stored.strip():
+        return stored
+    return _rebuilt(stored, t=round(t, 6))
 
 
 def _rebuilt(stored: bytes, **changes: float | None) -> bytes:

@@ -1,1 +1,1 @@
-"""Recordings, scenarios, traces and routes behind one interface; and the faults of a run, as users name them."""
+"""Recordings, scenarios, traces and routes behind one interface."""

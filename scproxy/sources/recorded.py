@@ -15,18 +15,20 @@ from scproxy.protocol.stream import Command
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Exchange
 from scproxy.recording.reader import Recording
-from scproxy.sources.source import EVERY_CHANNEL, Channels, Omission, Source
+from scproxy.sources.omissions import Omission
+from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.sources.survey import Survey
 from scproxy.text import count
 from scproxy.timeline.collector import Collector, as_travel
-from scproxy.timeline.editing import moved
 from scproxy.timeline.interpolator import values_at
+from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import BEARING, SPEED, Series, Timeline, to_microsecond
+from scproxy.timeline.samples import BEARING, LAT, LNG, SPEED, Series, Timeline, to_microsecond
 from scproxy.timeline.ticks import merge
 
 # Small enough that reading the next block never makes a replay late.
 _PLAY_BYTES = 8 * 1024
+# How many commands get their derived motion at once.
 _EDIT_COMMANDS = 256
 
 
@@ -34,7 +36,8 @@ class RecordingSource(Source):
     """The file is not read until something is asked of it, and then no more closely than that needs."""
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
-        super().__init__(Timeline({}, 0, {}), name=path.resolve().name, kind="recording", paths=[path], options=options)
+        unread = Timeline(channels={}, duration=0, ticks_ms={})
+        super().__init__(unread, name=path.resolve().name, kind="recording", paths=[path], options=options)
         self.recording = Recording(path)
 
     def read(self, *listeners: Callable[[Block], object], samples: bool = True) -> Survey:
@@ -59,67 +62,71 @@ class RecordingSource(Source):
 
     @property
     def omissions(self) -> dict[Omission, int]:
-        return dict(+self.survey.omissions)
+        return {reason: number for reason, number in self.survey.omissions.items() if number}
 
     def read_samples(self) -> Timeline:
-        return (self.survey if "survey" in vars(self) and self.survey.has_samples else self.read()).timeline
+        has_been_read = "survey" in vars(self)
+        if not (has_been_read and self.survey.has_samples):
+            self.read()
+        return self.survey.timeline
+
+    def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
+        recorded = self._recorded_commands(start, end, channels)
+        derived_channels = self.outline.keyframed.intersection(channels)
+        if not derived_channels:
+            return recorded
+        return merge([recorded, super().commands(start, end, derived_channels)])
 
     def _edited(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
-        options, track = self.options, timeline.track
-        if track and (options.derive_motion or options.derive_sensors or natural_speed):
-            track = as_travel(track, options.hold_after, slow_too=natural_speed is not None).stepping_at(timeline.jumps)
+        options = self.options
+        needs_motion = options.derive_motion or options.derive_sensors or natural_speed
+        if timeline.track and needs_motion:
+            track = as_travel(timeline.track, options.hold_after, slow_too=natural_speed is not None)
+            track = track.stepping_at(timeline.jumps)
             timeline = replace(timeline, channels=timeline.channels | {LOCATION: track})
         return super()._edited(timeline, natural_speed=natural_speed)
 
-    def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
-        recorded = self._from(start, end, channels)
-        derived = self.outline.keyframed.intersection(channels)
-        return merge([recorded, super().commands(start, end, derived)]) if derived else recorded
-
-    def _from(self, start: float, end: float, channels: Channels) -> Iterator[Command]:
-        first = self.survey.bookmark_at(start)
-        earlier = {block for channel, block in self.survey.bookmarks[first].latest.items() if channel in channels}
-        state_blocks = (self._played(block, block + 1, math.inf, channels) for block in sorted(earlier))
-        commands: Iterator[Command] = chain(*state_blocks, self._played(first, None, end, channels))
+    def _recorded_commands(self, start: float, end: float, channels: Channels) -> Iterator[Command]:
+        first_block = self.survey.bookmark_at(start)
+        # Of the blocks before that, only the last to write to each channel matters.
+        last_writes = self.survey.bookmarks[first_block].last_writes
+        earlier_blocks = sorted({block for channel, block in last_writes.items() if channel in channels})
+        earlier = [self._commands_in(block, block + 1, math.inf, channels) for block in earlier_blocks]
+        commands: Iterator[Command] = chain(*earlier, self._commands_in(first_block, None, end, channels))
         if self.options.derive_motion:
             commands = self._with_motion(commands)
+        yield from _opening_at(start, commands)
 
-        state: dict[str | None, bytes] = {}
-        opening: list[Command] = []
-        for command in commands:
-            if command.t < start:
-                state[command.channel] = command.line
-                continue
-            opening.append(command)
-            if command.t > start:
-                break
-            state.pop(command.channel, None)
-        yield from (Command(start, name, line, restated=True) for name, line in state.items() if name)
-        yield from opening
-        yield from commands
-
-    def _played(self, first: int, stop: int | None, end: float, channels: Channels) -> Iterator[Command]:
-        """The commands of the blocks from `first` to before `stop`, up to the time `end`."""
-        survey, original = self.survey, self.options.original
-        origin, skipped, bookmark = survey.origin, survey.skipped, survey.bookmarks[first]
-        stop_line = math.inf if stop is None else survey.bookmarks[stop].line
-        latest, is_moved = max(bookmark.t, origin), self.options.move_to is not None
+    def _commands_in(
+        self, first_block: int, stop_block: int | None, end: float, channels: Channels
+    ) -> Iterator[Command]:
+        """The commands of the blocks from `first_block` to before `stop_block`, up to the time `end`."""
+        survey = self.survey
+        origin = survey.origin
+        original = self.options.original
+        is_moved = self.options.move_to is not None
+        bookmark = survey.bookmarks[first_block]
+        stop_line = math.inf if stop_block is None else survey.bookmarks[stop_block].line
+        latest = max(bookmark.t, origin)  # Time never goes back, whatever the file says.
         for _, events in self.recording.events_from(bookmark.offset, bookmark.line, _PLAY_BYTES):
-            for each in events:
-                if each.line >= stop_line:
+            for event in events:
+                if event.line >= stop_line:
                     return
-                if not isinstance(each, Exchange) or each.line < survey.first_line:
+                if not isinstance(event, Exchange) or event.line < survey.first_line:
                     continue
-                latest = max(latest, each.t)
-                if (t := to_microsecond(latest - origin)) > end:
+                latest = max(latest, event.t)
+                t = to_microsecond(latest - origin)
+                if t > end:
                     return
-                if each.line in skipped or each.is_blank:
+                if event.line in survey.skipped or event.is_blank:
                     continue
-                if (channel := (each.asked if original else each.sent or each.asked).channel) in channels:
-                    line = each.wire(original=original)
-                    if is_moved and channel == LOCATION:
-                        line = self._moved(line, each.line)
-                    yield Command(t, channel, line)
+                channel = event.sent.channel if event.sent and not original else event.asked.channel
+                if channel not in channels:
+                    continue
+                line = event.wire(original=original)
+                if is_moved and channel == LOCATION:
+                    line = self._moved(line, event.line)
+                yield Command(t, channel, line)
 
     @cached_property
     def _moved_track(self) -> Series:
@@ -130,24 +137,53 @@ class RecordingSource(Source):
             for channel, exchanges, values in block.injections(original=self.options.original):
                 if channel == LOCATION:
                     collector.add(channel, [each.line for each in exchanges], values)
-        lines, table = collector.take()[LOCATION]
-        track = Series(LOCATION, lines, table, np.ones(len(lines), bool))
-        return moved(Timeline({LOCATION: track}, 0, {}), *self.options.move_to).channels[LOCATION]
+        line_numbers, fixes = collector.take()[LOCATION]
+        track = Series(LOCATION, line_numbers, fixes, held=np.ones(len(fixes), bool))
+        timeline = Timeline(channels={LOCATION: track}, duration=0, ticks_ms={})
+        return moved(timeline, *self.options.move_to).channels[LOCATION]
 
-    def _moved(self, line: bytes, number: int) -> bytes:
-        lat, lng = self._moved_track.values[self._moved_track.t.searchsorted(number), :2].tolist()
-        return line if math.isnan(lat) else orjson.dumps(orjson.loads(line) | {"lat": lat, "lng": lng})
+    def _moved(self, line: bytes, line_number: int) -> bytes:
+        track = self._moved_track
+        lat, lng = track.values[track.t.searchsorted(line_number), LAT : LNG + 1].tolist()
+        if math.isnan(lat):
+            return line
+        return orjson.dumps(orjson.loads(line) | {"lat": lat, "lng": lng})
 
     def _with_motion(self, commands: Iterator[Command]) -> Iterator[Command]:
         """Each fix takes the speed and bearing that it lacks from the edited timeline."""
         track = self.whole.track
         while batch := list(islice(commands, _EDIT_COMMANDS)):
-            fixes = [each for each in batch if each.channel == LOCATION]
-            rows = values_at(track, np.array([each.t for each in fixes]).clip(track.t[0])).tolist() if track else []
-            for command, row in zip(fixes, rows, strict=True):
-                motion = {"speed_mps": row[SPEED], "bearing_deg": row[BEARING]}
-                fix = orjson.loads(command.line)
-                lacking = {key: value for key, value in motion.items() if key not in fix and not math.isnan(value)}
-                if lacking and not is_loss(fix):
-                    command.line = orjson.dumps(fix | lacking)
+            if track:
+                fixes = [each for each in batch if each.channel == LOCATION]
+                times = np.array([each.t for each in fixes]).clip(track.t[0])
+                for command, row in zip(fixes, values_at(track, times).tolist(), strict=True):
+                    command.line = _completed(command.line, speed_mps=row[SPEED], bearing_deg=row[BEARING])
             yield from batch
+
+
+def _opening_at(start: float, commands: Iterator[Command]) -> Iterator[Command]:
+    """The commands from `start` on. Those before it shrink to the last value of each channel, sent at `start`."""
+    state: dict[str | None, bytes] = {}
+    opening: list[Command] = []
+    for command in commands:
+        if command.t < start:
+            state[command.channel] = command.line
+            continue
+        opening.append(command)
+        if command.t > start:
+            break
+        state.pop(command.channel, None)
+    for channel, line in state.items():
+        if channel:
+            yield Command(start, channel, line, restated=True)
+    yield from opening
+    yield from commands
+
+
+def _completed(line: bytes, **fields: float) -> bytes:
+    """A fix with those of these fields that it lacks."""
+    fix = orjson.loads(line)
+    lacking = {key: value for key, value in fields.items() if key not in fix and not math.isnan(value)}
+    if not lacking or is_loss(fix):
+        return line
+    return orjson.dumps(fix | lacking)

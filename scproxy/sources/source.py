@@ -4,44 +4,27 @@ import logging
 from collections.abc import Collection, Iterable, Iterator
 from copy import copy
 from dataclasses import replace
-from enum import StrEnum
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Self
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.stream import Command
-from scproxy.text import count, printable
-from scproxy.timeline.editing import crop, moved, moved_beside
+from scproxy.sources.detect import Kind
+from scproxy.sources.omissions import Omission as Omission  # noqa  MOVED
+from scproxy.text import printable
+from scproxy.timeline.editing import crop
+from scproxy.timeline.moving import moved, moved_beside
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 from scproxy.timeline.ticks import tick_commands
 
 log = logging.getLogger(__name__)
 
-Kind = Literal["recording", "scenario", "trace", "route"]
+# None stands for the commands that are no injection.
 Channels = Collection[str | None]
 EVERY_CHANNEL: Channels = frozenset([*CHANNELS, None])
-
-
-class Omission(StrEnum):
-    """Why something that a source holds is not in an output. The values are the keys of `left_out`."""
-
-    REFUSED = "refused command"
-    UNFINISHED = "command without a newline"
-    TOO_LONG = "oversized line"
-    DROPPED = "dropped command"
-    INVALID = "invalid command"
-    SUPERSEDED = "superseded command"
-    WIFI = "wifi command"
-    CELL = "cell command"
-    SENSOR_ACCURACY = "sensor accuracy value"
-    UNKNOWN_FIELD = "unknown field"
-    READING = "sensor reading"
-
-    def counted(self, number: int) -> str:
-        return count(number, self.value, "commands without a newline" if self is Omission.UNFINISHED else "")
 
 
 class Source:
@@ -58,13 +41,19 @@ class Source:
         options: ReadOptions | None = None,
         notices: Iterable[str] = (),
     ) -> None:
-        self._as_read, self.kind, self.format, self.options = timeline, kind, format or kind, options or ReadOptions()
+        self._as_read = timeline
+        self.kind = kind
+        self.format = format or kind
+        self.options = options or ReadOptions()
         # For use inside other files, so it reveals no folders.
         self.name = printable(name)
-        self.paths, self._label = [path.absolute() for path in paths], " + ".join(map(str, paths)) or self.name
+        self.paths = [path.absolute() for path in paths]
+        # For messages: the paths as the user gave them.
+        self._label = " + ".join(map(str, paths)) or self.name
         # What reading had to leave out or assume. Each is logged as a warning too.
         self.notices: list[str] = []
-        if (end := self.options.end) is not None and end < self.options.start:
+        end = self.options.end
+        if end is not None and end < self.options.start:
             raise InputError(f"--end ({end:g} s) is before --start ({self.options.start:g} s)")
         self._tell(notices)
 
@@ -93,6 +82,7 @@ class Source:
 
     @property
     def span(self) -> tuple[float, float]:
+        """Where the chosen part begins and ends, on the source's own clock."""
         return self.span_within(self.outline.duration)
 
     @property
@@ -121,27 +111,38 @@ class Source:
     def with_timeline(self, timeline: Timeline) -> "Source":
         """A source like this one, with other samples."""
         other = Source(timeline, name=self.name, kind=self.kind, format=self.format, options=self.options)
-        other.paths, other._label, other.notices = self.paths, self._label, self.notices
+        other.paths = self.paths
+        other._label = self._label
+        other.notices = self.notices
         return other
 
     def beside(self, leader: "Source") -> Self:
         """Moved along with another source, so that the two stay as far apart as they were."""
-        if not (place := leader.options.move_to):
+        if not leader.options.move_to:
             return self
-        own, leading = (source.read_samples().first_fix for source in (self, leader))
-        return self.with_options(replace(self.options, move_to=own and leading and moved_beside(own, leading, place)))
+        own_start = self.read_samples().first_fix
+        leaders_start = leader.read_samples().first_fix
+        place = None
+        if own_start and leaders_start:
+            place = moved_beside(own_start, leaders_start, leader.options.move_to)
+        return self.with_options(replace(self.options, move_to=place))
 
     def span_within(self, duration: float) -> tuple[float, float]:
         """--start and --end in a source of this length."""
-        start, end = max(self.options.start, 0), self.options.end
+        start = max(self.options.start, 0)
+        end = self.options.end
         if start > duration:
             raise InputError(f"--start ({start:g} s) is past the end of {self}, at {duration:g} s")
-        if end is not None and end < 0:
+        if end is None:
+            return start, duration
+        if end < 0:
             raise InputError(f"--end ({end:g} s) is before the first injection of {self}, which is at 0 s")
-        return start, duration if end is None else min(end, duration)
+        return start, min(end, duration)
 
     def _edited(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
-        options, own = self.options, set(timeline.channels)
+        """With the values that the options change or derive."""
+        options = self.options
+        own_channels = set(timeline.channels)
         try:
             if options.move_to:
                 timeline = moved(timeline, *options.move_to)
@@ -156,7 +157,8 @@ class Source:
         except InputError as error:
             raise error.about(self) from None
         name = timeline.name or Path(self.name.removesuffix(".gz")).stem
-        return replace(timeline, name=name, keyframed=timeline.keyframed | (timeline.channels.keys() - own))
+        derived_channels = timeline.channels.keys() - own_channels
+        return replace(timeline, name=name, keyframed=timeline.keyframed | derived_channels)
 
     def _tell(self, notices: Iterable[str]) -> None:
         for notice in notices:
