@@ -6,7 +6,7 @@ The names in `__all__` are the public API. Each is imported at first use, so tha
 import importlib
 from typing import TYPE_CHECKING, Any
 
-__version__ = "0.3.0"
+__version__ = "0.4.0"
 
 if TYPE_CHECKING:
     from scproxy.api.agent import Agent

@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from scproxy.api.loading import StrPath, load
-from scproxy.errors import InvalidDocumentError
+from scproxy.errors import InputError, InvalidDocumentError
 from scproxy.files.access import YAML_SUFFIXES, read_bytes
 from scproxy.files.documents import is_plan, read_document
 from scproxy.scenario.document import read_scenario
@@ -13,6 +13,7 @@ from scproxy.scenario.model import scenario_schema
 from scproxy.sources.detect import detect_kind
 
 DocumentKind = Literal["scenario", "plan", "route"]
+_OTHER_SOURCES = {"recording": "a recording", "trace": "a field trace"}
 
 
 @dataclass(frozen=True)
@@ -41,6 +42,7 @@ def validate(path: StrPath) -> Validation:
             else:
                 _, warnings = read_scenario(document, str(file), advise=True)
     except InvalidDocumentError as error:
+        _refuse_other_sources(file)
         return Validation(kind, errors=error.problems, warnings=[])
     return Validation(kind, errors=[], warnings=warnings)
 
@@ -55,6 +57,21 @@ def json_schema(kind: DocumentKind) -> dict[str, Any]:
 def _is_route(file: Path) -> bool:
     # An empty object is Google's way to say that there is no route, but here it is more likely a scenario's start.
     return detect_kind(file, None) == "route" and read_bytes(file).strip() != b"{}"
+
+
+def _refuse_other_sources(file: Path) -> None:
+    """A recording or a field trace is no broken scenario, and the errors of one would mislead."""
+    try:
+        kind = detect_kind(file, None)
+        if kind not in _OTHER_SOURCES:
+            return
+        load(file)
+    except InputError:
+        return
+    raise InputError(
+        f"{file} is {_OTHER_SOURCES[kind]}, and validate checks scenarios, fault plans and routes; "
+        f"check it with `scproxy lint {file}`"
+    )
 
 
 def _check_plan(document: Any, file: Path) -> None:

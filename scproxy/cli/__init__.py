@@ -12,6 +12,7 @@ from scproxy import __version__
 from scproxy.cli import console, windows
 from scproxy.cli.signals import end_like_ctrl_c
 from scproxy.errors import InputError, ScproxyError
+from scproxy.text import unknown_choice
 
 # Each is in the module of its name.
 COMMANDS = (
@@ -47,6 +48,15 @@ class _LazyGroup(click.Group):
         module = importlib.import_module(f"scproxy.cli.{cmd_name}")
         command: click.Command = getattr(module, cmd_name)
         return command
+
+    def resolve_command(
+        self, ctx: click.Context, args: list[str]
+    ) -> tuple[str | None, click.Command | None, list[str]]:
+        name = args[0]
+        is_a_name = not name.startswith("-") and not ctx.resilient_parsing
+        if is_a_name and name not in COMMANDS:
+            raise InputError(unknown_choice("command", name, COMMANDS))
+        return super().resolve_command(ctx, args)
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

@@ -1,3 +1,4 @@
+import logging
 import subprocess
 import sys
 import tempfile
@@ -54,6 +55,7 @@ def demo(folder: Path | None) -> None:
 
 def _record_drive(recording: Path) -> None:
     """A replay plays the part of the client."""
+    logging.getLogger("scproxy").setLevel(logging.WARNING)  # What that replay does is no part of the step.
     with Proxy(recording, to="sim") as proxy:
         with Replay(route(_DRIVE), to=proxy.address, rate=20) as client:
             client.play_until("tunnel")
@@ -64,7 +66,9 @@ def _record_drive(recording: Path) -> None:
 
 
 def _run_step(command: str, folder: Path) -> None:
-    step = subprocess.run([sys.executable, "-m", "scproxy", *command.split()], cwd=folder, check=False)
+    arguments = [sys.executable, "-m", "scproxy", *command.split()]
+    # A step is over before anyone could steer it, so it gets no keyboard.
+    step = subprocess.run(arguments, cwd=folder, stdin=subprocess.DEVNULL, check=False)
     if step.returncode:
         raise ScproxyError(f"the demo stopped, because `scproxy {command}` ended with code {step.returncode}")
 

@@ -6,22 +6,20 @@ import sys
 import threading
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
-from typing import Any, TextIO
+from typing import TYPE_CHECKING, Any, TextIO
 
 from scproxy.cli.console import Line, LogHandler, render
 from scproxy.text import count
+
+if TYPE_CHECKING:
+    from scproxy.cli.prompt import Prompt
 
 # Past this many texts that the terminal has not taken, new ones are skipped.
 _MAX_WAITING = 2000
 # How long the end of a command waits for the terminal to take the rest.
 _CLOSING_S = 0.5
 
-_UP = "\x1b[A"
 _ERASE_LINE = "\r\x1b[K"
-_SAVE_CURSOR = "\x1b7"
-_RESTORE_CURSOR = "\x1b8"
-# The line where the user types, and the status above it.
-_ERASE_STATUS = _ERASE_LINE + _UP + _ERASE_LINE
 
 
 class Printer:
@@ -32,9 +30,17 @@ class Printer:
         # None ends the thread.
         self._waiting: queue.SimpleQueue[str | None] = queue.SimpleQueue()
         self._skipped = 0
+        self._prompt: Prompt | None = None
+        # The last line on the screen, where there is no prompt.
         self._status = ""
         self._thread = threading.Thread(target=self._write_all, daemon=True)
         self._thread.start()
+
+    def print_above(self, prompt: "Prompt") -> None:
+        """From now on, if this prints to the terminal."""
+        if self._stream.isatty():
+            self.show_status("")
+            self._prompt = prompt
 
     def print(self, lines: Sequence[Line]) -> None:
         if not lines:
@@ -48,27 +54,22 @@ class Printer:
             self._skipped = 0
         text = "".join(render(line, self._stream) + "\n" for line in lines)
         if self._status:
-            text = f"{_ERASE_STATUS}{text}{self._status}\n"
+            text = _ERASE_LINE + text + self._status
         self._waiting.put(text)
 
     def show_status(self, status: str) -> None:
-        """Keep one line, such as a progress bar, just above the one where the user types. Only for a terminal."""
+        """Keep one line, such as a progress bar, below all that is printed. Only for a terminal."""
+        if self._prompt:
+            self._prompt.show_status(status)
+            return
         is_behind = not self._waiting.empty()
         if status == self._status or (status and is_behind):
             return
-
-        if not status:
-            self._waiting.put(_ERASE_STATUS)
-        elif self._status:
-            self._waiting.put(f"{_SAVE_CURSOR}{_UP}{_ERASE_LINE}{status}{_RESTORE_CURSOR}")
-        else:
-            self._waiting.put(f"{status}\n")
+        self._waiting.put(_ERASE_LINE + status)
         self._status = status
 
-    def erase_typed_line(self) -> None:
-        """Undo the move that Enter made, so that the status stays where it is."""
-        if self._status:
-            self._waiting.put(_UP + _ERASE_LINE)
+    def erase_typed_line(self) -> None:  # noqa  MOVED
+        pass  # noqa  MOVED
 
     def close(self) -> None:
         self.show_status("")
@@ -79,6 +80,8 @@ class Printer:
         # Past the stream's buffer, whose lock would keep Python from exiting while a write is blocked.
         raw: Any = getattr(self._stream.buffer, "raw", self._stream.buffer)
         for text in iter(self._waiting.get, None):
+            if self._prompt and self._prompt.print_above(text):
+                continue
             data = text.encode(self._stream.encoding, errors="backslashreplace")
             with suppress(OSError):
                 _write_whole(raw, data)

@@ -1,7 +1,8 @@
 import sys
+from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 import orjson
@@ -9,11 +10,12 @@ import trio
 
 from scproxy.api.proxying import Proxy
 from scproxy.cli import flags
+from scproxy.cli.completions import completions
 from scproxy.cli.descriptors import allow_many_connections
 from scproxy.cli.page_opening import announce_page
 from scproxy.cli.printer import Printer, background_messages
 from scproxy.cli.signals import stop_signals
-from scproxy.cli.typed_lines import on_typed_line
+from scproxy.cli.typed_lines import can_type, typed_lines
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError
@@ -21,10 +23,11 @@ from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import PROXY_PORT
 from scproxy.text import count
 
-_KEYS = (
-    "type goto LAT,LNG, travel LAT,LNG... [SPEED], wait TIME, halt, lose, recover, then ACTION, undo, or a note; "
-    "Ctrl-C stops"
-)
+if TYPE_CHECKING:
+    from scproxy.cli.live_view import LiveView
+
+_KEYS = "type a note, or an action such as goto LAT,LNG; Tab lists them; Ctrl-C stops"
+_ACTIONS = ("goto", "travel", "wait", "halt", "lose", "recover", "then", "undo", "note", "start", "stop", "status")
 
 
 @click.command()
@@ -52,34 +55,60 @@ def record(output: Path | None, quiet: bool, ignore: list[str], faults: dict[str
     """
     allow_many_connections()
     with ExitStack() as stack:
-        messages, view = stack.enter_context(background_messages()), None
-        if not quiet:
-            from scproxy.cli.live_view import LiveView
-
-            view = LiveView(stack.enter_context(closing(Printer(sys.stdout))), ignore)
+        messages = stack.enter_context(background_messages())
+        traffic = stack.enter_context(closing(Printer(sys.stdout)))
+        view = None if quiet else _live_view(traffic, ignore)
         proxy = Proxy(output, faults=Faults(**faults), observer=view.observe if view else None, **settings)
 
-        def obey(line: str) -> None:
-            if line:
-                messages.print(_carry_out(proxy, line).splitlines())
+        trio.run(_serve_until_stopped, proxy, view, messages, traffic)
 
-        async def serve() -> None:
-            with stop_signals() as signals:
-                async with proxy, task_group() as nursery:
-                    lines = [f"recording to {proxy.path} (agent {proxy.target}, seed {proxy.seed})"]
-                    lines += [f"control on {proxy.control_address}"] if proxy.control_address else []
-                    lines += [announce_page(proxy.ui_url)] if proxy.ui_url else []
-                    lines += [f"listening on {proxy.address}"]
-                    lines += [_KEYS] if on_typed_line(obey) else []
-                    messages.print(lines)
-                    if view:
-                        nursery.start_soon(view.run)
-                    await anext(signals)
-
-        trio.run(serve)
         findings = view.finish() if view else []
-        advice = f"; `scproxy lint {proxy.path}` lists {count(len(findings), 'finding')}" if findings else ""
-        messages.print([f"recorded {count(proxy.control('status')['commands'], 'command')} in {proxy.path}{advice}"])
+        traffic.close()  # So that the closing line comes last.
+        messages.print([_closing_line(proxy, finding_count=len(findings))])
+
+
+def _live_view(printer: Printer, ignore: list[str]) -> "LiveView":
+    from scproxy.cli.live_view import LiveView
+
+    return LiveView(printer, ignore)
+
+
+async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: Printer, traffic: Printer) -> None:
+    def obey(line: str) -> None:
+        if line:
+            messages.print(_carry_out(proxy, line).splitlines())
+
+    def offer() -> dict[str, Sequence[str]]:
+        return completions(_ACTIONS, faults=list(proxy.control("status")["faults"]))
+
+    with stop_signals() as signals:
+        async with proxy, task_group() as nursery:
+            messages.print(_opening_lines(proxy))
+            if view:
+                nursery.start_soon(view.run)
+            with typed_lines(obey, printers=[messages, traffic], completions=offer):
+                await anext(signals)
+
+
+def _opening_lines(proxy: Proxy) -> list[str]:
+    seed = f", seed {proxy.seed}" if proxy.control("status")["faults"] else ""
+    lines = [f"recording to {proxy.path} (agent {proxy.target}{seed})"]
+    if proxy.control_address:
+        lines.append(f"control on {proxy.control_address}")
+    if proxy.ui_url:
+        lines.append(announce_page(proxy.ui_url))
+    lines.append(f"listening on {proxy.address}")
+    if can_type():
+        lines.append(_KEYS)
+    return lines
+
+
+def _closing_line(proxy: Proxy, *, finding_count: int) -> str:
+    commands = proxy.control("status")["commands"]
+    line = f"recorded {count(commands, 'command')} in {proxy.path}"
+    if finding_count:
+        line += f"; `scproxy lint {proxy.path}` lists {count(finding_count, 'finding')}"
+    return line
 
 
 def _carry_out(proxy: Proxy, line: str) -> str:
@@ -87,11 +116,18 @@ def _carry_out(proxy: Proxy, line: str) -> str:
     action, _, argument = line.partition(" ")
     try:
         status = proxy.control(action, argument)
+    except UnknownActionError:
+        proxy.control("note", line)
+        return f"noted: {line}"
     except InputError as error:
         proxy.control("note", line)
-        return f"noted: {line}" + ("" if isinstance(error, UnknownActionError) else f" (as an action: {error})")
-    if action == "route":
-        return str(status["route"])
-    if action == "status":
-        return orjson.dumps(status).decode()
-    return f"noted: {argument.strip()}" if action == "note" else f"done: {line}"
+        return f"noted: {line} (as an action: {error})"
+
+    match action:
+        case "route":
+            return str(status["route"])
+        case "status":
+            return orjson.dumps(status).decode()
+        case "note":
+            return f"noted: {argument.strip()}"
+    return f"done: {line}"

@@ -1,48 +1,126 @@
 """Hands the lines that a user types to a command that is running in trio."""
 
 import os
-import signal
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TextIO
 
 import trio
 
-_STDIN = 0
+from scproxy.cli import job_control
+from scproxy.cli.job_control import BACKGROUND_RETRY_S, STDIN
+from scproxy.cli.printer import Printer
+
+if TYPE_CHECKING:
+    from scproxy.cli.prompt import Completions, Prompt
+
 _READ_BYTES = 65_536
-_BACKGROUND_RETRY_S = 0.5
 
 
-def on_typed_line(on_line: Callable[[str], None], on_end: Callable[[], object] | None = None) -> bool:
-    """Both are called in trio. Returns whether standard input is a terminal; a pipe is read only with `on_end`."""
-    is_terminal = bool(sys.stdin and sys.stdin.isatty())
-    if not (is_terminal or on_end):
-        return False
-    if sys.platform != "win32":
-        signal.signal(signal.SIGTTIN, signal.SIG_IGN)  # Or reading would suspend a background job.
-    token = trio.lowlevel.current_trio_token()
+def can_type() -> bool:
+    return bool(sys.stdin and sys.stdin.isatty())
 
-    def hand_over() -> None:
+
+@contextmanager
+def typed_lines(
+    on_line: Callable[[str], None],
+    *,
+    on_end: Callable[[], object] | None = None,
+    printers: Sequence[Printer],
+    completions: "Completions",
+) -> Iterator[None]:
+    """`on_line` and `on_end` are called in trio. A pipe is read only with `on_end`.
+
+    On a terminal the user types at a prompt, and the `printers` print above it.
+    """
+    listener = _Listener(on_line, on_end)
+    screen = _screen()
+    if can_type() and screen:
+        with job_control.restoring_terminal(), _prompting(screen, listener, printers, completions):
+            yield
+        return
+
+    if can_type() or on_end:
+        job_control.let_background_reads_fail()
+        threading.Thread(target=_read_plainly, args=(listener,), daemon=True).start()
+    yield
+
+
+class _Listener:
+    """Takes lines in any thread, and passes them on in trio."""
+
+    def __init__(self, on_line: Callable[[str], None], on_end: Callable[[], object] | None) -> None:
+        self._on_line = on_line
+        self._on_end = on_end
+        self._token = trio.lowlevel.current_trio_token()
+
+    def take_line(self, line: str) -> None:
         with suppress(trio.RunFinishedError):
-            for line in _lines_of_stdin():
-                token.run_sync_soon(on_line, line.strip())
-            if on_end:
-                token.run_sync_soon(on_end)
+            self._token.run_sync_soon(self._on_line, line.strip())
 
-    threading.Thread(target=hand_over, daemon=True).start()
-    return is_terminal
+    def take_end(self) -> None:
+        if self._on_end:
+            with suppress(trio.RunFinishedError):
+                self._token.run_sync_soon(self._on_end)
 
 
-def _lines_of_stdin() -> Iterator[str]:
-    encoding = os.device_encoding(_STDIN) or "utf-8"
+def _screen() -> TextIO | None:
+    """An output that is a terminal, and one that can move its cursor."""
+    if os.environ.get("TERM") == "dumb":
+        return None
+    return next((stream for stream in (sys.stderr, sys.stdout) if stream.isatty()), None)
+
+
+@contextmanager
+def _prompting(
+    screen: TextIO, listener: _Listener, printers: Sequence[Printer], completions: "Completions"
+) -> Iterator[None]:
+    prompt: Prompt | None = None
+    is_over = False
+    lock = threading.Lock()
+
+    def load_and_run() -> None:
+        nonlocal prompt
+        # Loading takes a tenth of a second, which the command's start does not wait for.
+        from scproxy.cli.prompt import Prompt
+
+        with lock:
+            if is_over:
+                return
+            prompt = Prompt(screen, on_line=listener.take_line, on_end=listener.take_end, completions=completions)
+        for printer in printers:
+            printer.print_above(prompt)
+        prompt.run()
+
+    threading.Thread(target=load_and_run, daemon=True).start()
+    try:
+        yield
+    finally:
+        with lock:
+            is_over = True
+        if prompt:
+            prompt.close()
+
+
+def _read_plainly(listener: _Listener) -> None:
+    encoding = os.device_encoding(STDIN) or "utf-8"
     while True:
         try:
-            typed = os.read(_STDIN, _READ_BYTES)
+            typed = os.read(STDIN, _READ_BYTES)
         except OSError:  # A job in the background cannot read, but it may be brought back.
-            time.sleep(_BACKGROUND_RETRY_S)
+            time.sleep(BACKGROUND_RETRY_S)
             continue
         if not typed:
+            listener.take_end()
             return
-        yield from typed.decode(encoding, errors="replace").splitlines()
+        for line in typed.decode(encoding, errors="replace").splitlines():
+            listener.take_line(line)
+
+
+def on_typed_line(on_line: Callable[[str], None], on_end: Callable[[], object] | None = None) -> bool:  # noqa  MOVED
+    if can_type() or on_end:  # noqa  MOVED
+        threading.Thread(target=_read_plainly, args=(_Listener(on_line, on_end),), daemon=True).start()  # noqa  MOVED
+    return can_type()  # noqa  MOVED
