@@ -10,12 +10,15 @@ from scproxy.faults.outcomes import Dropped
 from scproxy.protocol.fields import SIGNAL_LOSS, Message
 from scproxy.protocol.stream import Pace
 
+# Makes a random choice for each of some samples, given their times and their true lines.
+Draw = Callable[[list[float], list[bytes]], Iterable[Any]]
 
-class Effect(Struct):
+
+class Effect(Struct, kw_only=True):
     # While the entry is active: what becomes of a message, given what was drawn for it. It never modifies the message.
     apply: Callable[[Message, Any], Message | Dropped] | None = None
-    # Makes a random choice for each sample, given their times and true lines, whether or not the entry is active.
-    draw: Callable[[list[float], list[bytes]], Iterable[Any]] | None = None
+    # It runs for every sample, whether or not the entry is active, so that no choice depends on the schedule.
+    draw: Draw | None = None
     # The latest draws. The last also serves a value that is sent again and, without `draw`, every sample.
     drawn: list[Any] = field(default_factory=lambda: [None])
     # In the place of `draw`: given the time at which the entry becomes active, the value that serves until it stops.
@@ -39,7 +42,7 @@ class Effect(Struct):
 
 
 # Apart from its action, since a tester's `lose` needs no plan.
-LOSS = Effect(lambda message, _: SIGNAL_LOSS, resends=True, changes_values=True, touches_loss=True)
+LOSS = Effect(apply=lambda message, _: SIGNAL_LOSS, resends=True, changes_values=True, touches_loss=True)
 
 
 class Medium(Enum):

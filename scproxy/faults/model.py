@@ -21,14 +21,18 @@ class PlanModel(BaseModel):
     @model_validator(mode="before")
     @classmethod
     def _known_keys_only(cls, given: Any) -> Any:
+        if not isinstance(given, dict):
+            return given
         known = [field.alias or name for name, field in cls.model_fields.items()]
-        for key in given if isinstance(given, dict) else ():
+        for key in given:
             if key not in known:
                 raise ValueError(unknown_choice(cls.key_noun, str(key), known))
         return given
 
 
 class Action(PlanModel):
+    """The settings of one fault, as a plan gives them."""
+
     needs: ClassVar[Medium] = Medium.SCENARIO
     # The channels of an action without a target. None stands for the lines that are no injection, and the connection.
     acts_on: ClassVar[tuple[str | None, ...]] = (None,)
@@ -40,7 +44,11 @@ class Action(PlanModel):
     @property
     def channels(self) -> tuple[str | None, ...]:
         target: str | None = getattr(self, "target", None)
-        return self.acts_on if target is None else CHANNEL_GROUPS.get(target) or (Selector(target).channel,)
+        if target is None:
+            return self.acts_on
+        if target in CHANNEL_GROUPS:
+            return CHANNEL_GROUPS[target]
+        return (Selector(target).channel,)
 
     def effect(self, random: Random) -> Effect:
         """A fresh effect, for one of its channels."""
@@ -54,8 +62,10 @@ def _not_a_switch(value: Any) -> Any:
 
 
 def to_seconds(value: Any) -> Any:
+    if not isinstance(value, str):
+        return _not_a_switch(value)
     try:
-        return parse_time(value) if isinstance(value, str) else _not_a_switch(value)
+        return parse_time(value)
     except InputError as error:
         raise ValueError(str(error)) from None
 

@@ -10,6 +10,8 @@ from scproxy.recording.encoding import DROPPED, changed_to
 
 
 class Outgoing(Struct, gc=False):
+    """A line on its way to the agent."""
+
     t: float
     channel: str | None
     line: bytes
@@ -66,7 +68,9 @@ class FeedResult(Struct, gc=False):
     after: Sequence[Send | Held] = ()
 
     def __iter__(self) -> Iterator[Outcome]:
-        return iter((*self.before, self.fate, *self.after) if self.fate else self.before)
+        if self.fate is None:
+            return iter(self.before)
+        return iter((*self.before, self.fate, *self.after))
 
 
 def fault_mark(fate: Send | Held | Dropped) -> bytes:

@@ -1,82 +1,34 @@
 """The shape of a fault plan: named entries, each with a schedule, actions and maybe an area."""
 
-import math
 import re
-from functools import cached_property
-from itertools import chain, count, pairwise
+from itertools import count
 from typing import Annotated, Any, ClassVar, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, TypeAdapter, ValidationError, model_validator
 
 from scproxy.checking import explain, place
 from scproxy.errors import InvalidDocumentError
-from scproxy.faults.actions.commands import Corrupt, Delay, Drop, Duplicate, Refuse, Split, Stall, Throttle
+from scproxy.faults.actions.corrupt import Corrupt
+from scproxy.faults.actions.delay import Delay
+from scproxy.faults.actions.drift import Drift
+from scproxy.faults.actions.drop import Drop
+from scproxy.faults.actions.duplicate import Duplicate
+from scproxy.faults.actions.freeze import Freeze
+from scproxy.faults.actions.loss import Loss
 from scproxy.faults.actions.noise import Noise
-from scproxy.faults.actions.values import Drift, Freeze, Loss, Offset, Override
-from scproxy.faults.model import Amount, Count, Number, PlanModel, Seconds, to_seconds
+from scproxy.faults.actions.offset import Offset
+from scproxy.faults.actions.override import Override
+from scproxy.faults.actions.refuse import Refuse
+from scproxy.faults.actions.split import Split
+from scproxy.faults.actions.stall import Stall
+from scproxy.faults.actions.throttle import Throttle
+from scproxy.faults.area import Area
+from scproxy.faults.model import Action, Count, Number, PlanModel, Seconds, to_seconds
 from scproxy.faults.schedule import Entry
-from scproxy.geo import METRES_PER_DEGREE, distance
-
-_Latitude = Annotated[Number, Field(ge=-90, le=90)]
-_Longitude = Annotated[Number, Field(ge=-180, le=180)]
-MAX_CORNERS = 10_000
-
-
-class Area(PlanModel):
-    lat: _Latitude | None = None
-    lng: _Longitude | None = None
-    radius_m: Annotated[Amount, Field(gt=0)] | None = None
-    polygon: list[tuple[_Latitude, _Longitude]] | None = None
-
-    @model_validator(mode="after")
-    def _is_one_shape(self) -> Self:
-        circle = [self.lat, self.lng, self.radius_m]
-        if circle.count(None) != (0 if self.polygon is None else len(circle)):
-            raise ValueError("is either a circle, with lat, lng and radius_m, or a polygon of [lat, lng] points")
-        if self.polygon is not None:
-            if not 3 <= (corners := len(set(self.polygon))) <= MAX_CORNERS:
-                raise ValueError(f"a polygon needs from 3 to {MAX_CORNERS:,} different points, not {corners}")
-            if abs(self._ring[-1][1] - self._ring[0][1]) > 180:
-                raise ValueError("a polygon cannot go round a pole; use a circle there")
-            if not any(_turns(self._ring[0], self._ring[1], corner) for corner in self._ring):
-                raise ValueError("the points of the polygon lie on one line, so it has no inside")
-        return self
-
-    def contains(self, lat: float, lng: float) -> bool:
-        if self.lat is not None and self.lng is not None and self.radius_m is not None:
-            near = abs(lat - self.lat) * METRES_PER_DEGREE <= self.radius_m  # Much quicker than the distance.
-            return near and float(distance(lat, lng, self.lat, self.lng)) <= self.radius_m
-        south, north, west = self._bounds
-        if not south <= lat <= north:
-            return False
-        lng = lng if west <= lng < west + 360 else west + (lng - west) % 360
-        crossings = sum(
-            (lat_a > lat) != (lat_b > lat) and lng < lng_a + (lat - lat_a) / (lat_b - lat_a) * (lng_b - lng_a)
-            for (lat_a, lng_a), (lat_b, lng_b) in pairwise(self._ring)
-        )
-        return crossings % 2 == 1
-
-    @cached_property
-    def _ring(self) -> list[tuple[float, float]]:
-        """The closed outline. Each side goes the short way round, so longitudes may run past ±180°."""
-        corners = self.polygon or []
-        ring = corners[:1]
-        for lat, lng in [*corners[1:], *corners[:1]]:
-            if (corner := (lat, lng - 360 * round((lng - ring[-1][1]) / 360))) != ring[-1]:
-                ring.append(corner)
-        return ring
-
-    @cached_property
-    def _bounds(self) -> tuple[float, float, float]:
-        lats, lngs = zip(*self._ring, strict=True)
-        return min(lats), max(lats), min(lngs)
-
-
-def _turns(a: tuple[float, float], b: tuple[float, float], c: tuple[float, float]) -> bool:
-    return not math.isclose((b[0] - a[0]) * (c[1] - a[1]), (b[1] - a[1]) * (c[0] - a[0]), rel_tol=1e-6)
-
 
 MIN_PERIOD_S = 0.01
+# For a periodic entry that gives no duration.
+_DEFAULT_DURATION_S = 1
 _CALL_PATH = re.compile(r"communication\.[^.]+\.(detach|attach)")
 
 
@@ -106,11 +58,20 @@ class ActionItem(PlanModel):
             raise ValueError("each item names exactly one action; start the next one with its own dash")
         return self
 
+    @property
+    def action(self) -> Action:
+        [name] = self.model_fields_set
+        action: Action = getattr(self, name)
+        return action
+
 
 def _spelled_out(item: Any) -> Any:
     """`- loss` and `- loss:` both mean `- loss: {}`."""
-    item = {item: None} if isinstance(item, str) else item
-    return {key: {} if value is None else value for key, value in item.items()} if isinstance(item, dict) else item
+    if isinstance(item, str):
+        return {item: {}}
+    if isinstance(item, dict):
+        return {name: {} if settings is None else settings for name, settings in item.items()}
+    return item
 
 
 def _built_in_operation(path: str) -> str:
@@ -121,18 +82,29 @@ def _built_in_operation(path: str) -> str:
 
 
 def _manual_as_none(value: Any) -> Any:
-    return None if isinstance(value, str) and value.strip().lower() == "manual" else value or 0
+    if isinstance(value, str) and value.strip().lower() == "manual":
+        return None
+    return value or 0
 
 
 _CallPath = Annotated[str, AfterValidator(_built_in_operation)]
 
 
+def _detaches(path: str | None) -> bool | None:
+    """True for a call that detaches, False for one that attaches, and None without a call."""
+    return None if path is None else path.endswith("detach")
+
+
 class Call(PlanModel):
+    """The operations that run when an entry starts and when it stops."""
+
     path: _CallPath
     stop_path: _CallPath | None = None
 
 
 class Timing(PlanModel):
+    """The keys that say when an entry runs. They may stand in the entry itself, or in its `schedule` block."""
+
     enabled: bool = True
     start: Annotated[
         Seconds | None,
@@ -155,36 +127,42 @@ class PlanEntry(Timing):
     @model_validator(mode="after")
     def _makes_sense(self) -> Self:
         timing = self.timing()
-        if (timing.get("jitter") or 0) > (timing.get("period") or 0):
+        jitter = timing.get("jitter") or 0
+        period = timing.get("period") or 0
+        if jitter > period:
             raise ValueError("jitter varies the period, so it needs a period at least as long")
         if not (self.actions or self.overrides or self.call):
             raise ValueError("has nothing to do; give it actions, overrides or a call")
-        self._overrides()
+        self._overrides()  # Refuses one that is not valid.
         return self
 
     def entry(self, name: str) -> Entry:
         """The entry with its defaults settled."""
         timing = self.timing()
         period = timing.get("period")
-        duration = timing.get("duration", 1 if period else None)
-        call = (self.call.path, self.call.stop_path) if self.call else (None, None)
-        detach_on_start, detach_on_stop = (path.endswith("detach") if path else None for path in call)
+        duration = timing.get("duration", _DEFAULT_DURATION_S if period else None)
+        if duration is not None and duration < 0:
+            duration = None
+        actions = [item.action for item in self.actions]
         return Entry(
             name,
-            [*(action for item in self.actions for _, action in item if action), *self._overrides()],
+            actions=[*actions, *self._overrides()],
             start=timing.get("start", period or 0),
-            duration=None if duration is None or duration < 0 else duration,
+            duration=duration,
             period=period,
             jitter=timing.get("jitter") or 0,
             run_limit=timing.get("run_limit"),
-            detach_on_start=detach_on_start,
-            detach_on_stop=detach_on_stop,
+            detach_on_start=_detaches(self.call.path) if self.call else None,
+            detach_on_stop=_detaches(self.call.stop_path) if self.call else None,
             within=self.within.contains if self.within else None,
         )
 
     def timing(self) -> dict[str, Any]:
-        layers = [self, self.schedule] if self.schedule else [self]
-        return {key: getattr(part, key) for part in layers for key in part.model_fields_set & {*Timing.model_fields}}
+        """The keys of `Timing` that were given. Those in the `schedule` block win."""
+        given = self.model_dump(include=set(Timing.model_fields), exclude_unset=True)
+        if self.schedule:
+            given |= self.schedule.model_dump(exclude_unset=True)
+        return given
 
     def _overrides(self) -> list[Override]:
         overrides = []
@@ -208,8 +186,11 @@ class Plan(PlanModel):
         """Both plans as one. A name that is taken gets -2, -3..."""
         scenarios = dict(self.scenarios)
         for name, entry in other.scenarios.items():
-            names = chain([name], (f"{name}-{number}" for number in count(2)))
-            scenarios[next(free for free in names if free not in scenarios)] = entry
+            numbers = count(2)
+            free_name = name
+            while free_name in scenarios:
+                free_name = f"{name}-{next(numbers)}"
+            scenarios[free_name] = entry
         return self.model_copy(update={"scenarios": scenarios})
 
 

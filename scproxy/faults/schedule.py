@@ -11,11 +11,14 @@ from scproxy.errors import InputError
 if TYPE_CHECKING:
     from scproxy.faults.model import Action  # It needs pydantic, which `record` starts without.
 
+# Jitter may cancel a whole period, and time has to move on between two starts.
 _SHORTEST_GAP_S = 0.001
 
 
 @dataclass(frozen=True)
 class Entry:
+    """One named fault of a plan, with its defaults settled."""
+
     name: str
     actions: "list[Action]"
     start: float | None = 0  # None waits for a manual start.
@@ -31,15 +34,25 @@ class Entry:
     # --noise, --drop and custom actions are simply on: no events, and no live control.
     built_in: bool = False
 
+    @property
+    def is_manual(self) -> bool:
+        return self.start is None
+
 
 class Schedule:
+    """The state of one entry as time goes on."""
+
     def __init__(self, entry: Entry, seed: int) -> None:
         self.entry = entry
-        self.active = self.by_hand = False
+        self.active = False
+        # Whether a tester has started or stopped it.
+        self.by_hand = False
         self.runs = 0
+        # When it last became active.
         self.since = 0.0
         self._random = Random(repr((seed, entry.name, "schedule")))
-        self._on_time, self._inside = False, entry.within is None
+        self._on_time = False
+        self._inside = entry.within is None
         self._stop_at = math.inf
         self._start_at = math.inf if entry.start is None or self._used_up else entry.start
 
@@ -61,12 +74,16 @@ class Schedule:
 
     def move_to(self, t: float, lat: float, lng: float) -> None:
         """Only a crossing counts, so what was started or stopped by hand stays so until the next one."""
-        if self.entry.within and self._inside != (inside := self.entry.within(lat, lng)):
-            self._inside = inside
-            if not inside:
-                self.active = False
-            elif self._on_time and not self.active and not self._used_up:
-                self._activate(t)
+        if self.entry.within is None:
+            return
+        inside = self.entry.within(lat, lng)
+        if inside == self._inside:
+            return
+        self._inside = inside
+        if not inside:
+            self.active = False
+        elif self._on_time and not self.active and not self._used_up:
+            self._activate(t)
 
     def start_by_hand(self, t: float) -> None:
         if self.active:
@@ -76,27 +93,29 @@ class Schedule:
         self.by_hand = True
         self._begin_period(t)
         # Starting a manual entry that has an area arms it. Any other is forced on, wherever the position is.
-        if self._inside or self.entry.start is not None:
+        if self._inside or not self.entry.is_manual:
             self._activate(t)
-        if self.entry.start is None or self._used_up:
+        if self.entry.is_manual or self._used_up:
             self._plan_next(t)
 
     def stop_by_hand(self, *, for_good: bool = False) -> None:
         self.by_hand = self.by_hand or self.active
         self.active = False
-        if for_good or self.entry.start is None:
+        if for_good or self.entry.is_manual:
             self._start_at = math.inf
-        if for_good or self.entry.start is None or not self.entry.within:
+        if for_good or self.entry.is_manual or not self.entry.within:
             self._end_period()
 
     def carry_on_from(self, other: "Schedule", t: float, moved_by: float) -> None:
         """Be at `t` as `other` is, as if the clock had not jumped. An area still goes by the new position."""
-        if self.entry.within and self.entry.start is not None:
+        if self.entry.within and not self.entry.is_manual:
             return  # What was done to it by hand lasts only until the position crosses its edge, or jumps.
-        self.by_hand, self.runs, self._on_time = other.by_hand, other.runs, other._on_time
-        self.since, self._start_at, self._stop_at = (
-            at + moved_by for at in (other.since, other._start_at, other._stop_at)
-        )
+        self.by_hand = other.by_hand
+        self.runs = other.runs
+        self.since = other.since + moved_by
+        self._on_time = other._on_time
+        self._start_at = other._start_at + moved_by
+        self._stop_at = other._stop_at + moved_by
         self.active = other.active and self._inside
         if self._on_time and self._inside and not other.active and not self._used_up:
             self._activate(t)
@@ -110,15 +129,18 @@ class Schedule:
         self._stop_at = math.inf if self.entry.duration is None else round(t + self.entry.duration, 6)
 
     def _end_period(self) -> None:
-        self.active, self._on_time, self._stop_at = False, False, math.inf
+        self.active = False
+        self._on_time = False
+        self._stop_at = math.inf
 
     def _activate(self, t: float) -> None:
-        self.active, self.since = True, t
+        self.active = True
+        self.since = t
         self.runs += 1
 
     def _plan_next(self, t: float) -> None:
-        period, jitter = self.entry.period, self.entry.jitter
-        if period is None or self._used_up:
+        if self.entry.period is None or self._used_up:
             self._start_at = math.inf
-        else:
-            self._start_at = round(t + max(period + self._random.uniform(-jitter, jitter), _SHORTEST_GAP_S), 6)
+            return
+        gap = self.entry.period + self._random.uniform(-self.entry.jitter, self.entry.jitter)
+        self._start_at = round(t + max(gap, _SHORTEST_GAP_S), 6)

@@ -1,7 +1,7 @@
 """The targets of faults: which numbers each name selects, and how to change them while the command stays valid."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from math import hypot
 from operator import add
 from typing import Annotated, Any
@@ -19,7 +19,7 @@ from scproxy.protocol.fields import (
     Message,
     channel_fields,
 )
-from scproxy.text import unknown_choice
+from scproxy.text import count, unknown_choice
 from scproxy.timeline.options import WIRE_KEYS
 
 POSITION = "position"
@@ -28,6 +28,8 @@ _ATTRIBUTE = re.compile(r"#attr\((.*)\)")
 # The channels behind each name. None stands for every line that is not an injection.
 CHANNEL_GROUPS: dict[str, tuple[str | None, ...]] = {channel: (channel,) for channel in CHANNELS}
 CHANNEL_GROUPS |= {POSITION: (LOCATION,), "sensors": tuple(SENSORS), "all": (*CHANNELS, None)}
+# The targets that stand for several fields of a fix.
+_KEY_GROUPS = {POSITION: ["lat", "lng"], LOCATION: list(LOCATION_FIELDS)}
 
 
 def _one_of(names: Iterable[str]) -> BeforeValidator:
@@ -37,7 +39,8 @@ def _one_of(names: Iterable[str]) -> BeforeValidator:
         if not isinstance(given, str):
             raise ValueError(f'must be one of {", ".join(choices)}; in YAML, "#attr(...)" needs its quotes')
         name = given.strip().lower()
-        name = match[1].strip() if (match := _ATTRIBUTE.fullmatch(name)) else name
+        if match := _ATTRIBUTE.fullmatch(name):
+            name = match[1].strip()
         name = WIRE_KEYS.get(name, name)
         if name not in choices:
             raise ValueError(unknown_choice("target", given, choices))
@@ -58,15 +61,23 @@ class Selector:
     """Some of the numbers in one channel's commands. Changes return a new message."""
 
     def __init__(self, name: str) -> None:
-        self.name = name
-        self.channel = name if name in SENSORS else LOCATION
-        self._keys = {POSITION: ["lat", "lng"], LOCATION: list(LOCATION_FIELDS)}.get(name, [name])
-        self.fields = channel_fields(name) if name in SENSORS else [LOCATION_FIELDS[key] for key in self._keys]
         # Adds an amount to each number; for a position, metres north and east.
-        self.shift = shift_position if name == POSITION else self._shift_reading if name in SENSORS else self._shift
+        self.shift: Callable[[Message, Sequence[float]], Message]
+        if name in SENSORS:
+            self.channel = name
+            self.fields = channel_fields(name)
+            self.shift = self._shift_reading
+        else:
+            self.channel = LOCATION
+            self._keys = _KEY_GROUPS.get(name, [name])
+            self.fields = [LOCATION_FIELDS[key] for key in self._keys]
+            self.shift = shift_position if name == POSITION else self._shift_in_range
 
     def get(self, message: Message) -> list[Any]:
-        return message["values"] if self.channel != LOCATION else [message.get(key) for key in self._keys]
+        if self.channel == LOCATION:
+            return [message.get(key) for key in self._keys]
+        values: list[Any] = message["values"]
+        return values
 
     def put(self, message: Message, values: Sequence[float | None]) -> Message:
         """None leaves an optional field out."""
@@ -78,17 +89,19 @@ class Selector:
         for key, field, value in zip(self._keys, self.fields, values, strict=True):
             if value is None and not field.required:
                 changed.pop(key, None)
+            elif value is not None and field.integer:
+                changed[key] = int(value)
             else:
-                changed[key] = int(value) if value is not None and field.integer else value
+                changed[key] = value
         return changed
 
     def _shift_reading(self, message: Message, amounts: Sequence[float]) -> Message:
         values = list(map(add, message["values"], amounts))
         if hypot(*values) > LARGEST:
-            return self._shift(message, amounts)
+            return self._shift_in_range(message, amounts)
         return message if values == message["values"] else {**message, "values": values}
 
-    def _shift(self, message: Message, amounts: Sequence[float]) -> Message:
+    def _shift_in_range(self, message: Message, amounts: Sequence[float]) -> Message:
         values = self.get(message)
         if None in values or not any(amounts):
             return message
@@ -108,13 +121,20 @@ def shift_position(message: Message, amounts: Sequence[float]) -> Message:
 def keep_in_range(field: Field, value: float) -> float:
     if field.circular:
         return (value - field.low) % 360 + field.low
-    return min(max(round(value) if field.integer else value, field.low), field.high)
+    if field.integer:
+        value = round(value)
+    return min(max(value, field.low), field.high)
 
 
 def one_per_number(name: str, value: Any) -> list[Any]:
     """A list with an entry for each of the target's numbers. A single value serves every sensor axis."""
     size = len(Selector(name).fields)
-    values = value if isinstance(value, list) else [value] * (1 if name == POSITION else size)
+    if isinstance(value, list):
+        values = value
+    elif name in SENSORS:
+        values = [value] * size
+    else:
+        values = [value]
     if len(values) != size:
-        raise ValueError(f"value needs {size} number{'s' * (size > 1)} for {name}, not {len(values)}")
+        raise ValueError(f"value needs {count(size, 'number')} for {name}, not {len(values)}")
     return values

@@ -117,7 +117,8 @@ class FaultSetup:
 
     def _add_built_ins(self, faults: Faults) -> None:
         """Their values have been checked, and pydantic is slow to prepare a check."""
-        from scproxy.faults.actions.commands import Custom, Drop
+        from scproxy.faults.actions.custom import Custom
+        from scproxy.faults.actions.drop import Drop
         from scproxy.faults.actions.noise import Noise
 
         if faults.custom:

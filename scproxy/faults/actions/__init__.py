@@ -1,1 +1,1 @@
-"""The actions of a fault plan: one class for each, with its settings and its effect."""
+"""The actions of a fault plan. Each has a file, with a class for its settings that also makes its effect."""

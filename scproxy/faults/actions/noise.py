@@ -1,8 +1,6 @@
-"""Gaussian error: white, or first-order Gauss-Markov when `tau` is given."""
-
 import math
 from collections.abc import Iterator
-from itertools import chain, islice, repeat
+from itertools import islice
 from random import Random
 from typing import Self
 
@@ -10,19 +8,25 @@ import numpy as np
 import orjson
 from pydantic import model_validator
 
-from scproxy.faults.effect import Effect
+from scproxy.faults.effect import Draw, Effect
 from scproxy.faults.model import Action, Amount, Seconds
-from scproxy.faults.selector import POSITION, MeasureName, Selector, keep_in_range
+from scproxy.faults.selector import POSITION, MeasureName, Selector, keep_in_range, shift_position
 from scproxy.geo import METRES_PER_DEGREE
 from scproxy.protocol.fields import LOCATION_FIELDS, SENSORS, Message, is_loss
 
 # The radius, in σ, that holds 68% of a circular normal distribution.
 _RADIUS_68 = 1.51
-# A phone is at rest below the first of these speeds. If it says so itself, its fixes may wander at up to the second.
-_AT_REST_MPS, _JITTER_MPS = 0.1, 1
+# A phone is at rest below this speed.
+_AT_REST_MPS = 0.1
+# If a phone says itself that it is at rest, its fixes may wander at up to this speed.
+_JITTER_MPS = 1
+# numpy is quick only for many numbers at a time.
+_ROWS_PER_BATCH = 256
 
 
 class Noise(Action):
+    """Gaussian error: white, or first-order Gauss-Markov when `tau` is given."""
+
     target: MeasureName = POSITION
     std: Amount
     tau: Seconds = 0
@@ -38,50 +42,85 @@ class Noise(Action):
         return self
 
     def effect(self, random: Random) -> Effect:
-        selector, std, tau = Selector(self.target), self.std, self.tau
-        white = _normal_rows(random, std, len(selector.fields))
-        error, drawn_at = [0.0] * len(selector.fields), -math.inf
-        previous: tuple[float, Message] | None = None
+        selector = Selector(self.target)
+        error = _NoiseError(self, width=len(selector.fields), random=random)
+        draw: Draw
+        if self.while_moving:
+            draw = error.draw_while_moving
+        elif self.tau:
+            draw = error.draw_wandering
+        else:
+            draw = error.draw_white
+        apply = self._shift_honestly if self.honest and self.std else selector.shift
+        return Effect(apply=apply, draw=draw, drawn=[error.value], changes_values=True)
 
-        def wander(times: list[float], lines: list[bytes]) -> Iterator[list[float]]:
-            nonlocal error, drawn_at
-            for t, step in zip(times, white):  # noqa: B905 (slow)
-                kept = math.exp(-abs(t - drawn_at) / tau) if tau else 0.0
-                fresh, drawn_at = math.sqrt(1 - kept * kept), t
-                yield (error := [kept * old + fresh * new for old, new in zip(error, step)])  # noqa: B905 (slow)
-
-        def wander_while_moving(times: list[float], lines: list[bytes]) -> Iterator[list[float]]:
-            """At rest the error stands still, and so does its clock. The speed has none then."""
-            nonlocal previous, error, drawn_at
-            for t, fix in zip(times, map(orjson.loads, lines), strict=True):
-                if not is_loss(fix):
-                    is_slow = fix.get("speed_mps", math.inf) < _AT_REST_MPS
-                    if previous and _has_stayed(*previous, t, fix, _JITTER_MPS if is_slow else _AT_REST_MPS):
-                        drawn_at, is_slow = drawn_at + t - previous[0], True
-                    else:
-                        [error] = wander([t], [])
-                    previous = t, fix
-                    error = [0.0] if is_slow and self.target == "speed_mps" else error
-                yield error
-
-        def shift_honestly(message: Message, amounts: list[float]) -> Message:
-            if (message := selector.shift(message, amounts))["accuracy_m"] is None:
-                return message
-            widened = math.hypot(message["accuracy_m"], _RADIUS_68 * std)
-            return {**message, "accuracy_m": keep_in_range(LOCATION_FIELDS["accuracy_m"], widened)}
-
-        draw = (
-            wander_while_moving if self.while_moving else wander if tau else lambda times, _: islice(white, len(times))
-        )
-        return Effect(shift_honestly if self.honest and std else selector.shift, draw, [error], changes_values=True)
+    def _shift_honestly(self, fix: Message, amounts: list[float]) -> Message:
+        """The fix also admits to its error, by a wider accuracy."""
+        shifted = shift_position(fix, amounts)
+        if shifted["accuracy_m"] is None:
+            return shifted
+        widened = math.hypot(shifted["accuracy_m"], _RADIUS_68 * self.std)
+        return {**shifted, "accuracy_m": keep_in_range(LOCATION_FIELDS["accuracy_m"], widened)}
 
 
-def _has_stayed(then: float, earlier: Message, now: float, fix: Message, most_mps: float) -> bool:
-    north, east = fix["lat"] - earlier["lat"], (fix["lng"] - earlier["lng"]) * math.cos(math.radians(fix["lat"]))
-    return math.hypot(north, east) * METRES_PER_DEGREE <= most_mps * (now - then)
+class _NoiseError:
+    """The error on each of a target's numbers, from one sample to the next."""
+
+    def __init__(self, noise: Noise, *, width: int, random: Random) -> None:
+        self.value = [0.0] * width
+        self._tau = noise.tau
+        self._is_on_speed = noise.target == "speed_mps"
+        self._white = _normal_rows(random, std=noise.std, width=width)
+        self._drawn_at = -math.inf
+        self._last_fix: Message | None = None
+        self._last_fix_at = 0.0
+
+    def draw_white(self, times: list[float], lines: list[bytes]) -> Iterator[list[float]]:
+        return islice(self._white, len(times))
+
+    def draw_wandering(self, times: list[float], lines: list[bytes]) -> Iterator[list[float]]:
+        for t in times:
+            self._wander(t)
+            yield self.value
+
+    def draw_while_moving(self, times: list[float], lines: list[bytes]) -> Iterator[list[float]]:
+        for t, line in zip(times, lines, strict=True):
+            fix = orjson.loads(line)
+            if not is_loss(fix):
+                self._follow(t, fix)
+            yield self.value
+
+    def _wander(self, t: float) -> None:
+        kept = math.exp(-abs(t - self._drawn_at) / self._tau) if self._tau else 0.0
+        fresh = math.sqrt(1 - kept * kept)
+        step = next(self._white)
+        self.value = [kept * old + fresh * new for old, new in zip(self.value, step)]  # noqa: B905 (slow)
+        self._drawn_at = t
+
+    def _follow(self, t: float, fix: Message) -> None:
+        """At rest the error stands still, and so does its clock. The speed has no error then."""
+        says_at_rest = fix.get("speed_mps", math.inf) < _AT_REST_MPS
+        has_stayed = self._has_stayed(t, fix, most_mps=_JITTER_MPS if says_at_rest else _AT_REST_MPS)
+        if has_stayed:
+            self._drawn_at = self._drawn_at + t - self._last_fix_at
+        else:
+            self._wander(t)
+        if self._is_on_speed and (says_at_rest or has_stayed):
+            self.value = [0.0]
+        self._last_fix = fix
+        self._last_fix_at = t
+
+    def _has_stayed(self, t: float, fix: Message, *, most_mps: float) -> bool:
+        if self._last_fix is None:
+            return False
+        north = fix["lat"] - self._last_fix["lat"]
+        east = (fix["lng"] - self._last_fix["lng"]) * math.cos(math.radians(fix["lat"]))
+        metres = math.hypot(north, east) * METRES_PER_DEGREE
+        return metres <= most_mps * (t - self._last_fix_at)
 
 
-def _normal_rows(random: Random, std: float, width: int) -> Iterator[list[float]]:
+def _normal_rows(random: Random, *, std: float, width: int) -> Iterator[list[float]]:
     # numpy promises never to change this older generator's stream, so a seed outlives an upgrade.
     generator = np.random.RandomState([random.getrandbits(32) for _ in range(4)])
-    return chain.from_iterable(generator.normal(0, std, (256, width)).tolist() for _ in repeat(None))
+    while True:
+        yield from generator.normal(0, std, (_ROWS_PER_BATCH, width)).tolist()

@@ -1,0 +1,21 @@
+from random import Random
+
+from scproxy.faults.effect import Effect, Medium
+from scproxy.faults.model import Action, Seconds
+from scproxy.faults.selector import CHANNEL_GROUPS
+
+
+class Delay(Action):
+    """Latency on every command, counted from its arrival. Order is kept."""
+
+    needs = Medium.COMMANDS
+    acts_on = CHANNEL_GROUPS["all"]
+
+    latency: Seconds
+    jitter: Seconds = 0
+
+    def effect(self, random: Random) -> Effect:
+        def draw(times: list[float], lines: list[bytes]) -> list[float]:
+            return [max(0.0, self.latency + random.uniform(-self.jitter, self.jitter)) for _ in times]
+
+        return Effect(draw=draw, delays=True, needs_order=True)
