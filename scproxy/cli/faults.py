@@ -1,7 +1,7 @@
 import click
 
 from scproxy.cli import console
-from scproxy.faults.setup import load_plan, preset_path, presets
+from scproxy.faults.plan_files import load_plan, preset_path, presets
 
 
 def _complete_preset(_context: click.Context, _parameter: click.Parameter, typed: str) -> list[str]:

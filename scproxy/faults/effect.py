@@ -34,6 +34,9 @@ class Effect(Struct, kw_only=True):
     changes_values: bool = False
     # It also acts on a signal-loss command.
     touches_loss: bool = False
+    # It drops values: some, or every one.
+    drops: bool = False
+    drops_all: bool = False
     # What it draws is a delay in seconds, or a number of further copies.
     delays: bool = False
     repeats: bool = False

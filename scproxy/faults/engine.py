@@ -2,12 +2,15 @@
 
 Feed it a command or a time, and carry out the outcomes that it returns. Times never go back, and `due` is the next
 one at which something happens by itself. With no entries, every command comes back as it went in.
+
+A seek therefore takes a new engine. That one hears all that came before the new place (`catch_up`), and then takes
+the place of the old one (`take_over`).
 """
 
 import math
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial, reduce
+from functools import partial
 from random import Random
 from typing import Any
 
@@ -15,64 +18,76 @@ import orjson
 from msgspec.structs import astuple, replace
 
 from scproxy.errors import InputError
+from scproxy.faults.change import FaultChange
 from scproxy.faults.channel import ChannelState
-from scproxy.faults.effect import LOSS
-from scproxy.faults.outcomes import ConnectionState, Dropped, FeedResult, Held, Outcome, Send
-from scproxy.faults.schedule import Entry, Schedule
+from scproxy.faults.effect import LOSS, Effect
+from scproxy.faults.outcomes import Changed, ConnectionState, Dropped, FeedResult, Held, Outcome, Send
+from scproxy.faults.schedule import Entry, Layer, Schedule
 from scproxy.protocol.fields import CHANNELS, LOCATION, is_loss
 from scproxy.protocol.stream import Command, Pace, Switch
 from scproxy.text import unknown_choice
+
+_LOSE = Entry("lose", actions=[], start=None, layer=Layer.LOSE)
 
 
 class Engine:
     def __init__(self, entries: Sequence[Entry] = (), seed: int = 0) -> None:
         self.connection = ConnectionState()
         self.counts: defaultdict[str, int] = defaultdict(int)
-        # Delays are wall-clock. Set this where that is not the clock of the commands, and call `release` on time.
-        self.wall_clock: Callable[[], float] | None = None
+        self.wall_clock: Callable[[], float] | None = None  # WALL
+        # What a delay keeps back, each with the time of its release.
         self.held: deque[tuple[float, Send]] = deque()
-        self._schedules = [Schedule(entry, seed) for entry in entries]
-        self._with_areas = [schedule for schedule in self._schedules if schedule.entry.within]
-        self._states = {channel: ChannelState(channel, self.counts) for channel in (*CHANNELS, None)}
-        self._resend_at, self._needs_order = math.inf, False
-        self._started: set[str] = set()
-        for schedule in self._schedules:
-            twins: Counter[Any] = Counter()
-            for action in schedule.entry.actions:
-                # Keyed by what the action is, not by its place, so that adding one disturbs no other.
-                identity = action.kind, getattr(action, "target", None)
-                twins[identity] += 1
-                for channel in action.channels:
-                    random = Random(repr((seed, schedule.entry.name, identity, twins[identity], channel)))
-                    self._states[channel].effects.append((schedule, action.effect(random)))
         # Commands of any other channel make no difference to the engine, and it makes none to them.
-        self.channels = {name for name, state in self._states.items() if state.effects}
-        self.channels |= {LOCATION} if self._with_areas else set()
-        self.is_empty = not entries
-        self._lose = Schedule(Entry("lose", [], start=None, built_in=True), seed)
-        self._update_due()
+        self.channels: set[str | None] = set()
+        # Whether it has never had an entry.
+        self.is_empty = True
+        self.due = math.inf
+
+        self._seed = seed
+        self._first_entries = tuple(entries)
+        self._schedules: list[Schedule] = []
+        self._with_areas: list[Schedule] = []
+        self._states = {channel: ChannelState(channel, self.counts) for channel in (*CHANNELS, None)}
+        self._needs_order = False
+        self._resend_at = math.inf
+        self._release_at = math.inf
+        # The names of the entries that have ever started.
+        self._started: set[str] = set()
+        # The changes that it has taken, and those that `catch_up` has still to repeat.
+        self._changes: list[Changed] = []
+        self._coming_changes: deque[Changed] = deque()
+        for entry in entries:
+            self._add(entry)
+
+    # Commands and time
 
     def feed(self, command: Command, sender: Any = None) -> FeedResult:
-        t, channel, line = command.t, command.channel, command.line
+        t = command.t
         before = self.advance(t, idle=False) if self.due <= t else []
-        state = self._states[channel]
+        state = self._states[command.channel]
         if command.restated:
-            # An earlier true value stays, since a run from the start would go by that one.
-            state.true, state.sent, state.needs_resend = state.true or line, None, False
-            restated = state.restate(t, line, sender, added=False)
-            return FeedResult(before, self._send(restated) if restated else None)
-        if self._with_areas and channel == LOCATION:
-            before += (crossings := self._move_to(t, orjson.loads(line)))
-            if command.unsent:
-                state.true = line if crossings else state.true
-                return FeedResult(before, None)
-        [fate] = state.take([t], [line], sender)
-        if type(fate) is Dropped or not (self._needs_order or self.held):
+            return FeedResult(before, self._restate(state, command, sender))
+        if self._with_areas and command.channel == LOCATION:
+            crossings = self._move_to(t, command.line)
+            before += crossings
+            if crossings and command.unsent:
+                state.true = command.line
+        if command.unsent:
+            return FeedResult(before, None)
+
+        [fate] = state.take([t], [command.line], sender)
+        if type(fate) is Dropped:
             return FeedResult(before, fate)
-        own = self._send(fate, sum(effect.drawn[-1] for effect in state.active if effect.delays))
-        if copies := sum(effect.drawn[-1] for effect in state.active if effect.repeats):
-            self.counts["added"] += copies
-        return FeedResult(before, own, [self._send(replace(fate, added=True)) for _ in range(copies)])
+        if not (self._needs_order or self.held):
+            state.delivered = fate
+            return FeedResult(before, fate)
+
+        delay = sum(effect.drawn[-1] for effect in state.active if effect.delays)
+        own = self._send(fate, delay)
+        repeats = sum(effect.drawn[-1] for effect in state.active if effect.repeats)
+        if repeats:
+            self.counts["added"] += repeats
+        return FeedResult(before, own, after=[self._send(replace(fate, added=True)) for _ in range(repeats)])
 
     def is_steady_until(self, t: float) -> bool:
         """Whether until then a command has nothing but its own fate, so that `feed_channel` may stand for `feed`."""
@@ -82,18 +97,29 @@ class Engine:
         self, channel: str | None, times: list[float], lines: list[bytes], sender: Any = None
     ) -> list[Send | Dropped]:
         """The fates of many commands of one channel."""
-        return self._states[channel].take(times, lines, sender)
+        state = self._states[channel]
+        fates = state.take(times, lines, sender)
+        state.delivered = state.sent
+        return fates
+
+    def note_passed(self, t: float, fix: bytes, sender: Any) -> list[Outcome]:
+        """The agent has got this fix without its being fed. If a fault is on by now, it is sent again."""
+        state = self._states[LOCATION]
+        state.note_passed(Send(t, LOCATION, fix, sender))
+        return self._resend(t) if state.needs_resend else []
 
     def advance(self, t: float, *, idle: bool = True) -> list[Outcome]:
         """All that happens up to `t`. Unless `idle`, a command at `t` follows, and may make a resend needless."""
         outcomes: list[Outcome] = []
         while self.due <= t:
-            if self._release_at == self.due:
-                outcomes += self.release(self.due)
-            elif schedule := next((each for each in self._schedules if each.due == self.due), None):
-                outcomes += self._change(schedule, self.due, Schedule.step)
-            elif idle or self.due < t:
-                outcomes += self._resend(self.due)
+            now = self.due
+            schedule = next((each for each in self._schedules if each.due == now), None)
+            if self._release_at == now:
+                outcomes += self.release(now)
+            elif schedule:
+                outcomes += self._act(schedule, now, Schedule.step)
+            elif idle or now < t:
+                outcomes += self._resend(now)
             else:
                 break
         return outcomes
@@ -103,7 +129,9 @@ class Engine:
         outcomes: list[Outcome] = []
         while self.held and self.held[0][0] <= now:
             due, send = self.held.popleft()
-            outcomes.append(replace(send, t=send.t if self.wall_clock else max(due, send.t), released=True))
+            due = send.t if self.wall_clock else due  # WALL
+            self._states[send.channel].delivered = send
+            outcomes.append(replace(send, t=max(due, send.t), released=True))
         self._update_due()
         return outcomes
 
@@ -111,58 +139,101 @@ class Engine:
         """The source ends here. Nothing is added after that, but what is held still goes out."""
         return self.advance(end) + self.release()
 
+    # What a tester does
+
     def start(self, name: str, t: float, *, idle: bool = True) -> list[Outcome]:
-        return self._by_hand(self.check_name(name), t, partial(Schedule.start_by_hand, t=t), idle)
+        return self._by_hand(self.check_name(name), t, partial(Schedule.start_by_hand, t=t), idle=idle)
 
     def stop(self, name: str, t: float, *, idle: bool = True) -> list[Outcome]:
-        return self._by_hand(self.check_name(name), t, Schedule.stop_by_hand, idle)
+        return self._by_hand(self.check_name(name), t, Schedule.stop_by_hand, idle=idle)
+
+    def check_name(self, name: str) -> Schedule:
+        schedules = {schedule.entry.name: schedule for schedule in self._in_layer(Layer.PLAN)}
+        if not schedules:
+            raise InputError(f"there is no fault '{name}', because this run has no --faults plan")
+        if name not in schedules:
+            raise InputError(unknown_choice("fault", name, schedules))
+        return schedules[name]
 
     def lose(self, lost: bool, t: float) -> list[Outcome]:
-        """A tester takes the signal away, or gives it back. That is a `loss` after all the other faults."""
-        if self._lose not in self._schedules:
-            self._schedules.append(self._lose)
-            self._states[LOCATION].effects.append((self._lose, LOSS))
-            self.channels.add(LOCATION)
-            self.is_empty = False
-        return self._by_hand(self._lose, t, (lambda each: each.start_by_hand(t)) if lost else Schedule.stop_by_hand)
+        """Take the signal away, or give it back. That is a `loss` after all the other faults."""
+        if not self._in_layer(Layer.LOSE):
+            self._add_effect(self._add(_LOSE), LOCATION, LOSS)
+        [schedule] = self._in_layer(Layer.LOSE)
+        if lost:
+            return self._by_hand(schedule, t, partial(Schedule.start_by_hand, t=t))
+        return self._by_hand(schedule, t, Schedule.stop_by_hand)
 
-    def note_passed(self, t: float, fix: bytes, sender: Any) -> list[Outcome]:
-        """The agent has got this fix without its being fed. If a fault is on by now, it is sent again."""
-        state = self._states[LOCATION]
-        state.true, state.sent, state.needs_resend = fix, Send(t, LOCATION, fix, sender), bool(state.active)
-        return self._resend(t) if state.active else []
+    def change(self, change: FaultChange, t: float, *, idle: bool = True) -> list[Outcome]:
+        """Replace the plans, the noise or the drop. The times of a new plan count from `t`."""
+        return self.advance(t, idle=False) + self._take_change(change, t) + self.advance(t, idle=idle)
 
     def stop_all(self, t: float) -> list[Outcome]:
         """For the end of a run. Nothing is sent again here, since `true_lines` has what the agent needs."""
-        outcomes: list[Outcome] = []
-        for schedule in self._schedules:
-            outcomes += self._change(schedule, t, lambda schedule: schedule.stop_by_hand(for_good=True))
+        outcomes = self._stop_for_good(self._schedules, t)
         self._resend_at = math.inf
         self._update_due()
         return outcomes
 
-    def catch_up(self, history: Iterable[Command], t: float) -> None:
-        """Become, without a sound, what a run from the start is just before `t`. Call `take_over` next."""
+    # Seeking
+
+    def from_the_start(self) -> "Engine":
+        """A new engine as this one began, for `catch_up` to bring through the same changes."""
+        engine = Engine(self._first_entries, self._seed)
+        for changed in list(self._changes):
+            if changed.change.layer == Layer.PLAN:
+                engine._coming_changes.append(changed)
+                engine.channels.update(*(entry.channels for entry in changed.change.entries))
+            else:
+                engine._take_change(changed.change, 0)  # The noise and the drop have no times to keep.
+        return engine
+
+    def catch_up(self, history: Iterable[Command], t: float, *, start: float = 0) -> None:
+        """Become, without a sound, what a run from the source's beginning is just before `t`. Call `take_over` next.
+
+        Commands from before `start`, where the run itself begins, shape the faults but are never sent.
+        """
+        just_before = math.nextafter(t, -math.inf)
         for command in history:
+            if self._coming_changes:
+                self._repeat_changes(until=command.t)
             self.feed(command)
-        self.advance(math.nextafter(t, -math.inf))
-        self.held.clear()
+        self._repeat_changes(until=just_before)
+        self.advance(just_before)
+
+        self.held = deque((due, send) for due, send in self.held if send.t >= start)
+        for state in self._states.values():
+            if state.delivered and state.delivered.t < start:
+                state.delivered = None
 
     def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
-        """Go on from `t` in the place of `earlier`. What was started or stopped by hand there stays so."""
+        """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""
         earlier = earlier or Engine()
-        before = {each.entry.name for each in earlier._schedules if each.active}
-        for own, theirs in zip(self._schedules, earlier._schedules, strict=False):
-            if theirs.by_hand:
-                self._change(own, t, partial(Schedule.carry_on_from, other=theirs, t=t, moved_by=moved_by))
-        self.counts, self._started, self.wall_clock = earlier.counts, earlier._started, earlier.wall_clock
-        for state in self._states.values():
-            state.counts = self.counts
-            state.sent, state.needs_resend = None, bool(state.name and state.true)
+        self.wall_clock = earlier.wall_clock  # WALL
+        self.held = deque() if self.wall_clock else self.held  # WALL
+        for changed in earlier._changes:
+            if not any(own.change is changed.change for own in self._changes):
+                self._take_change(changed.change, t)  # The seek has gone back to before it.
+        carried_on = self._carry_on_by_hand(earlier, t, moved_by)
+        self.counts = earlier.counts
+        self._started = earlier._started
+
+        was_active = {schedule.entry.name for schedule in earlier._schedules if schedule.active}
+        outcomes: list[Outcome] = [self.connection]
+        for schedule in self._in_layer(Layer.PLAN):
+            if schedule.active != (schedule.entry.name in was_active):
+                outcomes.append(self._switch(schedule, t))
+
+        for name, state in self._states.items():
+            state.follow_on_from(earlier._states[name], has_moved=moved_by != 0)
+            if any(effect.drops and schedule in carried_on for schedule, effect in state.effects):
+                state.keep_silence_of(earlier._states[name])
+            outcomes += self._bring_up_to_date(state, t)
         self._resend_at = t
         self._update_due()
-        changed = [each for each in self._controllable() if each.active != (each.entry.name in before)]
-        return [self.connection, *(self._switch(each, t) for each in changed)]
+        return outcomes
+
+    # What it knows
 
     def last_sent(self) -> list[Send]:
         """The last value of each channel as it went on its way."""
@@ -173,95 +244,233 @@ class Engine:
         return {name: state.true for name, state in self._states.items() if name and state.true}
 
     def status(self) -> dict[str, Any]:
-        return {each.entry.name: {"active": each.active, "runs": each.runs} for each in self._controllable()}
+        return {each.entry.name: {"active": each.active, "runs": each.runs} for each in self._in_layer(Layer.PLAN)}
 
     def never_due(self) -> list[str]:
-        return [each.entry.name for each in self._controllable() if each.entry.name not in self._started]
+        return [each.entry.name for each in self._in_layer(Layer.PLAN) if each.entry.name not in self._started]
 
-    def _send(self, send: Send, delay: float = 0) -> Send | Held:
-        if not (delay or self.held):
-            return send
-        due = (self.wall_clock() if self.wall_clock else send.t) + delay
-        self.held.append((max(due, self.held[-1][0]) if self.held else due, send))
-        if len(self.held) == 1:
-            self._update_due()
-        return Held(*astuple(send))
+    # Entries that come and go
+
+    def _in_layer(self, layer: Layer) -> list[Schedule]:
+        return [schedule for schedule in self._schedules if schedule.entry.layer == layer]
+
+    def _add(self, entry: Entry, *, origin: float = 0) -> Schedule:
+        schedule = Schedule(entry, self._seed, origin=origin)
+        self._schedules.append(schedule)
+        self._schedules.sort(key=lambda each: each.entry.layer)
+        if entry.within:
+            self._with_areas.append(schedule)
+        twins: Counter[object] = Counter()
+        for action in entry.actions:
+            # Seeded by what the action is, not by its place, so that adding one disturbs no other.
+            identity = (action.kind, getattr(action, "target", None))
+            twins[identity] += 1
+            for channel in action.channels:
+                random = Random(repr((self._seed, entry.name, identity, twins[identity], channel)))
+                self._add_effect(schedule, channel, action.effect(random))
+        self.channels |= entry.channels
+        self.is_empty = False
+        self._update_due()
+        return schedule
+
+    def _add_effect(self, schedule: Schedule, channel: str | None, effect: Effect) -> None:
+        effects = self._states[channel].effects
+        effects.append((schedule, effect))
+        effects.sort(key=lambda pair: pair[0].entry.layer)
+        self.channels.add(channel)
+
+    def _remove(self, gone: list[Schedule]) -> None:
+        self._schedules = [schedule for schedule in self._schedules if schedule not in gone]
+        self._with_areas = [schedule for schedule in self._with_areas if schedule not in gone]
+        for state in self._states.values():
+            state.effects = [(schedule, effect) for schedule, effect in state.effects if schedule not in gone]
+        self._update_due()
+
+    def _take_change(self, change: FaultChange, t: float) -> list[Outcome]:
+        replaced = self._in_layer(change.layer)
+        outcomes = self._stop_for_good(replaced, t)
+        self._remove(replaced)
+        if change.layer == Layer.PLAN:
+            self._started.clear()
+            if self.connection.detached:  # The entry that would have attached it again is gone.
+                self.connection = replace(self.connection, detached=False)
+                outcomes.append(self.connection)
+
+        changed = Changed(t, change)
+        self._changes.append(changed)
+        outcomes.append(changed)
+        for entry in change.entries:
+            self._add(entry, origin=t)
+        if last_fix := self._states[LOCATION].true:
+            outcomes += self._move_to(t, last_fix)
+        return outcomes
+
+    def _stop_for_good(self, schedules: list[Schedule], t: float) -> list[Outcome]:
+        outcomes: list[Outcome] = []
+        for schedule in schedules:
+            outcomes += self._act(schedule, t, partial(Schedule.stop_by_hand, for_good=True))
+        return outcomes
+
+    # Entries that start and stop
 
     def _by_hand(
-        self, schedule: Schedule, t: float, act: Callable[[Schedule], None], idle: bool = True
+        self, schedule: Schedule, t: float, act: Callable[[Schedule], None], *, idle: bool = True
     ) -> list[Outcome]:
-        return self.advance(t, idle=False) + self._change(schedule, t, act) + self.advance(t, idle=idle)
+        return self.advance(t, idle=False) + self._act(schedule, t, act) + self.advance(t, idle=idle)
 
-    def _move_to(self, t: float, fix: Any) -> list[Outcome]:
+    def _move_to(self, t: float, line: bytes) -> list[Outcome]:
+        """Tell the entries that have an area where the phone is."""
+        fix = orjson.loads(line)
+        if is_loss(fix):
+            return []
+        move = partial(Schedule.move_to, t=t, lat=fix["lat"], lng=fix["lng"])
         outcomes: list[Outcome] = []
-        for schedule in () if is_loss(fix) else self._with_areas:
-            outcomes += self._change(schedule, t, lambda schedule: schedule.move_to(t, fix["lat"], fix["lng"]))
+        for schedule in self._with_areas:
+            outcomes += self._act(schedule, t, move)
         return outcomes
 
-    def _change(self, schedule: Schedule, t: float, act: Callable[[Schedule], None]) -> list[Outcome]:
+    def _act(self, schedule: Schedule, t: float, act: Callable[[Schedule], None]) -> list[Outcome]:
         """Let `act` work on a schedule, and follow it wherever it leads."""
-        before, outcomes = (schedule.active, schedule.since, schedule.due), list[Outcome]()
+        activation = (schedule.active, schedule.since)
+        due = schedule.due
         act(schedule)
-        if (schedule.active, schedule.since) != before[:2]:
-            self._rearrange(schedule, t)
-            if self.connection.detached:  # What was sent before it still arrives.
-                outcomes += self._release_all(t)
-            outcomes += [self.connection] + ([] if schedule.entry.built_in else [self._switch(schedule, t)])
-            if not any(effect.delays for effect in self._states[None].active):
-                outcomes += self._release_all(t)
-        if (schedule.active, schedule.since, schedule.due) != before:
+        if (schedule.active, schedule.since) != activation:
+            return self._start_or_stop(schedule, t)
+        if schedule.due != due:
             self._update_due()
+        return []
+
+    def _start_or_stop(self, schedule: Schedule, t: float) -> list[Outcome]:
+        for state in self._states.values():
+            self._switch_effects(state, schedule, t)
+        self._needs_order = any(effect.needs_order for state in self._states.values() for effect in state.active)
+        self.connection = self._connection_after(schedule)
+
+        outcomes: list[Outcome] = []
+        if self.connection.detached:  # What was sent before it still arrives.
+            outcomes += self._release_all(t)
+        outcomes.append(self.connection)
+        if not schedule.entry.built_in:
+            outcomes.append(self._switch(schedule, t))
+        if not any(state.is_delayed for state in self._states.values()):
+            outcomes += self._release_all(t)
+        self._update_due()
         return outcomes
 
-    def _release_all(self, t: float) -> list[Outcome]:
-        self.held = deque((t, send) for _, send in self.held)
-        return self.release()
+    def _switch_effects(self, state: ChannelState, schedule: Schedule, t: float) -> None:
+        state.follow_schedules()
+        for owner, effect in state.effects:
+            if owner is not schedule:
+                continue
+            if schedule.active and effect.start:
+                effect.drawn = [effect.start(schedule.since)]
+            if effect.resends and state.true:
+                state.needs_resend = True
+        if state.needs_resend:  # Also one that has waited for a silence, which may be over now.
+            self._resend_at = t
 
-    def _rearrange(self, schedule: Schedule, t: float) -> None:
-        entry = schedule.entry
-        detach = entry.detach_on_start if schedule.active else entry.detach_on_stop
-        if detach is False and not schedule.active:  # One entry's stop does not undo another's detachment.
-            detach = any(other.active and other.entry.detach_on_start for other in self._schedules)
-        for state in self._states.values():
-            state.active = [effect for owner, effect in state.effects if owner.active]
-            for effect in (effect for owner, effect in state.effects if owner is schedule):
-                if schedule.active and effect.start:
-                    effect.drawn = [effect.start(schedule.since)]
-                if effect.resends and state.true:
-                    state.needs_resend, self._resend_at = True, t
-        active = self._states[None].active
-        pace = reduce(lambda pace, effect: effect.pace(pace), active, Pace())
-        damage = [effect.damage for effect in active if effect.damage]
-        self.connection = ConnectionState(pace, damage, self.connection.detached if detach is None else detach)
-        self._needs_order = any(effect.needs_order for state in self._states.values() for effect in state.active)
+    def _connection_after(self, switched: Schedule) -> ConnectionState:
+        effects = self._states[None].active
+        pace = Pace()
+        for effect in effects:
+            pace = effect.pace(pace)
+        damage = [effect.damage for effect in effects if effect.damage]
+        return ConnectionState(pace=pace, damage=damage, detached=self._is_detached_after(switched))
+
+    def _is_detached_after(self, switched: Schedule) -> bool:
+        detaches = switched.entry.detach_on_start if switched.active else switched.entry.detach_on_stop
+        if detaches is None:
+            return self.connection.detached
+        if switched.active or detaches:
+            return detaches
+        # One entry's stop does not undo another's detachment.
+        return any(other.active and other.entry.detach_on_start for other in self._schedules)
 
     def _switch(self, schedule: Schedule, t: float) -> Switch:
         if schedule.active:
             self._started.add(schedule.entry.name)
         return Switch(t, schedule.entry.name, "start" if schedule.active else "stop")
 
+    # Sending, and sending again
+
+    def _send(self, send: Send, delay: float = 0) -> Send | Held:
+        if not (delay or self.held):
+            self._states[send.channel].delivered = send
+            return send
+        due = send.t + delay
+        due = self.wall_clock() + delay if self.wall_clock else due  # WALL
+        if self.held:
+            last_due, _ = self.held[-1]
+            self.held.append((max(due, last_due), send))
+        else:
+            self.held.append((due, send))
+            self._update_due()
+        return Held(*astuple(send))
+
+    def _release_all(self, t: float) -> list[Outcome]:
+        self.held = deque((t, send) for _, send in self.held)
+        return self.release()
+
     def _resend(self, t: float) -> list[Outcome]:
-        self._resend_at, outcomes = math.inf, list[Outcome]()
+        self._resend_at = math.inf
+        outcomes: list[Outcome] = []
         for state in self._states.values():
+            if not (state.needs_resend and state.true):
+                continue
             sender = state.sent.sender if state.sent else None
-            if state.needs_resend and state.true and (send := state.restate(t, state.true, sender, added=True)):
+            if send := state.restate(t, state.true, sender, added=True):
                 self.counts["added"] += 1
                 outcomes.append(self._send(send))
-            state.needs_resend = False
         self._update_due()
         return outcomes
 
+    def _restate(self, state: ChannelState, command: Command, sender: Any) -> Send | Held | None:
+        """The fate of a command that only gives the state at the place of a seek."""
+        # An earlier true value stays, since a run from the start would go by that one.
+        state.true = state.true or command.line
+        if state.sent and self._is_behind(state):
+            return None  # It would overtake what is still on its way.
+        state.sent = None
+        send = state.restate(command.t, command.line, sender, added=False)
+        return self._send(send) if send else None
+
+    def _is_behind(self, state: ChannelState) -> bool:
+        return state.is_delayed or any(send.channel == state.name for _, send in self.held)
+
     def _update_due(self) -> None:
-        self._release_at = self.held[0][0] if self.held and not self.wall_clock else math.inf
+        self._release_at = self.held[0][0] if self.held else math.inf
+        self._release_at = math.inf if self.wall_clock else self._release_at  # WALL
         self.due = min([self._resend_at, self._release_at, *(schedule.due for schedule in self._schedules)])
 
-    def _controllable(self) -> list[Schedule]:
-        return [schedule for schedule in self._schedules if not schedule.entry.built_in]
+    # The parts of a seek
 
-    def check_name(self, name: str) -> Schedule:
-        schedules = {schedule.entry.name: schedule for schedule in self._controllable()}
-        if not schedules:
-            raise InputError(f"there is no fault '{name}', because this run has no --faults plan")
-        if name not in schedules:
-            raise InputError(unknown_choice("fault", name, schedules))
-        return schedules[name]
+    def _repeat_changes(self, *, until: float) -> None:
+        while self._coming_changes and self._coming_changes[0].t <= until:
+            changed = self._coming_changes.popleft()
+            self.change(changed.change, changed.t, idle=False)
+
+    def _carry_on_by_hand(self, earlier: "Engine", t: float, moved_by: float) -> list[Schedule]:
+        """Put the entries that were started or stopped by hand as they are in `earlier`, and return those."""
+        by_hand = {schedule.entry.name: schedule for schedule in earlier._in_layer(Layer.PLAN) if schedule.by_hand}
+        carried_on = [schedule for schedule in self._in_layer(Layer.PLAN) if schedule.entry.name in by_hand]
+        for schedule in carried_on:
+            other = by_hand[schedule.entry.name]
+            self._act(schedule, t, partial(Schedule.carry_on_from, other=other, t=t, moved_by=moved_by))
+        return [schedule for schedule in carried_on if schedule.by_hand]
+
+    def _bring_up_to_date(self, state: ChannelState, t: float) -> list[Send]:
+        """After a seek, a channel's state is sent again. Under a delay, the target gets what had arrived by then."""
+        if state.name is None:
+            return []
+        is_on_its_way = any(send.channel == state.name for _, send in self.held)
+        has_arrived = state.missed or state.delivered
+        if not (is_on_its_way or (state.is_delayed and has_arrived)):
+            state.sent = None
+            state.needs_resend = state.true is not None
+            return []
+        missed = state.take_missed(t, added=True)
+        if missed is None:
+            return []
+        state.delivered = missed
+        self.counts["added"] += 1
+        return [missed]

@@ -5,6 +5,7 @@ from typing import Any, final
 
 from msgspec import Struct
 
+from scproxy.faults.change import FaultChange
 from scproxy.protocol.stream import Pace, Switch
 from scproxy.recording.encoding import DROPPED, changed_to
 
@@ -55,7 +56,14 @@ class ConnectionState(Struct):
         return line
 
 
-Outcome = Send | Held | Dropped | Switch | ConnectionState
+class Changed(Struct):
+    """The plans, the noise or the drop have been replaced."""
+
+    t: float
+    change: FaultChange
+
+
+Outcome = Send | Held | Dropped | Switch | Changed | ConnectionState
 
 
 class FeedResult(Struct, gc=False):

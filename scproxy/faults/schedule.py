@@ -3,16 +3,28 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass
+from enum import IntEnum
 from random import Random
 from typing import TYPE_CHECKING
 
 from scproxy.errors import InputError
+from scproxy.protocol.fields import LOCATION
 
 if TYPE_CHECKING:
     from scproxy.faults.model import Action  # It needs pydantic, which `record` starts without.
 
 # Jitter may cancel a whole period, and time has to move on between two starts.
 _SHORTEST_GAP_S = 0.001
+
+
+class Layer(IntEnum):
+    """Where an entry comes from. The layers act in this order."""
+
+    PLAN = 0
+    CUSTOM = 1
+    NOISE = 2
+    DROP = 3
+    LOSE = 4
 
 
 @dataclass(frozen=True)
@@ -31,8 +43,20 @@ class Entry:
     detach_on_stop: bool | None = None
     # Whether a latitude and longitude are inside its area.
     within: Callable[[float, float], bool] | None = None
-    # --noise, --drop and custom actions are simply on: no events, and no live control.
-    built_in: bool = False
+    layer: Layer = Layer.PLAN
+
+    @property
+    def built_in(self) -> bool:
+        """An entry that no plan has made gives no events, and cannot be started or stopped by its name."""
+        return self.layer != Layer.PLAN
+
+    @property
+    def channels(self) -> set[str | None]:
+        """Those whose commands it has to see."""
+        channels = {channel for action in self.actions for channel in action.channels}
+        if self.within:
+            channels.add(LOCATION)
+        return channels
 
     @property
     def is_manual(self) -> bool:
@@ -42,7 +66,8 @@ class Entry:
 class Schedule:
     """The state of one entry as time goes on."""
 
-    def __init__(self, entry: Entry, seed: int) -> None:
+    def __init__(self, entry: Entry, seed: int, *, origin: float = 0) -> None:
+        """The entry's times count from `origin`."""
         self.entry = entry
         self.active = False
         # Whether a tester has started or stopped it.
@@ -54,7 +79,10 @@ class Schedule:
         self._on_time = False
         self._inside = entry.within is None
         self._stop_at = math.inf
-        self._start_at = math.inf if entry.start is None or self._used_up else entry.start
+        if entry.start is None or self._used_up:
+            self._start_at = math.inf
+        else:
+            self._start_at = origin + entry.start
 
     @property
     def due(self) -> float:

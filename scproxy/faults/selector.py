@@ -11,6 +11,7 @@ from pydantic import BeforeValidator
 from scproxy.geo import displace
 from scproxy.protocol.fields import (
     CHANNELS,
+    COMMANDS,
     LARGEST,
     LOCATION,
     LOCATION_FIELDS,
@@ -55,6 +56,7 @@ MeasureName = Annotated[str, _one_of(_MEASURES)]
 ValueName = Annotated[str, _one_of([*_MEASURES, "lat", "lng"])]
 ValueOrFixName = Annotated[str, _one_of([LOCATION, *_MEASURES, "lat", "lng"])]
 ChannelsName = Annotated[str, _one_of(CHANNEL_GROUPS)]
+ChannelsOrCommandName = Annotated[str, _one_of(dict.fromkeys([*CHANNEL_GROUPS, *COMMANDS]))]
 
 
 class Selector:

@@ -1,37 +1,40 @@
 """The faults of one run, as users ask for them."""
 
 import logging
+import operator
 import os
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import dataclass
-from functools import reduce
 from itertools import takewhile
-from os import PathLike
 from pathlib import Path
 from random import Random
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import Any, Protocol
 
-import scproxy.faults
 from scproxy.errors import InputError
+from scproxy.faults.change import FaultChange, drop_change, noise_change, plan_change
 from scproxy.faults.engine import Engine
-from scproxy.faults.schedule import Entry
-from scproxy.protocol.fields import LARGEST, Message
+from scproxy.faults.outcomes import Outcome
+from scproxy.faults.plan_files import PlanLike
+from scproxy.faults.plan_files import presets as presets  # noqa  MOVED
+from scproxy.faults.schedule import Entry, Layer
+from scproxy.protocol.fields import Message
 from scproxy.protocol.stream import Command
-from scproxy.text import unknown_choice
-
-if TYPE_CHECKING:
-    from scproxy.faults.plan import Plan
 
 log = logging.getLogger(__name__)
 
-PlanLike = str | PathLike[str] | Mapping[str, Any]
 # Takes a command, its time and a seeded generator. Returns the command to send, or None to drop it.
 CustomAction = Callable[[Message, float, Random], Message | None]
 MAX_SEED = 2**63 - 1
+# A seed of our own choosing is short enough to type.
+_OWN_SEEDS = 10**6
 
 
 class HasHistory(Protocol):
     """Something to play, which can tell what it sends before a position."""
+
+    @property
+    def start(self) -> float:
+        """Where the run begins. What comes earlier in the source is left out of it."""
 
     def history(self, position: float, speed: float, channels: Collection[str | None]) -> Iterator[Command]: ...
 
@@ -54,23 +57,25 @@ class FaultSetup:
     """Faults with their plan loaded and their seed chosen. Nothing heavy is imported when there are none."""
 
     def __init__(self, faults: Faults | None = None) -> None:
-        if not isinstance(faults := faults or Faults(), Faults):
+        faults = faults or Faults()
+        if not isinstance(faults, Faults):
             raise InputError(f'faults must be a Faults, such as Faults(plan="tunnel"), not a {type(faults).__name__}')
-        self.seed = int.from_bytes(os.urandom(4)) % 10**6 if faults.seed is None else faults.seed
-        if abs(self.seed) > MAX_SEED:
-            raise InputError(f"--seed must be within ±{MAX_SEED}")
-        if not 0 <= (faults.noise or 0) <= LARGEST:
-            raise InputError(f"--noise is a distance in metres, 0 or more, not {faults.noise}")
-        if not 0 <= (faults.drop or 0) <= 1:
-            raise InputError(f"--drop is a probability from 0 to 1, such as 0.1 for a tenth, not {faults.drop}")
+        self.seed = _chosen_seed(faults.seed)
         self.files: list[Path] = []
-        # What was asked for, as it goes into a recording's header or a report.
+        # What was asked for at the start, as it goes into a recording's header or a report.
         self.summary: dict[str, Any] = {}
+        # The entries that apply now, in their order.
         self.entries: list[Entry] = []
-        if plans := [faults.plan] if isinstance(faults.plan, str | PathLike | Mapping) else faults.plan:
-            self._add_plans(plans)
-        if faults.custom or faults.noise is not None or faults.drop is not None:
-            self._add_built_ins(faults)
+
+        plans = plan_change(faults.plan)
+        if plans.details["plan"] is not None:
+            self._begin_with(plans)
+        if faults.custom:
+            self._add_custom(faults.custom)
+        if faults.noise is not None:
+            self._begin_with(noise_change(faults.noise))
+        if faults.drop is not None:
+            self._begin_with(drop_change(faults.drop))
 
     @property
     def has_areas(self) -> bool:
@@ -80,71 +85,73 @@ class FaultSetup:
         return Engine(self.entries, self.seed)
 
     def engine_at(
-        self, program: HasHistory, position: float, speed: float = 1, wanted: Callable[[], bool] = lambda: True
+        self,
+        program: HasHistory,
+        position: float,
+        speed: float = 1,
+        wanted: Callable[[], bool] = lambda: True,
+        *,
+        earlier: Engine | None = None,
     ) -> Engine:
-        """An engine that has seen all that comes before `position`, ready to take over there, while it is `wanted`."""
-        engine = self.engine()
-        engine.catch_up(takewhile(lambda _: wanted(), program.history(position, speed, engine.channels)), position)
+        """An engine that has seen all that comes before `position`, ready to take over there from an `earlier` one.
+
+        It gives up once it is no longer `wanted`.
+        """
+        engine = earlier.from_the_start() if earlier else self.engine()
+        history = program.history(position, speed, frozenset(engine.channels))
+        engine.catch_up(takewhile(lambda _: wanted(), history), position, start=program.start)
         return engine
 
+    def change(self, change: FaultChange, engine: Engine, t: float, *, idle: bool = True) -> list[Outcome]:
+        """Change the faults of the engine that is running, and of those for the sources that follow."""
+        self._take_entries(change)
+        return engine.change(change, t, idle=idle)
+
     def header(self) -> dict[str, Any]:
-        return {"seed": self.seed} | ({"faults": self.summary} if self.summary else {})
+        if self.summary:
+            return {"seed": self.seed, "faults": self.summary}
+        return {"seed": self.seed}
 
     def warn_never_due(self, names: Sequence[str]) -> None:
         for entry in self.entries:
             if entry.name in names:
-                causes = ["nothing started it by hand"] if entry.start is None else []
-                causes += ["its time is outside the run"] if entry.start or entry.duration or not entry.within else []
-                causes += ["the position was not inside its area"] if entry.within else []
-                cause = ", or ".join(causes[:1] if entry.start is None and not entry.within else causes)
-                log.warning("the fault '%s' never came due: %s", entry.name, cause)
+                log.warning("the fault '%s' never came due: %s", entry.name, ", or ".join(_why_never_due(entry)))
 
-    def _add_plans(self, given: Sequence[PlanLike]) -> None:
-        from scproxy.faults.plan import Plan, parse_plan
+    def _begin_with(self, change: FaultChange) -> None:
+        self.summary |= change.details
+        self.files += change.files
+        self._take_entries(change)
 
-        plans = []
-        for each in given:
-            if isinstance(each, Mapping):
-                plans.append(parse_plan(dict(each), "the fault plan"))
-            else:
-                path = Path(each)  # A file of that name wins over a preset.
-                is_file = not isinstance(each, str) or path.suffix or len(path.parts) > 1 or path.is_file()
-                self.files.append(path if is_file else preset_path(str(each)))
-                plans.append(load_plan(self.files[-1]))
-        plan = reduce(Plan.followed_by, plans)
-        self.summary["plan"] = plan.model_dump(mode="json", by_alias=True, exclude_unset=True)
-        self.entries += plan.entries()
+    def _take_entries(self, change: FaultChange) -> None:
+        kept = [entry for entry in self.entries if entry.layer != change.layer]
+        self.entries = sorted([*kept, *change.entries], key=lambda entry: entry.layer)
 
-    def _add_built_ins(self, faults: Faults) -> None:
-        """Their values have been checked, and pydantic is slow to prepare a check."""
+    def _add_custom(self, functions: Sequence[CustomAction]) -> None:
         from scproxy.faults.actions.custom import Custom
-        from scproxy.faults.actions.drop import Drop
-        from scproxy.faults.actions.noise import Noise
 
-        if faults.custom:
-            self.summary["custom"] = [getattr(function, "__name__", "") for function in faults.custom]
-            self.entries.append(Entry("custom", [Custom(function=each) for each in faults.custom], built_in=True))
-        if faults.noise is not None:
-            self.summary["noise"] = faults.noise
-            self.entries.append(Entry("--noise", [Noise.model_construct(std=faults.noise)], built_in=True))
-        if faults.drop is not None:
-            self.summary["drop"] = faults.drop
-            self.entries.append(Entry("--drop", [Drop.model_construct(probability=faults.drop)], built_in=True))
+        self.summary["custom"] = [getattr(function, "__name__", "") for function in functions]
+        self.entries.append(Entry("custom", actions=[Custom(function=each) for each in functions], layer=Layer.CUSTOM))
 
 
-def presets() -> dict[str, Path]:
-    folder = Path(scproxy.faults.__file__).parent / "presets"
-    return {path.stem: path for path in sorted(folder.glob("*.yaml"))}
+def _chosen_seed(given: int | None) -> int:
+    if given is None:
+        return int.from_bytes(os.urandom(4)) % _OWN_SEEDS
+    try:
+        seed = operator.index(given)  # A plain int, also from numpy.
+    except TypeError:
+        raise InputError(f"the seed must be a whole number, not {given!r}") from None
+    if abs(seed) > MAX_SEED:
+        raise InputError(f"--seed must be within ±{MAX_SEED}")
+    return seed
 
 
-def preset_path(name: str) -> Path:
-    if name.lower() not in presets():
-        raise InputError(unknown_choice("preset", name, presets()))
-    return presets()[name.lower()]
-
-
-def load_plan(path: Path) -> "Plan":
-    from scproxy.faults.plan import parse_plan
-    from scproxy.files.documents import read_document
-
-    return parse_plan(read_document(path), str(path))
+def _why_never_due(entry: Entry) -> list[str]:
+    """Each cause that is possible."""
+    causes = []
+    if entry.is_manual:
+        causes.append("nothing started it by hand")
+    if entry.within:
+        if entry.start or entry.duration:
+            causes.append("its time is outside the run")
+        causes.append("the position was not inside its area")
+    return causes or ["its time is outside the run"]

@@ -11,7 +11,7 @@ import pytest
 
 import scproxy
 from scproxy import Faults
-from scproxy.faults.setup import presets
+from scproxy.faults.plan_files import presets
 from tests import agents, oracle
 from tests.support import (
     LOSS,

@@ -78,6 +78,15 @@ def test_a_slow_first_fix_comes_late_and_rough():
     assert [message["accuracy_m"] > 30 for _, message in sent] == [True] * 15 + [False] * 15
 
 
+def test_late_fixes_all_come_in_their_order_but_unevenly():
+    source = drive([10] * 100)
+    sent = under("late-fixes", source)
+    assert [message for _, message in sent] == [message for _, message in played(source)]
+    lateness = [t - second for second, (t, _) in enumerate(sent)]
+    assert 0 <= min(lateness) < 0.1
+    assert 0.7 < max(lateness) <= 0.8
+
+
 def test_coarse_location_gives_a_far_place_now_and_then():
     fixes = [message for _, message in under("coarse-location", drive([10] * 300))]
     assert [len(list(same)) for _, same in groupby(fixes)] == [120, 120, 60]

@@ -1,7 +1,9 @@
 from collections.abc import Callable
 from random import Random
+from typing import Any
 
 import msgspec
+import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.faults.effect import Effect
@@ -37,7 +39,7 @@ class Custom(Action):
     def _call(self, message: Message, time_and_seed: tuple[float, float]) -> Message | Dropped:
         t, seed = time_and_seed
         private_copy = msgspec.json.decode(msgspec.json.encode(message))
-        result = self.function(private_copy, t, Random(seed))
+        result = _without_numpy(self.function(private_copy, t, Random(seed)))
         if result is None:
             return Dropped()
         if result == message:
@@ -51,3 +53,14 @@ class Custom(Action):
     def _cannot_be_sent(self, cause: str) -> InputError:
         name = getattr(self.function, "__name__", "")
         return InputError(f"the custom action {name} returned a command that cannot be sent: {cause}")
+
+
+def _without_numpy(value: Any) -> Any:
+    """The same value, with plain numbers and lists in the place of numpy's numbers and arrays."""
+    if isinstance(value, np.generic | np.ndarray):
+        return value.tolist()
+    if isinstance(value, dict):
+        return {key: _without_numpy(each) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        return [_without_numpy(each) for each in value]
+    return value

@@ -2,15 +2,17 @@ from random import Random
 
 from scproxy.faults.effect import Effect, Medium
 from scproxy.faults.model import Action, Seconds
-from scproxy.faults.selector import CHANNEL_GROUPS
+from scproxy.faults.selector import CHANNEL_GROUPS, ChannelsName
 
 
 class Delay(Action):
-    """Latency on every command, counted from its arrival. Order is kept."""
+    """Latency on each command, counted from its arrival. Order is kept, so other commands wait behind a held one."""
 
     needs = Medium.COMMANDS
     acts_on = CHANNEL_GROUPS["all"]
 
+    # None is every command.
+    target: ChannelsName | None = None
     latency: Seconds
     jitter: Seconds = 0
 

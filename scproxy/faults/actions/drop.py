@@ -47,7 +47,7 @@ class Drop(Action):
         def draw(times: list[float], lines: list[bytes]) -> Iterator[bool]:
             return islice(decisions, len(times))
 
-        return Effect(apply=_drop_if, draw=draw)
+        return Effect(apply=_drop_if, draw=draw, drops=True, drops_all=self.probability == 1)
 
     def _decisions(self, random: Random) -> Iterator[bool]:
         """For each reading in turn, whether it is dropped."""
