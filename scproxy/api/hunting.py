@@ -2,19 +2,21 @@
 
 import logging
 import tempfile
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
 from scproxy.api.converting import check_faults_fit
-from scproxy.api.loading import SourceLike, StrPath, load
+from scproxy.api.loading import SourceLike, StrPath, listed_sources, load
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import atomic_output, check_output
 from scproxy.hunting.hunt import Hunt, HuntResult
 from scproxy.hunting.runners import CommandRunner, FunctionRunner, Runner
+from scproxy.hunting.standing_in import stand_in_for
 from scproxy.outputs.writing import RECORDING
 from scproxy.sources.source import Source
+from scproxy.timeline.options import ReadOptions
 from scproxy.units import parse_time
 
 log = logging.getLogger(__name__)
@@ -54,17 +56,37 @@ def hunt(
         try:
             if faults and setup.summary:
                 first_seed = 1 if faults.seed is None else faults.seed
-                search.try_seeds(faults, range(first_seed, first_seed + seeds))
+                result = search.try_seeds(faults, range(first_seed, first_seed + seeds))
             else:
-                search.cut_journey()
+                result = search.cut_journey()
         except KeyboardInterrupt:
             if search.best:
                 log.warning("kept the smallest failing run so far in %s", _write(search.best, output))
             raise
 
     if search.best is None:
-        return search.result
-    return replace(search.result, output=_write(search.best, output))
+        return result
+    return replace(result, output=_write(search.best, output))
+
+
+def as_hunt_has_it(sources: SourceLike | Sequence[SourceLike], *, faults: Faults | None) -> list[SourceLike]:
+    """For a fixture: its sources, with the recording of a hunt that is under way in place of the hunted file."""
+    has_faults = bool(faults and FaultSetup(faults).summary)
+    return [_stand_in(source, has_faults=has_faults) or source for source in listed_sources(sources)]
+
+
+def _stand_in(source: SourceLike, *, has_faults: bool) -> Path | None:
+    if isinstance(source, Mapping):
+        return None
+    if not isinstance(source, Source):
+        return stand_in_for(Path(source), has_reading_options=False, has_faults=has_faults)
+
+    is_joined = len(source.paths) > 1
+    has_reading_options = is_joined or source.options != ReadOptions()
+    for path in source.paths:
+        if recording := stand_in_for(path, has_reading_options=has_reading_options, has_faults=has_faults):
+            return recording
+    return None
 
 
 def _parse_timeout(timeout: float | str | None, test: UsersTest) -> float | None:
@@ -81,8 +103,7 @@ def _parse_timeout(timeout: float | str | None, test: UsersTest) -> float | None
 def _runner_for(test: UsersTest, source: Source, timeout_s: float | None) -> Runner:
     if callable(test):
         return FunctionRunner(test, load)
-    start, end = source.span
-    return CommandRunner(test, timeout_s=timeout_s, source_duration_s=end - start)
+    return CommandRunner(test, source, timeout_s=timeout_s)
 
 
 def _write(recording: bytes, output: StrPath | None) -> Path:

@@ -61,7 +61,7 @@ def load(
         derive_sensors=derive_sensors,
         smooth=smooth,
     )
-    given = _listed(path)
+    given = listed_sources(path)
     if len(given) > 1:
         return _join(given, options)
     if isinstance(given[0], Source) and options != ReadOptions():
@@ -87,10 +87,10 @@ def load_pair(first: StrPath, second: StrPath, **read: Any) -> tuple[Source, Sou
 
 
 def as_sources(given: SourceLike | Sequence[SourceLike]) -> list[Source]:
-    return [load(each) for each in _listed(given)]
+    return [load(each) for each in listed_sources(given)]
 
 
-def _listed(given: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
+def listed_sources(given: SourceLike | Sequence[SourceLike]) -> list[SourceLike]:
     if isinstance(given, Source | str | PathLike | Mapping):
         return [given]
     listed = list(given)

@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
+from scproxy.api.hunting import as_hunt_has_it
 from scproxy.api.inspecting import report
 from scproxy.api.replaying import Replay, Sources
 from scproxy.errors import InputError, ScproxyError
@@ -43,6 +44,7 @@ class Phone:
         targets = [_target_of_page(target) if _is_page(target) else target for target in given]
         options.setdefault("output", self._make_folder() / "replay.jsonl")
 
+        source = as_hunt_has_it(source, faults=options.get("faults"))
         run = _StartedReplay(source, to=targets, **options)
         run.start()
         self._runs.append(run)

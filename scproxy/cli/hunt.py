@@ -9,6 +9,7 @@ from scproxy.cli import console, flags
 from scproxy.faults.setup import Faults
 from scproxy.hunting.changes import ChangedStretch
 from scproxy.hunting.hunt import HuntResult
+from scproxy.hunting.runners import command_line
 from scproxy.text import count, moment
 
 _STRETCHES_SHOWN = 20
@@ -26,8 +27,9 @@ _STRETCHES_SHOWN = 20
 def hunt(source: Path, faults: dict[str, Any], read: dict[str, Any], **settings: Any) -> int:
     """Find the few faults that break your test.
 
-    COMMAND is run many times, without a shell. It gets a recording in place of {} and in SCPROXY_SOURCE, and fails by
-    its exit code. Without faults, a source that fails the test is cut to a short stretch that still does.
+    COMMAND is run many times, without a shell. It fails by its exit code. Its `phone` fixture plays a changed recording
+    in place of SOURCE; any other test gets that in place of {} and in SCPROXY_SOURCE. Without faults, a source that
+    fails the test is cut to a short stretch that still does.
 
     The exit code is 1 if a breaking run was written, and 0 if every seed passed.
 
@@ -36,9 +38,10 @@ def hunt(source: Path, faults: dict[str, Any], read: dict[str, Any], **settings:
       scproxy hunt drive.gpx --faults city -o bug.jsonl -- pytest test_geofence.py
       scproxy hunt field-trace.gpx -o short.jsonl -- node check.js {}
     """
-    result = hunting.hunt(load(source, **read), Faults(**faults), **settings)
+    loaded = load(source, **read)
+    result = hunting.hunt(loaded, Faults(**faults), **settings)
     runs = f"{count(result.runs, 'run')} of the test"
-    if not result.failure:
+    if not (result.output and result.failure):
         console.result(f"every seed passed: {count(settings['seeds'], 'seed')} in {runs}")
         return 0
 
@@ -51,6 +54,10 @@ def hunt(source: Path, faults: dict[str, Any], read: dict[str, Any], **settings:
     if not_shown > 0:
         console.result(f"  and {not_shown} more, which `scproxy report` lists")
     console.result(f"It fails by {result.failure.how}. Finding it took {runs}.")
+    if result.flaky:
+        console.result("The test is flaky: on some file it both failed and passed. This one has failed repeatedly.")
+    console.result("To see it fail again:")
+    console.result(f"  {command_line(settings['test'], result.output, hunted=loaded.paths)}")
     return 1
 
 

@@ -53,6 +53,10 @@ class FaultedRun:
             else:
                 self._pairs.append(pair)
 
+    @property
+    def all_changes(self) -> tuple[int, ...]:
+        return tuple(range(len(self.changes)))
+
     def stretches(self, kept: Iterable[int]) -> dict[int, ChangedStretch]:
         """By the number of the change that begins each."""
         wanted = set(kept)

@@ -1,23 +1,35 @@
-"""The course of one hunt: find a run that fails the test, make it small, and check that the test is not flaky."""
+"""The course of one hunt: find a run that fails the test, make it small, and check that no flake misled us."""
 
-import logging
-import os
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
+from typing import Generic, NamedTuple, TypeVar
 
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults, FaultSetup
-from scproxy.files.access import atomic_output
 from scproxy.hunting.changes import ChangedStretch
 from scproxy.hunting.faulted_run import FaultedRun
-from scproxy.hunting.runners import Runner, TestFailure
+from scproxy.hunting.runners import CommandRunner, Runner, TestFailure
 from scproxy.hunting.search import Kept, fewest_changes, shortest_stretch
+from scproxy.hunting.trials import Trials
 from scproxy.outputs.writing import write_commands
 from scproxy.sources.source import Source
 from scproxy.text import count, moment
 
-log = logging.getLogger(__name__)
+# What is written has failed once in the search, and then this often. A test that flakes in one run of twenty would
+# get past a single repeat in about one hunt of fifty.
+_FINAL_REPEATS = 2
+
+# Says whether the test fails on a recording. The text is a few words for the log.
+_Judge = Callable[[bytes, str], bool]
+# What a search keeps: some changes, or a stretch of the journey.
+Part = TypeVar("Part")
+
+
+class _Shrunk(NamedTuple, Generic[Part]):
+    kept: Part
+    failure: TestFailure
 
 
 @dataclass(frozen=True)
@@ -28,6 +40,8 @@ class HuntResult:
     # The part of the source that the run holds.
     start: float
     end: float
+    # Whether the test gave two different outcomes on one file.
+    flaky: bool = False
     # The rest is set only if a breaking run was found. The times of the stretches are those of `output`.
     output: Path | None = None
     failure: TestFailure | None = None
@@ -40,118 +54,146 @@ class HuntResult:
 
 
 class Hunt:
-    """Each `stage` is a few words for the log, on what a run of the test plays."""
-
     def __init__(self, source: Source, run_test: Runner, *, scratch_folder: Path) -> None:
         self._source = source
-        self._run_test = run_test
         self._folder = scratch_folder
+        self._trials = Trials(run_test, folder=scratch_folder)
+        self._is_command = isinstance(run_test, CommandRunner)
         self._clean = self._recording_of(source)
-        self._was_read = False
-
-        start, end = source.span
-        self.result = HuntResult(runs=0, start=start, end=end)
         # The smallest recording that has failed in the way of the first.
         self.best: bytes | None = None
 
-    def try_seeds(self, faults: Faults, seeds: range) -> None:
+    def try_seeds(self, faults: Faults, seeds: range) -> HuntResult:
         """Until one fails the test. Its run then loses the changes that the failure does not need."""
-        if failure := self._run(self._clean, stage="without faults"):
-            raise _error_with_output(
-                f"the test fails without faults, by {failure.how}, so they are not to blame", failure
-            )
+        if failure := self._trials.steady_failure(self._clean, stage="without faults"):
+            message = f"the test fails without faults, by {failure.how}, so they are not to blame"
+            raise _error_with_output(message, failure)
 
-        tried: set[int] = set()
-        for seed in seeds:
-            faulted = self._recording_of(self._source, replace(faults, seed=seed))
-            run = FaultedRun(self._clean, faulted)
-            recording = run.recording(kept=range(len(run.changes)))
-            _header_with_seed, _, body = recording.partition(b"\n")
-            if not run.changes or hash(body) in tried:
-                continue
-            tried.add(hash(body))
-            if self._fails(recording, stage=f"seed {seed}, {count(len(run.changes), 'change')}"):
-                self._take_changes_away(run, seed)
-                return
+        runs_tried = 0
+        for seed, run in self._different_runs(faults, seeds):
+            runs_tried += 1
+            stage = f"seed {seed}, {count(len(run.changes), 'change')}"
+            failure = self._trials.steady_failure(run.recording(run.all_changes), stage=stage)
+            if failure and (found := self._take_changes_away(run, failure)):
+                return replace(found, seed=seed)
+            if runs_tried == 1:
+                self._check_recording_is_played()
 
-        if not tried:
+        if not runs_tried:
             raise InputError(f"the faults change no command of {self._source}, so there was nothing to try")
-        if not self._was_read:
-            log.warning("the test may not have read its recording: it must play {} or the file in SCPROXY_SOURCE")
+        if self._trials.flake:
+            raise _flaky_error(self._trials.flake)
+        return self._result()
 
-    def cut_journey(self) -> None:
+    def cut_journey(self) -> HuntResult:
         """For a test that fails on the source as it is."""
-        if not self._fails(self._clean, stage="the whole source"):
+        failure = self._trials.steady_failure(self._clean, stage="the whole source")
+        if self._trials.flake and not failure:
+            raise _flaky_error(self._trials.flake)
+        if not failure:
             raise InputError(f"the test passes on {self._source} as it is; give --noise, --drop or --faults")
-        self._confirm_best()
 
         times = self._moments()
         first_fix = self._part(start=times[0], end=times[0])
-        first_fix_failure = self._run(first_fix, stage="the first fix alone")
-        if first_fix_failure == self.result.failure:
+        if self._trials.steady_failure(first_fix, stage="the first fix alone") == failure:
             message = (
                 "nothing can be cut, since the test fails on a single fix too; "
                 "cutting suits a test of something that must never happen"
             )
-            raise _error_with_output(message, first_fix_failure)
+            raise _error_with_output(message, failure)
 
-        def fails(first: int, last: int) -> bool:
-            part = self._part(start=times[first], end=times[last])
-            return self._fails(part, stage=f"{moment(times[first])} to {moment(times[last])}")
+        def search(fails: _Judge) -> tuple[int, int]:
+            def part_fails(first: int, last: int) -> bool:
+                part = self._part(start=times[first], end=times[last])
+                return fails(part, f"{moment(times[first])} to {moment(times[last])}")
 
-        first, last = shortest_stretch(len(times), fails)
-        if first == 0 and last == len(times) - 1:
+            return shortest_stretch(len(times), part_fails)
+
+        everything = (0, len(times) - 1)
+        shrunk = self._shrink(self._clean, failure, search, everything=everything)
+        if shrunk is None:
+            raise _flaky_error(failure)
+        if shrunk.kept == everything and not self._trials.flake:
             raise InputError("nothing can be cut, since the test fails only on the whole journey")
-        self._confirm_best()
-        self._repeat(first_fix, expected=first_fix_failure, stage="the first fix alone")
-        self.result = replace(self.result, start=times[first], end=times[last])
+        self._check_test_still_works(first_fix, failure, stage="the first fix alone")
 
-    def _take_changes_away(self, run: FaultedRun, seed: int) -> None:
-        def fails(kept: Kept) -> bool:
-            return self._fails(run.recording(kept), stage=count(len(kept), "change"))
+        first, last = shrunk.kept
+        return replace(self._result(), start=times[first], end=times[last], failure=shrunk.failure)
 
-        self._confirm_best()
-        kept = fewest_changes([change.channel for change in run.changes], fails)
-        self._confirm_best()
-        # A test that has stopped working blames any change.
-        self._repeat(self._clean, expected=None, stage="without faults")
-        self.result = replace(self.result, seed=seed, stretches=list(run.stretches(kept).values()))
+    def _different_runs(self, faults: Faults, seeds: range) -> Iterator[tuple[int, FaultedRun]]:
+        seen: set[int] = set()
+        for seed in seeds:
+            faulted = self._recording_of(self._source, replace(faults, seed=seed))
+            run = FaultedRun(self._clean, faulted)
+            _header_with_seed, _, body = faulted.partition(b"\n")
+            if run.changes and hash(body) not in seen:
+                seen.add(hash(body))
+                yield seed, run
 
-    def _fails(self, recording: bytes, *, stage: str) -> bool:
-        """After the first failure, only one of the same kind counts."""
-        failure = self._run(recording, stage=stage)
-        first_failure = self.result.failure
-        if failure is None or (first_failure and failure != first_failure):
-            return False
-        self.best = recording
-        self.result = replace(self.result, failure=failure)
-        return True
+    def _take_changes_away(self, run: FaultedRun, failure: TestFailure) -> HuntResult | None:
+        def search(fails: _Judge) -> Kept:
+            channels = [change.channel for change in run.changes]
+            return fewest_changes(channels, lambda kept: fails(run.recording(kept), count(len(kept), "change")))
 
-    def _confirm_best(self) -> None:
+        shrunk = self._shrink(run.recording(run.all_changes), failure, search, everything=run.all_changes)
+        if shrunk is None:
+            return None
+        self._check_test_still_works(self._clean, failure, stage="without faults")
+        stretches = list(run.stretches(shrunk.kept).values())
+        return replace(self._result(), failure=shrunk.failure, stretches=stretches)
+
+    def _shrink(
+        self, whole: bytes, failure: TestFailure, search: Callable[[_Judge], Part], *, everything: Part
+    ) -> "_Shrunk[Part] | None":
+        """Leaves the smallest failing recording in `best`. None if even the `whole` one has stopped failing.
+
+        The first search takes each failure at its word. If what it finds does not fail again, a flake has misled it,
+        and a second search has every failure repeated.
+        """
+        latest_failure = failure
+
+        def fails(recording: bytes, stage: str, *, repeats: int) -> bool:
+            nonlocal latest_failure
+            outcome = self._trials.run(recording, stage=stage)
+            if outcome is None or outcome != failure:
+                return False
+            if not self._trials.fails_again(recording, failure, times=repeats, stage=stage):
+                return False
+            self.best = recording
+            latest_failure = outcome
+            return True
+
+        self.best = whole
+        for repeats in (0, 1):
+            kept = search(partial(fails, repeats=repeats))
+            if self._is_best_real(failure):
+                return _Shrunk(kept, latest_failure)
+            self.best = whole
+            if not self._is_best_real(failure):
+                self.best = None
+                return None
+        return _Shrunk(everything, failure)
+
+    def _is_best_real(self, failure: TestFailure) -> bool:
         assert self.best
-        self._repeat(self.best, expected=self.result.failure, stage="the failing run")
+        return self._trials.fails_again(self.best, failure, times=_FINAL_REPEATS, stage="the failing run")
 
-    def _repeat(self, recording: bytes, *, expected: TestFailure | None, stage: str) -> None:
-        failure = self._run(recording, stage=f"{stage} again")
-        if failure != expected:
-            message = f"the test is flaky: on one file it {_outcome(expected)}, and then {_outcome(failure)}"
-            raise _error_with_output(message, failure or expected)
+    def _check_test_still_works(self, harmless: bytes, failure: TestFailure, *, stage: str) -> None:
+        """A test that has stopped working blames any change."""
+        if self._trials.steady_failure(harmless, stage=f"{stage} again") == failure:
+            self.best = None
+            raise _flaky_error(failure)
 
-    def _run(self, recording: bytes, *, stage: str) -> TestFailure | None:
-        number = self.result.runs + 1
-        self.result = replace(self.result, runs=number)
-        path = self._folder / f"run-{number}.jsonl"
-        with atomic_output(path) as file:
-            file.write(recording)
-        os.utime(path, (0, path.stat().st_mtime))  # Reading the file moves its access time on.
+    def _check_recording_is_played(self) -> None:
+        if self._is_command and self._trials.passes_without_a_recording():
+            raise InputError(
+                "the test does not play its recording, since it also passes with an unreadable one; "
+                f"give {self._source} to the `phone` fixture, or play {{}} or the file in SCPROXY_SOURCE"
+            )
 
-        failure = self._run_test(path)
-
-        if not path.exists() or path.stat().st_atime > 0:
-            self._was_read = True
-        path.unlink(missing_ok=True)
-        log.info("run %d, %s: %s", number, stage, _outcome(failure))
-        return failure
+    def _result(self) -> HuntResult:
+        start, end = self._source.span
+        return HuntResult(runs=self._trials.runs, start=start, end=end, flaky=bool(self._trials.flake))
 
     def _moments(self) -> list[float]:
         """The times at which the journey can be cut: those of its injections, and its end."""
@@ -169,10 +211,9 @@ class Hunt:
         return path.read_bytes()
 
 
-def _outcome(failure: TestFailure | None) -> str:
-    return f"failed by {failure.how}" if failure else "passed"
+def _flaky_error(failure: TestFailure) -> InputError:
+    return _error_with_output(f"the test is flaky: on one file it both failed by {failure.how}, and did not", failure)
 
 
-def _error_with_output(message: str, failure: TestFailure | None) -> InputError:
-    output = failure.output if failure else []
-    return InputError("\n  ".join([message, *output]))
+def _error_with_output(message: str, failure: TestFailure) -> InputError:
+    return InputError("\n  ".join([message, *failure.output]))

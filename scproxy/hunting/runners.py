@@ -1,20 +1,22 @@
 """Runs the user's test once, be it a function or a command, and says how it failed."""
 
 import os
+import re
+import shlex
 import shutil
-import signal
 import subprocess
 import sys
 import tempfile
 import time
 import traceback
 from collections.abc import Callable, Coroutine, Generator, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import IO
 
 from scproxy.errors import InputError
+from scproxy.hunting import standing_in
+from scproxy.hunting.process_tree import ending_with_children
 from scproxy.net.processes import OWN_GROUP
 from scproxy.sources.source import Source
 
@@ -23,9 +25,8 @@ _FIRST_RUN_SPARE_S = 600
 # Later runs get this many times what the first took, since a busy machine is slower, and no less than the shortest.
 _LATER_RUN_FACTOR = 5
 _SHORTEST_LIMIT_S = 30
-_TIME_TO_CLEAN_UP_S = 3
 # How much of the end of a command's output is kept.
-_OUTPUT_BYTES = 8192
+_OUTPUT_BYTES = 65_536
 _OUTPUT_LINES = 12
 
 
@@ -38,6 +39,8 @@ class TestFailure:
     output: list[str] = field(compare=False, default_factory=list)
 
 
+# The words of a command, in which {} stands for the recording.
+Command = Sequence[str | os.PathLike[str]]
 # Runs the test on a recording.
 Runner = Callable[[Path], TestFailure | None]
 
@@ -70,37 +73,42 @@ class FunctionRunner:
 
 
 class CommandRunner:
-    """For a command that gets the path of a recording, and fails by its exit code."""
+    """For a command that is told of a recording, and fails by its exit code."""
 
-    def __init__(
-        self, command: Sequence[str | os.PathLike[str]], *, timeout_s: float | None, source_duration_s: float
-    ) -> None:
+    def __init__(self, command: Command, source: Source, *, timeout_s: float | None) -> None:
         if isinstance(command, str) or not command:
             raise InputError('the test is a function, or a command as a list of words such as ["pytest", "-x"]')
-        self._words = [os.fspath(word) for word in command]
-        self._limit_s = timeout_s or source_duration_s + _FIRST_RUN_SPARE_S
+        self._command = command
+        self._hunted = source.paths
+        start, end = source.span
+        self._limit_s = timeout_s or end - start + _FIRST_RUN_SPARE_S
         self._is_limit_settled = bool(timeout_s)
 
     def __call__(self, recording: Path) -> TestFailure | None:
         began = time.monotonic()
         with tempfile.TemporaryFile() as output:
             process = self._start(recording, output)
-            how = self._wait(process)
-            last_lines = _last_lines(output)
+            with ending_with_children(process):
+                how = self._wait(process)
+            lines = _end_of(output)
 
         if not self._is_limit_settled:
             took_s = time.monotonic() - began
             ample_s = max(_SHORTEST_LIMIT_S, round(_LATER_RUN_FACTOR * took_s))
             self._limit_s = min(self._limit_s, ample_s)
             self._is_limit_settled = True
-        return TestFailure(how, last_lines) if how else None
+
+        if how is None:
+            return None
+        _raise_fixtures_refusal(lines)
+        return TestFailure(how, output=lines[-_OUTPUT_LINES:])
 
     def _start(self, recording: Path, output: IO[bytes]) -> "subprocess.Popen[bytes]":
-        program, *arguments = [word.replace("{}", str(recording)) for word in self._words]
+        program, *arguments = _words_for(self._command, recording)
         try:
             return subprocess.Popen(
                 [shutil.which(program) or program, *arguments],  # Windows would not find npx.cmd by itself.
-                env=os.environ | {"SCPROXY_SOURCE": str(recording)},
+                env=os.environ | standing_in.variables(recording, self._hunted),
                 stdin=subprocess.DEVNULL,
                 stdout=output,
                 stderr=output,
@@ -115,10 +123,6 @@ class CommandRunner:
             code = process.wait(self._limit_s)
         except subprocess.TimeoutExpired:
             return "passing its time limit"
-        finally:
-            if process.returncode is None:
-                _end_with_children(process)
-
         if code > 0:
             return f"exit code {code}"
         if code < 0:
@@ -126,20 +130,37 @@ class CommandRunner:
         return None
 
 
-def _last_lines(output: IO[bytes]) -> list[str]:
+def command_line(command: Command, recording: Path, hunted: Sequence[Path]) -> str:
+    """What a user types to run the test on a recording: in PowerShell on Windows, and in a POSIX shell elsewhere."""
+    recording = recording.resolve()
+    variables = standing_in.variables(recording, hunted)
+    words = _words_for(command, recording)
+    if sys.platform == "win32":
+        settings = [f"$env:{name} = {_powershell_text(value)};" for name, value in variables.items()]
+        return " ".join([*settings, "&", *map(_powershell_text, words)])
+    settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
+    return " ".join([*settings, shlex.join(words)])
+
+
+def _powershell_text(text: str) -> str:
+    """It takes curly quotes for plain ones, and each is doubled to stay text."""
+    doubled = re.sub("['\u2018-\u201b]", lambda quote: quote[0] * 2, text)
+    return f"'{doubled}'"
+
+
+def _words_for(command: Command, recording: Path) -> list[str]:
+    return [os.fspath(word).replace("{}", str(recording)) for word in command]
+
+
+def _end_of(output: IO[bytes]) -> list[str]:
     size = output.seek(0, os.SEEK_END)
     output.seek(max(0, size - _OUTPUT_BYTES))
-    lines = output.read().decode(errors="replace").strip().splitlines()
-    return lines[-_OUTPUT_LINES:]
+    return output.read().decode(errors="replace").strip().splitlines()
 
 
-def _end_with_children(process: "subprocess.Popen[bytes]") -> None:
-    if sys.platform == "win32":
-        subprocess.run(["taskkill", "/F", "/T", "/PID", str(process.pid)], capture_output=True, check=False)
-    else:
-        with suppress(ProcessLookupError, PermissionError, subprocess.TimeoutExpired):
-            os.killpg(process.pid, signal.SIGTERM)
-            process.wait(_TIME_TO_CLEAN_UP_S)
-        with suppress(ProcessLookupError, PermissionError):
-            os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+def _raise_fixtures_refusal(lines: list[str]) -> None:
+    """That is no failure of the app, and the user must see it, wherever in the output it stands."""
+    for line in lines:
+        _, refusal, rest = line.partition(standing_in.REFUSAL)
+        if refusal:
+            raise InputError(refusal + rest)

@@ -3,7 +3,9 @@
 import json
 import logging
 import os
+import random
 import signal
+import subprocess
 import sys
 from itertools import count, pairwise
 from pathlib import Path
@@ -46,24 +48,37 @@ def changed(path):
     return [event for event in read_events(path, "command") if "sent" in event or "by" in event]
 
 
+READING_SCRIPT = """
+import json, os, sys, time
+events = [json.loads(line) for line in open(sys.argv[1])]
+lines = [event for event in events if event.get("kind") == "command"]
+"""
+
+
 def script(body):
     """A test command. `lines` are the commands of its recording."""
-    start = "import json, os, sys, time\nlines = [json.loads(line) for line in open(sys.argv[1])]\n"
-    Path("check.py").write_text(start + "lines = [line for line in lines if line.get('kind') == 'command']\n" + body)
+    Path("check.py").write_text(READING_SCRIPT + body)
     return ["--", sys.executable, "-S", "check.py", "{}"]
+
+
+def but_for(t, commands):
+    return [(time, message) for time, message in commands if time != t]
 
 
 def test_one_bad_fix_is_left_and_it_is_the_one_that_its_seed_gives():
     result = scproxy.hunt(drive(), scproxy.Faults(noise=5), strays(18), output="bug.jsonl")
+
     [bad] = changed(result.output)
     assert (bad["t"], bad["sent"]) in played("drive.jsonl", scproxy.Faults(noise=5, seed=result.seed))
-    assert [each for each in delivered(result.output) if each[0] != bad["t"]] == [
-        each for each in played("drive.jsonl") if each[0] != bad["t"]
-    ]
+    assert but_for(bad["t"], delivered(result.output)) == but_for(bad["t"], played("drive.jsonl"))
     assert result.runs - 1 - result.seed <= 40
-    assert (result.failure.how, result.stretches[0].changes[0].t) == ("AssertionError", bad["t"])
+    assert result.failure.how == "AssertionError"
+    assert result.stretches[0].changes[0].t == bad["t"]
+    assert not result.flaky
+
     [note] = read_events(result.output, "note")
-    assert note["t"] == bad["t"] and note["text"].startswith("hunt: 1 fix changed, ")
+    assert note["t"] == bad["t"]
+    assert note["text"].startswith("hunt: 1 fix changed, ")
     assert scproxy.lint(result.output, ignore=["no-ping"]) == []
 
 
@@ -96,7 +111,8 @@ def test_earlier_faults_of_the_source_stay_and_its_times_hold_under_start():
     scproxy.mutate(drive(100), "field.jsonl", scproxy.Faults(noise=1, seed=5))
     source = scproxy.load("field.jsonl", start=40)
     result = scproxy.hunt(source, plan({"offset": {"east": 90}}, start=70, duration=5), strays(50), output="bug.jsonl")
-    assert (result.start, [each["t"] for each in changed(result.output)]) == (40, [30])
+    assert result.start == 40
+    assert [each["t"] for each in changed(result.output)] == [30]
     assert delivered(result.output)[:30] == played("field.jsonl", start=40)[:30]
 
 
@@ -109,7 +125,8 @@ def test_another_kind_of_failure_is_not_taken_for_the_same():
             raise KeyError
 
     result = scproxy.hunt(drive(50), scproxy.Faults(noise=5), test, output="bug.jsonl")
-    assert (len(changed(result.output)), result.failure.how) == (3, "Failed")
+    assert len(changed(result.output)) == 3
+    assert result.failure.how == "Failed"
 
 
 @pytest.mark.parametrize("failing", [{1}, {1, 2, 3}, set(range(1, 99))], ids=["once", "for a while", "from then on"])
@@ -124,6 +141,27 @@ def test_a_flaky_test_is_named_and_nothing_is_written(failing):
     assert not Path("bug.jsonl").exists()
 
 
+@pytest.mark.parametrize("flake", ["fails", "passes"])
+def test_a_real_bug_is_found_although_one_run_in_ten_flakes(flake):
+    source = drive(60)
+    faults = plan({"offset": {"east": 90}}, start=30, duration=1).plan
+    flaky_hunts = 0
+    for seed in range(12):
+        chance = random.Random(seed)
+
+        def test(source, chance=chance):
+            if chance.random() >= 0.1:
+                strays(50)(source)
+            elif flake == "fails":
+                raise AssertionError("a flake")
+
+        result = scproxy.hunt(source, scproxy.Faults(noise=1, plan=faults), test, output="bug.jsonl", force=True)
+
+        assert 30 in [event["t"] for event in changed(result.output)]
+        flaky_hunts += result.flaky
+    assert flaky_hunts > 0
+
+
 def test_without_faults_the_journey_is_cut():
     points = [(t, fix(48 + 10 * t * NORTH, 11.01 if t == 400 else 11)) for t in range(600)]
 
@@ -131,7 +169,8 @@ def test_without_faults_the_journey_is_cut():
         assert all(b["lng"] <= a["lng"] for (_, a), (_, b) in pairwise(fixes(source)))
 
     result = scproxy.hunt(write_recording(Path("field.jsonl"), points), None, never_jumps, output="short.jsonl")
-    assert (result.start, result.end, result.seed) == (399, 400, None)
+    assert (result.start, result.end) == (399, 400)
+    assert result.seed is None
     assert delivered(result.output) == [(0, points[399][1]), (1, points[400][1])]
 
 
@@ -170,7 +209,9 @@ def test_a_hunt_that_can_show_nothing_says_why(faults, test, cause):
 def test_seeds_that_give_one_run_are_tried_once(caplog):
     caplog.set_level(logging.WARNING)
     result = scproxy.hunt(drive(20), plan({"offset": {"east": 1}}), strays(5))
-    assert (result.found, result.runs, caplog.messages) == (False, 2, [])
+    assert not result.found
+    assert result.runs == 2
+    assert caplog.messages == []
 
 
 def test_the_command_line_finds_a_run_or_says_that_all_passed():
@@ -179,7 +220,7 @@ def test_the_command_line_finds_a_run_or_says_that_all_passed():
         "if any(line.get('sent', line['msg'])['lng'] > 11.0001 for line in lines): sys.exit('off \\x1b[2J road')"
     )
     passed = run("hunt", drive(40), "--noise", 0.1, "--seeds", 2, "-o", "bug.jsonl", *test)
-    assert "every seed passed: 2 seeds in 3 runs" in passed.stdout
+    assert "every seed passed: 2 seeds in 4 runs" in passed.stdout
     assert not Path("bug.jsonl").exists()
 
     found = run("hunt", "drive.jsonl", "--noise", 9, "--seed", 7, "-o", "bug.jsonl", *test, code=1)
@@ -191,9 +232,71 @@ def test_the_command_line_finds_a_run_or_says_that_all_passed():
     assert "--force" in run("hunt", "drive.jsonl", "--noise", 9, "-o", "bug.jsonl", *test, code=2).stderr
 
 
-def test_a_test_that_ignores_its_recording_gets_a_warning():
-    done = run("hunt", drive(5), "--noise", 5, "--seeds", 1, "-o", "bug.jsonl", "--", sys.executable, "-S", "-c", "")
-    assert "may not have read its recording" in done.stderr
+def test_a_test_that_ignores_its_recording_does_not_pass():
+    done = run("hunt", drive(5), "--noise", 5, "-o", "bug.jsonl", "--", sys.executable, "-S", "-c", "", code=2)
+    assert "does not play its recording" in done.stderr
+
+
+@posix_only
+def test_a_child_that_the_test_leaves_behind_is_ended():
+    os.mkfifo("held")
+    reading_end = os.open("held", os.O_RDONLY | os.O_NONBLOCK)
+    test = script("import subprocess\nsubprocess.Popen(['sleep', '99'], stdout=open('held', 'w'))")
+
+    run("hunt", drive(5), "--noise", 5, "--seeds", 1, "-o", "bug.jsonl", *test)
+
+    def has_no_writer():
+        try:
+            return os.read(reading_end, 1) == b""
+        except BlockingIOError:
+            return False
+
+    wait_until(has_no_writer)
+    os.close(reading_end)
+
+
+TEST_WITH_TWO_PHONES = """
+import scproxy
+
+def test_on_the_road(phone):
+    with scproxy.Agent() as agent, scproxy.Agent() as other:
+        phone({source}, to=agent.address, speed="max", output="ours.jsonl", force=True{options}).finish()
+        phone("other.jsonl", to=other.address, speed="max", output="theirs.jsonl", force=True).finish()
+    assert scproxy.diff("theirs.jsonl", "other.jsonl").same
+    assert scproxy.diff("ours.jsonl", "other.jsonl").same
+"""
+PYTEST = [sys.executable, "-m", "pytest", "-q", "-p", "scproxy.pytest_plugin", "test_road.py"]
+ALONE = os.environ | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1"}
+
+
+def hunt_with_the_fixture(*, source, options="", code):
+    Path("other.jsonl").write_bytes(drive(3).read_bytes())
+    Path("test_road.py").write_text(TEST_WITH_TWO_PHONES.format(source=source, options=options))
+    Path("plan.json").write_text('{"scenarios": {"off": {"start": 2, "actions": [{"offset": {"east": 90}}]}}}')
+    return run("hunt", "drive.jsonl", "--faults", "plan.json", "-o", "bug.jsonl", "--", *PYTEST, code=code, env=ALONE)
+
+
+def test_the_fixture_plays_the_recording_in_place_of_the_hunted_file():
+    Path("tests").mkdir()
+    found = hunt_with_the_fixture(source='"tests/../drive.jsonl"', code=1)
+
+    assert [event["t"] for event in changed(Path("bug.jsonl"))] == [2]
+    if sys.platform != "win32":  # There the line is for PowerShell.
+        repeating_line = found.stdout.splitlines()[-1]
+        repeated = subprocess.run(repeating_line, shell=True, env=ALONE, capture_output=True, text=True)
+        assert "1 failed" in repeated.stdout
+
+
+@pytest.mark.parametrize(
+    ("source", "options", "advice"),
+    [
+        ('scproxy.load("drive.jsonl", start=1)', "", "`scproxy hunt`, which has --start"),
+        ('"drive.jsonl"', ", faults=scproxy.Faults(noise=1)", "`scproxy hunt`, as --faults"),
+    ],
+)
+def test_options_of_the_tests_own_are_refused(source, options, advice):
+    refused = hunt_with_the_fixture(source=source, options=options, code=2)
+    assert advice in refused.stderr
 
 
 def test_a_test_that_hangs_has_failed_in_its_own_way():

@@ -8,8 +8,8 @@ from hypothesis import strategies as st
 
 from scproxy.hunting.search import fewest_changes, shortest_stretch
 
-# Of the 40 runs that a hunt may take after the failing seed, three check that the test is not flaky.
-MOST_RUNS = 37
+# Of the 40 runs that a hunt may take after the failing seed, four check that the test is not flaky.
+MOST_RUNS = 36
 
 
 def search(channels, bug):
@@ -61,13 +61,17 @@ def test_innocent_sensors_go_at_once():
 
 
 def test_a_hundred_times_the_length_takes_few_more_runs():
-    short, long = (search(["location"] * length, {length // 3}.issubset)[1] for length in (600, 60_000))
-    assert long <= short + 8
+    _, runs_if_short = search(["location"] * 600, {200}.issubset)
+    _, runs_if_long = search(["location"] * 60_000, {20_000}.issubset)
+    assert runs_if_long <= runs_if_short + 8
 
 
 @given(st.integers(1, 80), st.integers())
 def test_whatever_the_test_answers_the_result_was_seen_to_fail(length, seed):
-    search(["location"] * length, lambda kept: len(kept) == length or random.Random(f"{seed}{kept}").random() < 0.4)
+    def bug(kept):
+        return len(kept) == length or random.Random(f"{seed}{kept}").random() < 0.4
+
+    search(["location"] * length, bug)  # It asserts that.
 
 
 @given(st.integers(2, 600), st.data())
