@@ -8,7 +8,7 @@ from typing import Any
 
 from scproxy.errors import InputError
 from scproxy.files.access import read_bytes
-from scproxy.motion.driving import smoothed
+from scproxy.motion.driven_timeline import smoothed
 from scproxy.routes.reading import load_route, route_text
 from scproxy.sources.detect import Kind, detect_kind
 from scproxy.sources.joining import JoinedSource

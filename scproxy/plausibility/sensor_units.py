@@ -14,6 +14,8 @@ _OTHER_UNITS: dict[str, dict[str, tuple[float, float]]] = {
     "barometer": {"bar": (0.3, 1.2), "psi": (10, 16), "inHg": (20, 32), "kPa": (32, 120), "Pa": (30_000, 120_000)},
 }
 _FASTEST_GYROSCOPE = 35  # rad/s, the full scale of a phone's sensor
+# A phone in a hand or a car feels less than this, once gravity is taken out.
+_WITHOUT_GRAVITY_MPS2 = 1
 
 
 def is_impossible(sensor: str, size: float) -> bool:
@@ -23,10 +25,17 @@ def is_impossible(sensor: str, size: float) -> bool:
 
 def likely_unit(sensor: str, size: float) -> str | None:
     """None if the magnitude is usual, or fits no unit."""
-    return next((unit for unit, (low, high) in _OTHER_UNITS[sensor].items() if low < size <= high), None)
+    for unit, (low, high) in _OTHER_UNITS[sensor].items():
+        if low < size <= high:
+            return unit
+    return None
 
 
 def describe_magnitude(sensor: str, size: float) -> str:
-    unit = likely_unit(sensor, size)
-    guess = "without gravity" if not unit and sensor == "accelerometer" and size < 1 else f"in {unit or 'another unit'}"
+    if unit := likely_unit(sensor, size):
+        guess = f"in {unit}"
+    elif sensor == "accelerometer" and size < _WITHOUT_GRAVITY_MPS2:
+        guess = "without gravity"
+    else:
+        guess = "in another unit"
     return f"the {sensor} takes {SENSORS[sensor].unit}, and a magnitude of {size:.6g} looks like a reading {guess}"

@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from scproxy.errors import InputError, InvalidDocumentError
-from scproxy.motion.driving import Drive, check_place_count, timeline_of
+from scproxy.motion.driven_timeline import timeline_of
+from scproxy.motion.driving import Drive, check_place_count
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M
 from scproxy.routes.actions import Place, RouteAction, parse_action
 from scproxy.timeline.options import ReadOptions

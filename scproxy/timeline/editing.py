@@ -62,6 +62,3 @@ def _with_columns(track: Series, columns: list[int]) -> Series:
     kept = [*QUANTITIES["position"].columns, *columns]
     values[:, kept] = track.values[:, kept]
     return replace(track, values=values)
-
-
-from scproxy.timeline.moving import moved as moved, moved_beside as moved_beside  # noqa  MOVED

@@ -15,7 +15,7 @@ from scproxy.errors import InputError
 from scproxy.outputs.scenario_file import write_scenario
 from scproxy.scenario.document import parse_scenario, read_scenario
 from scproxy.sources.joining import joined
-from scproxy.timeline.editing import moved
+from scproxy.timeline.moving import moved
 from scproxy.timeline.options import resolve_tolerances
 from scproxy.timeline.ticks import tick_commands
 from tests import oracle
