@@ -35,19 +35,22 @@ class Reading:
     """
 
     def __init__(self, scenario, inherit=True):
-        self.inherit, self.knots = inherit, {}
-        keyframes = scenario["timeline"]
-        # The baseline holds until the first keyframe, which is then a step.
-        holds = [scenario["baseline"] | {"at_s": t} for t in (0, *(first["at_s"] for first in keyframes[:1]))]
-        keyframes = holds + keyframes
-        state, lost = {}, False
-        for keyframe in keyframes:
+        self.inherit = inherit
+        # For each field, the times and the values between which it runs.
+        self.knots = {}
+        state = {}
+        lost = False
+        for keyframe in with_baseline(scenario):
             named = {key: keyframe[key] for key in SENSORS if key in keyframe}
             if "location" in keyframe:
                 lost = keyframe["location"].get("lat", 0) is None
-                named |= {} if lost else keyframe["location"]
+                if not lost:
+                    named |= keyframe["location"]
             state |= named
-            for key, value in ((state if inherit else named) | (dict.fromkeys(LOCATION) if lost else {})).items():
+            given = state if inherit else named
+            if lost:
+                given = given | dict.fromkeys(LOCATION)
+            for key, value in given.items():
                 times, values = self.knots.setdefault(key, ([], []))
                 times.append(keyframe["at_s"])
                 values.append(value)
@@ -59,10 +62,13 @@ class Reading:
             return None
         if index + 1 == len(times) or None in values[index : index + 2]:
             return values[index]
-        share, (a, b) = (t - times[index]) / (times[index + 1] - times[index]), values[index : index + 2]
+        share = (t - times[index]) / (times[index + 1] - times[index])
+        a, b = values[index : index + 2]
         if key in SENSORS:
             return [x + (y - x) * share for x, y in zip(a, b, strict=True)]
-        value = a + (turn(a, b) if self.inherit and key in ("lng", "bearing_deg") else b - a) * share
+        goes_the_short_way = self.inherit and key in ("lng", "bearing_deg")
+        change = turn(a, b) if goes_the_short_way else b - a
+        value = a + change * share
         return round(value) if key == "satellites" else value
 
     def errors(self, t, message):
@@ -70,16 +76,25 @@ class Reading:
             pairs = zip(self.value(message["type"], t), message["values"], strict=True)
             return {message["type"]: max(abs(a - b) for a, b in pairs)}
         got = {key: self.value(key, t) for key in LOCATION}
-        assert [got[key] is None for key in LOCATION] == [message.get(key) is None for key in LOCATION], (
-            t,
-            got,
-            message,
-        )
+        for key in LOCATION:
+            assert (got[key] is None) == (message.get(key) is None), (t, got, message)
         if got["lat"] is None:
             return {}
-        apart = {key: message[key] - got[key] for key in LOCATION[2:] if got[key] is not None}
-        apart = {key: abs(turn(0, value) if key == "bearing_deg" else value) for key, value in apart.items()}
-        return {"position": metres(got, message), **apart}
+        errors = {"position": metres(got, message)}
+        for key in LOCATION[2:]:
+            if got[key] is not None:
+                change = message[key] - got[key]
+                errors[key] = abs(turn(0, change) if key == "bearing_deg" else change)
+        return errors
+
+
+def with_baseline(scenario):
+    """The baseline holds until the first keyframe, which is then a step."""
+    keyframes = scenario["timeline"]
+    hold = [scenario["baseline"] | {"at_s": 0}]
+    if keyframes:
+        hold.append(scenario["baseline"] | {"at_s": keyframes[0]["at_s"]})
+    return hold + keyframes
 
 
 def assert_bound(scenario, samples, tolerances=TOLERANCES):

@@ -63,24 +63,36 @@ WORD = re.compile(rb'"[^"\n]*"|[-\w.:]+|\[[^\[\]]*\]|\{[^{}]*\}')
 
 def damaged(data, generator):
     for _ in range(generator.choice([1, 1, 2, 5])):
-        word = WORD.search(data, generator.randrange(len(data) + 1))
-        start = generator.randrange(len(data) + 1)
-        start, end = (
-            word.span() if word and generator.random() < 0.8 else (start, start + generator.choice([0, 1, 40, 999]))
-        )
-        other = WORD.search(data, generator.randrange(len(data) + 1))
-        data = (
-            data[:start]
-            + generator.choice([*TOKENS, generator.randbytes(1), *[other[0] if other else b""] * 12])
-            + data[end:]
-        )
+        start, end = stretch_to_replace(data, generator)
+        data = data[:start] + replacement(data, generator) + data[end:]
     return data
 
 
-def survive(seed, data, name, *operations):
+def random_word(data, generator):
+    return WORD.search(data, generator.randrange(len(data) + 1))
+
+
+def stretch_to_replace(data, generator):
+    word = random_word(data, generator)
+    start = generator.randrange(len(data) + 1)
+    if word and generator.random() < 0.8:
+        return word.span()
+    return start, start + generator.choice([0, 1, 40, 999])
+
+
+def replacement(data, generator):
+    """An awkward token or a random byte, or one time in four a word from elsewhere in the data."""
+    found = random_word(data, generator)
+    word = found[0] if found else b""
+    return generator.choice([*TOKENS, generator.randbytes(1), *[word] * 12])
+
+
+def survive(data, name, operations, seed=0):
+    if isinstance(data, str):
+        data = data.encode()
     generator = random.Random(f"{seed}{ROUNDS}")
     for _ in range(ROUNDS):
-        Path(name).write_bytes(damaged(data.encode() if isinstance(data, str) else data, generator))
+        Path(name).write_bytes(damaged(data, generator))
         for operation in operations:
             with warnings.catch_warnings(action="error"), suppress(scproxy.InputError):
                 operation(name)
@@ -97,30 +109,24 @@ def showing(name):
 
 @pytest.mark.parametrize("format", SAMPLES)
 def test_traces(format):
-    survive(format, SAMPLES[format], "trace", scproxy.info, converting(".json"), converting(".gpx"))
+    survive(SAMPLES[format], "trace", [scproxy.info, converting(".json"), converting(".gpx")], seed=format)
 
 
 def test_archives():
-    survive(
-        0, zipped({"Location.csv": SAMPLES["sensorlogger"], "Metadata.csv": "platform\nios"}), "trace.zip", scproxy.info
-    )
+    archive = zipped({"Location.csv": SAMPLES["sensorlogger"], "Metadata.csv": "platform\nios"})
+    survive(archive, "trace.zip", [scproxy.info])
 
 
 @pytest.mark.parametrize("suffix", [".csv", ".gpx", ".geojson"])
 def test_our_exports(suffix):
     source = scproxy.load(ROOT / "scenarios/tunnel-multi-sensor.json", start=15.9, end=16.1)
-    survive(
-        suffix,
-        scproxy.convert(source, f"export{suffix}").output.read_bytes(),
-        "trace",
-        converting(".json"),
-        converting(".csv"),
-    )
+    data = scproxy.convert(source, f"export{suffix}").output.read_bytes()
+    survive(data, "trace", [converting(".json"), converting(".csv")], seed=suffix)
 
 
 def test_scenarios():
     data = (ROOT / "scenarios/tunnel-multi-sensor.json").read_bytes()
-    survive(0, data, "scenario.json", scproxy.validate, scproxy.info, converting(".json"))
+    survive(data, "scenario.json", [scproxy.validate, scproxy.info, converting(".json")])
 
 
 def test_recordings():
@@ -130,9 +136,8 @@ def test_recordings():
     def mutating(name):
         scproxy.mutate(name, "again.jsonl", faults, force=True)
 
-    survive(
-        0, data, "run.jsonl", scproxy.lint, scproxy.info, showing, mutating, converting(".json"), converting(".jsonl")
-    )
+    operations = [scproxy.lint, scproxy.info, showing, mutating, converting(".json"), converting(".jsonl")]
+    survive(data, "run.jsonl", operations)
 
 
 @pytest.mark.parametrize("preset", ["urban-canyon", "cheap-imu", "flaky-link", "spoof-drift"])
@@ -142,19 +147,19 @@ def test_plans(preset):
     def mutating(name):
         scproxy.mutate(source, "out.jsonl", scproxy.Faults(plan=name, seed=1), force=True)
 
-    survive(preset, presets()[preset].read_bytes(), "plan.yaml", mutating)
+    survive(presets()[preset].read_bytes(), "plan.yaml", [mutating], seed=preset)
 
 
 def test_commands_and_options():
-    generator, device = random.Random(ROUNDS), Device()
+    generator = random.Random(ROUNDS)
+    device = Device()
+    commands = [fix(satellites=3), reading("gyroscope", 1, 2, 3), {"cmd": "cell", "towers": []}]
+    options = [b"1:30", b"250ms", b"[::1]:80", b"50km/h"]
     for _ in range(ROUNDS * 10):
-        line = encode(
-            generator.choice([fix(satellites=3), reading("gyroscope", 1, 2, 3), {"cmd": "cell", "towers": []}])
-        )
-        assert device.answer(damaged(line, generator)).startswith(b'{"ok":')
-        text = damaged(generator.choice([b"1:30", b"250ms", b"[::1]:80", b"50km/h"]), generator).decode(
-            errors="replace"
-        )
+        line = damaged(encode(generator.choice(commands)), generator)
+        assert device.answer(line).startswith(b'{"ok":')
+
+        text = damaged(generator.choice(options), generator).decode(errors="replace")
         for parser in (parse_time, parse_speed, parse_ground_speed, parse_address):
             with suppress(scproxy.InputError):
                 parser(text)

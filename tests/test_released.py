@@ -13,14 +13,20 @@ PLAYED = sorted(RELEASED.glob("*/played/*"))
 
 @pytest.mark.parametrize("expected", PLAYED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_it_plays_the_same(expected):
-    release, name = expected.parent.parent, expected.stem.removesuffix(".faulted")
-    faults = scproxy.Faults(plan=release / "plan.yaml", noise=3, drop=0.1, seed=7) if name != expected.stem else None
-    assert played(release / name, faults) == [tuple(json.loads(line)) for line in expected.read_text().splitlines()]
+    release = expected.parent.parent
+    faults = None
+    if expected.stem.endswith(".faulted"):
+        faults = scproxy.Faults(plan=release / "plan.yaml", noise=3, drop=0.1, seed=7)
+    commands = [tuple(json.loads(line)) for line in expected.read_text().splitlines()]
+    assert played(release / expected.stem.removesuffix(".faulted"), faults) == commands
 
 
 def test_the_recording_opens_whole():
     summary = scproxy.info(RELEASED / "0.1.0/recording.jsonl")
-    assert (summary["complete"], summary["notes"], summary["refused"], summary["faults"]["dropped"]) == (True, 1, 1, 11)
+    assert summary["complete"]
+    assert summary["notes"] == 1
+    assert summary["refused"] == 1
+    assert summary["faults"]["dropped"] == 11
 
 
 def test_a_jump_of_a_few_metres_stays_a_step():

@@ -4,36 +4,49 @@ All channels are laid on one grid of times, because every keyframe is a whole st
 stay exact are pinned, and the search fills in between them.
 """
 
-import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-from scproxy.geo import METRES_PER_DEGREE
 from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
-from scproxy.scenario.envelope import Band, envelope
+from scproxy.scenario.bands import POLYGON_DIRECTIONS, Band, position_band, scalar_band
+from scproxy.scenario.beam_search import BeamSearch, Corridor
+from scproxy.scenario.envelope import Envelope, envelope
 from scproxy.scenario.layout import Keyframes
 from scproxy.scenario.seams import Knots, fill_short_segments, mend_seams, turns_made
-from scproxy.scenario.search import Corridor, Search, Singles
 from scproxy.timeline.interpolator import values_at
-from scproxy.timeline.samples import LAT, STEP_S, Bools, Floats, Indices, Series, Timeline, latest_at, same
+from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, latest_at, same
 
-# Up to so many rows × directions: the number of candidates, the beam width, and the rows in a block of the envelope.
-_EFFORT = ((150_000, 13, 4, 1), (600_000, 7, 3, 1), (7_000_000, 5, 2, 24), (np.inf, 3, 2, 24))
+
+class _Effort(NamedTuple):
+    """How hard the search tries. The bound does not depend on it."""
+
+    # In rows × directions.
+    up_to_size: float
+    candidates: int
+    beam: int
+    # The rows in a block of the envelope.
+    block_rows: int
+
+
+_EFFORTS = (
+    _Effort(up_to_size=150_000, candidates=13, beam=4, block_rows=1),
+    _Effort(up_to_size=600_000, candidates=7, beam=3, block_rows=1),
+    _Effort(up_to_size=7_000_000, candidates=5, beam=2, block_rows=24),
+    _Effort(up_to_size=np.inf, candidates=3, beam=2, block_rows=24),
+)
 # A tolerance this much smaller than the values is below what floating point can keep.
-_FINEST_TOLERANCE = 1e-9
+_FINEST_SHARE = 1e-9
+_FINEST_POSITION_M = 0.001
+_SMALLEST_MAGNITUDE = 0.001
 _CHUNK_ROWS = 8192
-# A position's disc is approximated from inside by a polygon with twice this many sides.
-_POLYGON_DIRECTIONS = 8
-# The sphere and the WGS 84 ellipsoid differ by up to 0.6%; the bound holds on either.
-_EARTH_MARGIN = 0.993
-_FLOAT_MARGIN = 0.9999
-# Rounding may use up this share of a tolerance.
-_ROUNDING_SHARE = 0.0501
+
+# By channel and column, the decimals that a keyframe's value needs.
+_Decimals = dict[tuple[str, int], int]
 
 
-class _Field(NamedTuple):
+class _ChangingField(NamedTuple):
     """Columns of one channel that change, and are judged together."""
 
     series: Series
@@ -44,47 +57,14 @@ class _Field(NamedTuple):
     def is_position(self) -> bool:
         return len(self.columns) == 2
 
+    @property
+    def directions(self) -> int:
+        return POLYGON_DIRECTIONS if self.is_position else 1
 
-def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
-    edges = {channel: _edges(series) for channel, series in timeline.channels.items()}
-    fields = list(_changing_fields(timeline, tolerances))
-    grid, pinned = _lay_grid(timeline, edges, [field for field in fields if not field.tolerance])
-    knots, decimals = _place_keyframes(timeline, grid, pinned, [field for field in fields if field.tolerance])
-    mend_seams(knots, grid, knots.angles)
-    fill_short_segments(knots, grid)
-
-    tables = knots.tables()
-    for channel, series in timeline.channels.items():
-        exact = np.flatnonzero(edges[channel].exact)
-        latest_exact = exact[latest_at(series.t[exact], knots.t)]
-        for column, field in enumerate(channel_fields(channel)):
-            if (places := 0 if field.integer else decimals.get((channel, column))) is not None:
-                values = tables[channel][:, column]
-                inexact = values != series.values[latest_exact, column]
-                values[inexact] = _rounded(values[inexact], places, field)
-    return Keyframes(knots.t, tables)
-
-
-def _rounded(values: Floats, places: int, field: Field) -> Floats:
-    """North is 0, so a bearing just short of it gets one more decimal rather than becoming 360."""
-    rounded = values.round(places) + 0.0
-    if field.circular and field.high == 360:
-        rounded[rounded == 360] = round(360 - 0.1 ** (places + 1), places + 1)
-    return rounded
-
-
-def _changing_fields(timeline: Timeline, tolerances: dict[str, float]) -> Iterator[_Field]:
-    for name, quantity in QUANTITIES.items():
-        if series := timeline.channels.get(quantity.channel):
-            groups = [quantity.columns] if name == "position" else [(column,) for column in quantity.columns]
-            for columns in groups:
-                low = np.array([np.fmin.reduce(series.values[:, column]) for column in columns])
-                high = np.array([np.fmax.reduce(series.values[:, column]) for column in columns])
-                if (low < high).any():
-                    field = _Field(series, columns, tolerances[name])
-                    magnitude = 1e6 if field.is_position else max(-low[0], high[0], 1e-3)
-                    finest = 1 if channel_fields(series.channel)[columns[0]].integer else magnitude * _FINEST_TOLERANCE
-                    yield field if field.tolerance >= finest else field._replace(tolerance=0)
+    def band(self, candidates: int) -> Band:
+        if self.is_position:
+            return position_band(self.series, self.tolerance, candidates)
+        return scalar_band(self.series, self.columns[0], self.tolerance, candidates)
 
 
 class _Edges(NamedTuple):
@@ -98,28 +78,98 @@ class _Edges(NamedTuple):
     exact: Bools
 
 
+def compact(timeline: Timeline, tolerances: dict[str, float]) -> Keyframes:
+    edges = {channel: _edges(series) for channel, series in timeline.channels.items()}
+    fields = list(_changing_fields(timeline, tolerances))
+    lossless = [field for field in fields if not field.tolerance]
+    lossy = [field for field in fields if field.tolerance]
+    grid, pinned = _lay_grid(timeline, edges, lossless)
+    knots, decimals = _place_keyframes(timeline, grid, pinned, lossy)
+    mend_seams(knots, grid, knots.angles)
+    fill_short_segments(knots, grid)
+
+    tables = knots.tables()
+    for channel, series in timeline.channels.items():
+        _round_inexact_values(knots.t, tables[channel], series, edges[channel], decimals)
+    return Keyframes(knots.t, tables)
+
+
+def _round_inexact_values(t: Floats, table: Floats, series: Series, edges: _Edges, decimals: _Decimals) -> None:
+    exact = np.flatnonzero(edges.exact)
+    latest_exact = exact[latest_at(series.t[exact], t)]
+    for column, field in enumerate(channel_fields(series.channel)):
+        places = 0 if field.integer else decimals.get((series.channel, column))
+        if places is not None:
+            values = table[:, column]
+            inexact = values != series.values[latest_exact, column]
+            values[inexact] = _rounded(values[inexact], places, field)
+
+
+def _rounded(values: Floats, places: int, field: Field) -> Floats:
+    """North is 0, so a bearing just short of it gets one more decimal rather than becoming 360."""
+    rounded = values.round(places) + 0.0  # Adding 0 turns -0 into 0.
+    if field.circular and field.high == 360:
+        rounded[rounded == 360] = round(360 - 0.1 ** (places + 1), places + 1)
+    return rounded
+
+
+def _changing_fields(timeline: Timeline, tolerances: dict[str, float]) -> Iterator[_ChangingField]:
+    for name, quantity in QUANTITIES.items():
+        series = timeline.channels.get(quantity.channel)
+        if series is None:
+            continue
+        groups = [quantity.columns] if name == "position" else [(column,) for column in quantity.columns]
+        for columns in groups:
+            low = np.array([np.fmin.reduce(series.values[:, column]) for column in columns])
+            high = np.array([np.fmax.reduce(series.values[:, column]) for column in columns])
+            if not (low < high).any():
+                continue
+            field = _ChangingField(series, columns, tolerances[name])
+            if field.tolerance < _finest_tolerance(field, magnitude=max(-low[0], high[0])):
+                field = field._replace(tolerance=0)
+            yield field
+
+
+def _finest_tolerance(field: _ChangingField, *, magnitude: float) -> float:
+    if field.is_position:
+        return _FINEST_POSITION_M
+    if channel_fields(field.series.channel)[field.columns[0]].integer:
+        return 1
+    return max(magnitude, _SMALLEST_MAGNITUDE) * _FINEST_SHARE
+
+
 def _edges(series: Series) -> _Edges:
     holds = np.flatnonzero(series.held[:-1])
     changes = ~same(series.values[holds], series.values[holds + 1]).all(axis=1)
-    steps, steady, vanishes, appears = np.zeros((4, len(series.t)), bool)
-    steps[holds], steady[holds] = changes, ~changes
+    steps = np.zeros(len(series.t), bool)
+    steps[holds] = changes
+    steady = np.zeros_like(steps)
+    steady[holds] = ~changes
+
+    vanishes = np.zeros_like(steps)
+    appears = np.zeros_like(steps)
     for absent in np.isnan(series.values).T:
-        vanishes[:-1] |= absent[1:] > absent[:-1]
-        appears[:-1] |= absent[1:] < absent[:-1]
+        vanishes[:-1] |= absent[1:] & ~absent[:-1]
+        appears[:-1] |= absent[:-1] & ~absent[1:]
+
     breaks = steps | vanishes
-    exact = breaks | np.roll(breaks | appears, 1) | (steady != np.roll(steady, 1))
+    follows_break = np.roll(breaks | appears, 1)
+    begins_or_ends_hold = steady != np.roll(steady, 1)
+    exact = breaks | follows_break | begins_or_ends_hold
     exact[[0, -1]] = True
     return _Edges(steps, breaks, exact)
 
 
-def _lay_grid(timeline: Timeline, edges: dict[str, _Edges], lossless: list[_Field]) -> tuple[Floats, Indices]:
+def _lay_grid(timeline: Timeline, edges: dict[str, _Edges], lossless: list[_ChangingField]) -> tuple[Floats, Indices]:
     """Every time at which a keyframe may stand, and the rows at which one must."""
-    exact, arrivals = [np.array([note.t for note in timeline.notes])], []
+    exact = [np.array([note.t for note in timeline.notes])]
+    arrivals = []
     for channel, series in timeline.channels.items():
         fixes = ~series.lost
         steps = np.flatnonzero(edges[channel].steps[:-1] & fixes[:-1] & fixes[1:])
         just_before = np.round(series.t[steps + 1] - STEP_S, 6)
-        exact += [series.t[edges[channel].exact], just_before[just_before > series.t[0]]]
+        exact.append(series.t[edges[channel].exact])
+        exact.append(just_before[just_before > series.t[0]])
         arrivals.append(series.t[1:][edges[channel].breaks[:-1]])
     for series, columns, _ in lossless:
         changes = ~same(series.values[:-1, columns], series.values[1:, columns]).all(axis=1)
@@ -131,97 +181,79 @@ def _lay_grid(timeline: Timeline, edges: dict[str, _Edges], lossless: list[_Fiel
     pinned = np.zeros(len(grid), bool)
     pinned[np.searchsorted(grid, np.concatenate(exact))] = True
     # The old value stands until the last row before a break, whichever channel that row came from.
-    pinned[np.maximum(np.searchsorted(grid, np.concatenate(arrivals)) - 1, 0)] = True
+    before_arrivals = np.searchsorted(grid, np.concatenate(arrivals)) - 1
+    pinned[np.maximum(before_arrivals, 0)] = True
     return grid, np.flatnonzero(pinned)
 
 
 def _place_keyframes(
-    timeline: Timeline, grid: Floats, pinned: Indices, fields: list[_Field]
-) -> tuple[Knots, dict[tuple[str, int], int]]:
-    """The keyframes and, by channel and column, the decimals that they need."""
+    timeline: Timeline, grid: Floats, pinned: Indices, fields: list[_ChangingField]
+) -> tuple[Knots, _Decimals]:
     if not fields:
         return _on_samples(timeline, grid[pinned]), {}
-    directions = sum(_POLYGON_DIRECTIONS if field.is_position else 1 for field in fields)
-    candidates, beam, block_rows = next(effort[1:] for effort in _EFFORT if len(grid) * directions <= effort[0])
-    bands = [(_position_band if field.is_position else _scalar_band)(*field, candidates) for field in fields]
-    left, shifts, rooms = envelope(grid, pinned, bands, block_rows)
-    rows, chosen = Search(_corridor(grid[left], bands, shifts, rooms), beam).run(np.searchsorted(left, pinned))
+    size = len(grid) * sum(field.directions for field in fields)
+    effort = next(effort for effort in _EFFORTS if size <= effort.up_to_size)
+    bands = [field.band(effort.candidates) for field in fields]
+    thinned = envelope(grid, pinned, bands, effort.block_rows)
+    search = BeamSearch(_corridor(grid[thinned.rows], bands, thinned), effort.beam)
+    rows, chosen = search.run(np.searchsorted(thinned.rows, pinned))
 
-    knots, column_shifts = _on_samples(timeline, grid[left[rows]]), iter(shifts[:, rows])
-    for band, choices, room in zip(bands, chosen.T, rooms[:, rows], strict=True):
+    knots = _on_samples(timeline, grid[thinned.rows[rows]])
+    tables = knots.tables()
+    column_shifts = iter(thinned.shifts[:, rows])
+    decimals: _Decimals = {}
+    for band, choices, room in zip(bands, chosen.T, thinned.rooms[:, rows], strict=True):
+        channel = band.series.channel
         for column, offsets in zip(band.columns, band.offsets, strict=True):
-            knots.tables()[band.series.channel][:, column] += next(column_shifts) + offsets[choices] * room
-    return knots, {(band.series.channel, column): band.decimals for band in bands for column in band.columns}
+            tables[channel][:, column] += next(column_shifts) + offsets[choices] * room
+            decimals[channel, column] = band.decimals
+    return knots, decimals
 
 
 def _on_samples(timeline: Timeline, t: Floats) -> Knots:
     return Knots(timeline, t, [values_at(series, t) for series in timeline.channels.values()])
 
 
-def _scalar_band(series: Series, columns: tuple[int, ...], tolerance: float, candidates: int) -> Band:
-    field = channel_fields(series.channel)[columns[0]]
-    spread = np.array(sorted(np.linspace(-1, 1, candidates), key=abs))
-    if field.integer:
-        decimals, reach = 0, math.floor(tolerance) + 1e-6
-        offsets = np.trunc(spread * reach)
-    else:
-        decimals = _decimals(tolerance, 1)
-        reach = (tolerance - 10.0**-decimals / 2) * _FLOAT_MARGIN
-        offsets = spread * reach * _FLOAT_MARGIN
-    low, high = np.array([[-math.inf], [math.inf]] if field.circular else [[field.low], [field.high]]) / reach
-    return Band(series, columns, np.array([[1 / reach]]), offsets[None], low - 1e-9, high + 1e-9, decimals)
+def _corridor(t: Floats, bands: list[Band], thinned: Envelope) -> Corridor:
+    values = _unwound_values(t, bands)
+    values += thinned.shifts
+    # Only the first band can be a position. Each of the others has one direction, along its one column.
+    first, *others = bands
+    joint, width = first.projection.shape
+    projection = np.zeros((joint + len(others), len(values)))
+    projection[:joint, :width] = first.projection
+    projection[joint:, width:] = np.diag([band.projection.item() for band in others])
+    return Corridor(
+        t=t,
+        values=values,
+        room=thinned.rooms,
+        projection=projection,
+        offsets=np.concatenate([band.offsets for band in bands]),
+        low=np.concatenate([band.low for band in bands]),
+        high=np.concatenate([band.high for band in bands]),
+        joint=joint,
+    )
 
 
-def _position_band(series: Series, columns: tuple[int, ...], tolerance: float, candidates: int) -> Band:
-    # A degree of longitude is longest nearest the equator; using that length everywhere is safe.
-    nearest_equator = max(0.0, float(np.nanmin(np.abs(series.values[:, LAT]))) - tolerance / METRES_PER_DEGREE)
-    metres = METRES_PER_DEGREE * np.array([1, math.cos(math.radians(nearest_equator))])
-    cell = math.hypot(*metres)
-    decimals = _decimals(tolerance, cell)
-    radius = tolerance * _EARTH_MARGIN - cell * 10.0**-decimals / 2
-    scale = metres / (radius * math.cos(math.pi / 2 / _POLYGON_DIRECTIONS))
-
-    inner = (candidates - 1) // 3 if candidates > 9 else 0
-    rings = [np.zeros((2, 1)), _circle(inner, math.tau) / 2, _circle(candidates - 1 - inner, math.tau)]
-    offsets = np.hstack(rings) * _FLOAT_MARGIN / scale[:, None]
-    high = np.full(_POLYGON_DIRECTIONS, np.inf)
-    high[0] = 90 * scale[0] + 1e-6  # Direction 0 is due north.
-    return Band(series, columns, _circle(_POLYGON_DIRECTIONS, math.pi).T * scale, offsets, -high, high, decimals)
-
-
-def _circle(points: int, arc: float) -> Floats:
-    angles = np.linspace(0, arc, points, endpoint=False)
-    return np.array([np.cos(angles), np.sin(angles)])
-
-
-def _decimals(tolerance: float, unit_size: float) -> int:
-    return max(0, math.ceil(-math.log10(2 * _ROUNDING_SHARE * tolerance / unit_size)))
-
-
-def _corridor(grid: Floats, bands: list[Band], shifts: Singles, rooms: Singles) -> Corridor:
+def _unwound_values(t: Floats, bands: list[Band]) -> Floats:
+    """Every column of every band at these times, as plain numbers: none is absent, and no angle wraps."""
     channels = {band.series.channel: band.series for band in bands}
     columns = [(band.series.channel, column) for band in bands for column in band.columns]
-    values = np.empty((len(columns), len(grid)))
-    for first in range(0, len(grid), _CHUNK_ROWS):
-        tables = {name: values_at(series, grid[first : first + _CHUNK_ROWS]) for name, series in channels.items()}
-        values[:, first : first + _CHUNK_ROWS] = [tables[channel][:, column] for channel, column in columns]
-    for target, (channel, column) in zip(values, columns, strict=True):
-        _fill_absences(target)
+    values = np.empty((len(columns), len(t)))
+    for first in range(0, len(t), _CHUNK_ROWS):
+        chunk = slice(first, first + _CHUNK_ROWS)
+        tables = {name: values_at(series, t[chunk]) for name, series in channels.items()}
+        values[:, chunk] = [tables[channel][:, column] for channel, column in columns]
+    for numbers, (channel, column) in zip(values, columns, strict=True):
+        _fill_absences(numbers)
         if channel_fields(channel)[column].circular:
-            target += 360 * turns_made(target)
-    values += shifts
-
-    # Only the first band can be a position. Each of the others has one direction, along its one column.
-    joint, width = bands[0].projection.shape
-    projection = np.zeros((joint + len(bands) - 1, len(columns)))
-    projection[:joint, :width] = bands[0].projection
-    projection[joint:, width:] = np.diag([band.projection.item() for band in bands[1:]])
-    offsets, low, high = (np.concatenate([getattr(band, key) for band in bands]) for key in ("offsets", "low", "high"))
-    return Corridor(grid, values, rooms, projection, offsets, low, high, joint)
+            numbers += 360 * turns_made(numbers)
+    return values
 
 
 def _fill_absences(values: Floats) -> None:
     """An absent field is given the value with which it returns, so that it asks for no keyframe of its own."""
     absent = np.isnan(values)
     present = np.flatnonzero(~absent)
-    values[absent] = np.append(values[present], 0)[np.searchsorted(present, np.flatnonzero(absent))]
+    next_present = np.searchsorted(present, np.flatnonzero(absent))
+    values[absent] = np.append(values[present], 0)[next_present]

@@ -26,7 +26,7 @@ def _number(field: Field) -> core.CoreSchema:
     return core.float_schema(ge=field.low, le=field.high, multiple_of=whole, strict=True, allow_inf_nan=False)
 
 
-def _object(fields: Mapping[str, core.CoreSchema], *required: str) -> core.CoreSchema:
+def _object(fields: Mapping[str, core.CoreSchema], *, required: tuple[str, ...] = ()) -> core.CoreSchema:
     marked = {key: core.typed_dict_field(schema, required=key in required) for key, schema in fields.items()}
     return core.typed_dict_schema(marked, extra_behavior="forbid")
 
@@ -35,9 +35,11 @@ def _vector(axes: list[Field]) -> core.CoreSchema:
     return core.list_schema(_number(axes[0]), min_length=len(axes), max_length=len(axes))
 
 
-_TEXT, _SECONDS = core.str_schema(strict=True), _number(Field("s", 0, MAX_DURATION_S))
+_TEXT = core.str_schema(strict=True)
+_SECONDS = _number(Field("s", 0, MAX_DURATION_S))
 _LOCATION = {key: core.nullable_schema(_number(field)) for key, field in LOCATION_FIELDS.items()}
-_STATE = {LOCATION: core.nullable_schema(_object(_LOCATION))} | {key: _vector(channel_fields(key)) for key in SENSORS}
+_SENSORS = {sensor: _vector(channel_fields(sensor)) for sensor in SENSORS}
+_STATE = {LOCATION: core.nullable_schema(_object(_LOCATION))} | _SENSORS
 _TICKS = dict.fromkeys(DEFAULT_TICKS_MS, _number(Field("ms", 1, MAX_DURATION_S * 1000)))
 _BASELINE = _STATE | {"update_intervals_ms": _object(_TICKS)}
 _KEYFRAME = {"at_s": _SECONDS, **_STATE, "note": core.nullable_schema(_TEXT)}
@@ -47,14 +49,19 @@ _SCENARIO = {
     "duration_s": _SECONDS,
     "tags": core.list_schema(_TEXT),
     "baseline": _object(_BASELINE),
-    "timeline": core.list_schema(_object(_KEYFRAME, "at_s")),
+    "timeline": core.list_schema(_object(_KEYFRAME, required=("at_s",))),
     "expect": core.any_schema(),
 }
-_DOCUMENT = _object(_SCENARIO, "duration_s", "baseline")
-_VALIDATORS = {"": SchemaValidator(_DOCUMENT), "timeline": SchemaValidator(_SCENARIO["timeline"])}
+_DOCUMENT = _object(_SCENARIO, required=("duration_s", "baseline"))
+_DOCUMENT_VALIDATOR = SchemaValidator(_DOCUMENT)
+_KEYFRAMES_VALIDATOR = SchemaValidator(_SCENARIO["timeline"])
 # By the key that holds them.
-_KNOWN_KEYS: dict[str, Mapping[str, Any]]
-_KNOWN_KEYS = {"": _SCENARIO, "baseline": _BASELINE, "timeline": _KEYFRAME, LOCATION: _LOCATION}
+_KNOWN_KEYS: dict[str, Mapping[str, Any]] = {
+    "": _SCENARIO,
+    "baseline": _BASELINE,
+    "timeline": _KEYFRAME,
+    LOCATION: _LOCATION,
+}
 
 
 def scenario_schema() -> dict[str, Any]:
@@ -72,9 +79,9 @@ class ShapeCheck:
         # One for each unknown key, however often it appears.
         self.warnings: dict[tuple[str, ...], str] = {}
 
-    def fit(self, value: Any, first_keyframe: int | None = None) -> Any:
+    def fit(self, value: Any, *, first_keyframe: int | None = None) -> Any:
         """The document, or a batch of its keyframes, with only the known keys. None once there are errors."""
-        validator = _VALIDATORS["" if first_keyframe is None else "timeline"]
+        validator = _DOCUMENT_VALIDATOR if first_keyframe is None else _KEYFRAMES_VALIDATOR
         try:
             return validator.validate_python(value)
         except ValidationError as found:
@@ -90,7 +97,8 @@ class ShapeCheck:
 
     def _unknown_key(self, path: tuple[str | int, ...]) -> None:
         """It is an error only when it looks like a slip, since we know only a part of the format."""
-        *_, holder, key = keys = ("", *(part for part in path if isinstance(part, str)))
+        keys = ("", *(part for part in path if isinstance(part, str)))
+        holder, key = keys[-2:]
         if keys in self.warnings:
             return
         if guess := likely_meant(key, _KNOWN_KEYS.get(holder, _TICKS)):

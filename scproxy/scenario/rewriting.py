@@ -19,28 +19,37 @@ def keep_keyframes(timeline: Timeline) -> Keyframes:
     added = np.concatenate([holds_end[holds_end > first_keyframe], [note.t for note in timeline.notes]])
     t = _merged([np.unique(added), *(series.t for series in timeline.channels.values())])
 
-    tables = []
-    for series in timeline.channels.values():
-        table = values_at(series, t)
-        between = table != series.values[np.searchsorted(series.t, t, "right") - 1]
-        table[between] = table[between].round(_DECIMALS)
-        table[_rows_of(series.t, t)] = series.values
-        tables.append(table)
-    knots = Knots(timeline, t, tables)
-    mend_seams(knots, t, [column for column, field in knots.angles.items() if field is LOCATION_FIELDS["lng"]])
-    if (track := knots.tables().get(LOCATION)) is not None:
+    knots = Knots(timeline, t, [_table_at(series, t) for series in timeline.channels.values()])
+    longitudes = [column for column, field in knots.angles.items() if field is LOCATION_FIELDS["lng"]]
+    mend_seams(knots, t, longitudes)
+    track = knots.tables().get(LOCATION)
+    if track is not None:
         track[:, SATELLITES] = np.floor(track[:, SATELLITES] + 0.5)
     on_seam = ~np.isin(knots.t, t)
     knots.values[on_seam] = knots.values[on_seam].round(_DECIMALS)
     return Keyframes(knots.t, knots.tables(), kept=True, opens_with_baseline=first_keyframe > 0)
 
 
+def _table_at(series: Series, t: Floats) -> Floats:
+    """Its own samples as they are, and rounded values at the other times."""
+    table = values_at(series, t)
+    latest_sample = series.values[np.searchsorted(series.t, t, "right") - 1]
+    between = table != latest_sample
+    table[between] = table[between].round(_DECIMALS)
+    table[_rows_of(series.t, t)] = series.values
+    return table
+
+
 def _end_of_baseline(timeline: Timeline) -> float:
     """The time of the first keyframe, if nothing changes before it; else 0."""
     opening = [series for series in timeline.channels.values() if series.t[0] == 0]
-    times = [t for series in timeline.channels.values() for t in series.t[1 if series.t[0] == 0 else 0 :][:1]]
-    first = min([*times, *(note.t for note in timeline.notes)], default=np.inf)
-    return float(first) if opening and all(series.held[0] for series in opening) else 0
+    if not opening or not all(series.held[0] for series in opening):
+        return 0
+    times = [note.t for note in timeline.notes]
+    for series in timeline.channels.values():
+        after_baseline = series.t[1:] if series.t[0] == 0 else series.t
+        times += after_baseline[:1].tolist()
+    return min(times, default=np.inf)
 
 
 def _holds_end(series: Series) -> Floats:

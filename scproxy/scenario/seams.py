@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from scproxy.protocol.fields import channel_fields
+from scproxy.protocol.fields import Field, channel_fields
 from scproxy.timeline.interpolator import turns_outside
 from scproxy.timeline.samples import STEP_S, WITHIN_STEP_S, Floats, Indices, Timeline
 
@@ -19,14 +19,19 @@ class Knots:
     """
 
     def __init__(self, timeline: Timeline, t: Floats, tables: list[Floats]) -> None:
-        self.t, self.values, self._channels = t, np.hstack(tables), list(timeline.channels)
-        columns = [
-            (field, series.t, samples)
-            for series in timeline.channels.values()
-            for field, samples in zip(channel_fields(series.channel), series.values.T, strict=True)
-        ]
-        self.angles = {index: field for index, (field, _, _) in enumerate(columns) if field.circular}
-        self.turns = {index: _turns_at(t, self.values[:, index], *columns[index][1:]) for index in self.angles}
+        self.t = t
+        self.values = np.hstack(tables)
+        self._channels = list(timeline.channels)
+        # Both by column.
+        self.angles: dict[int, Field] = {}
+        self.turns: dict[int, Floats] = {}
+        column = 0
+        for series in timeline.channels.values():
+            for field, samples in zip(channel_fields(series.channel), series.values.T, strict=True):
+                if field.circular:
+                    self.angles[column] = field
+                    self.turns[column] = _turns_at(t, self.values[:, column], series.t, samples)
+                column += 1
 
     def tables(self) -> dict[str, Floats]:
         """Each channel's columns, as a view."""
@@ -41,6 +46,7 @@ class Knots:
         return np.nan_to_num(change)
 
     def wrap(self) -> None:
+        """Brings every angle into its range."""
         for column, field in self.angles.items():
             outside = turns_outside(self.values[:, column], field)
             self.values[:, column] -= 360 * outside
@@ -76,47 +82,66 @@ def mend_seams(knots: Knots, sample_times: Floats, columns: Iterable[int]) -> No
     """Split long turns, and put a pair of keyframes, with no sample between them, on each crossing."""
     knots.wrap()
     for column in columns:
-        field = knots.angles[column]
         while len(wide := _wide_turns(knots, column, sample_times)):
             knots.insert((knots.t[wide] + knots.t[wide + 1]) / 2)
-
         segments = _open_segments(knots, column, sample_times)
         turns = knots.turns[column]
-        segments = segments[turns[segments] != turns[segments + 1]]
-        if not len(segments):
-            continue
-        start, end = knots.t[segments], knots.t[segments + 1]
-        sides = turns[segments], turns[segments + 1]
-        to_seam = np.where(sides[1] > sides[0], field.high, field.low) - knots.values[segments, column]
-        change = knots.change(column, segments)
-        share = np.divide(to_seam, change, out=np.zeros(len(change)), where=change != 0)
-        # In whole microseconds, so that a crossing right on a keyframe cannot round to its other side.
-        crossing_us = np.minimum(np.floor((start + share * (end - start)) * 1e6 + 1e-3), np.round(end * 1e6) - 1)
-        crossing_us = np.maximum(crossing_us, np.round(start * 1e6))
+        crossing = segments[turns[segments] != turns[segments + 1]]
+        if len(crossing):
+            _mend_crossings(knots, column, crossing, sample_times)
 
-        following = np.searchsorted(sample_times, crossing_us / 1e6, side="right")
-        after = np.minimum.reduce([(crossing_us // 1000 + 1) / 1000, sample_times[following], end])
-        before = np.maximum.reduce([after - STEP_S, sample_times[following - 1], start])
-        knots.insert(np.concatenate([before, after]))
-        # On the seam itself either spelling is right, so give each keyframe that of its own side.
-        for times, side in zip((before, after), sides, strict=True):
-            rows = np.searchsorted(knots.t, np.round(times, 6))
-            respelled = knots.values[rows, column] + 360 * (knots.turns[column][rows] - side)
-            knots.values[rows, column], knots.turns[column][rows] = respelled.clip(field.low, field.high), side
+
+def _mend_crossings(knots: Knots, column: int, segments: Indices, sample_times: Floats) -> None:
+    turns_before = knots.turns[column][segments]
+    turns_after = knots.turns[column][segments + 1]
+    crossing_us = _crossing_microseconds(knots, column, segments)
+    following = np.searchsorted(sample_times, crossing_us / 1e6, side="right")
+    next_millisecond = (crossing_us // 1000 + 1) / 1000
+    after = np.minimum.reduce([next_millisecond, sample_times[following], knots.t[segments + 1]])
+    before = np.maximum.reduce([after - STEP_S, sample_times[following - 1], knots.t[segments]])
+    knots.insert(np.concatenate([before, after]))
+    _respell(knots, column, before, turns_before)
+    _respell(knots, column, after, turns_after)
+
+
+def _crossing_microseconds(knots: Knots, column: int, segments: Indices) -> Floats:
+    """When each segment crosses the seam. They are whole, so that a crossing on a keyframe cannot round past it."""
+    field = knots.angles[column]
+    turns = knots.turns[column]
+    seam = np.where(turns[segments + 1] > turns[segments], field.high, field.low)
+    to_seam = seam - knots.values[segments, column]
+    change = knots.change(column, segments)
+    share = np.divide(to_seam, change, out=np.zeros(len(change)), where=change != 0)
+    start = knots.t[segments]
+    end = knots.t[segments + 1]
+    crossing = np.floor((start + share * (end - start)) * 1e6 + 1e-3)
+    before_end = np.minimum(crossing, np.round(end * 1e6) - 1)
+    return np.asarray(np.maximum(before_end, np.round(start * 1e6)))
+
+
+def _respell(knots: Knots, column: int, times: Floats, turns: Floats) -> None:
+    """On the seam itself either spelling is right, so each keyframe gets that of its own side."""
+    field = knots.angles[column]
+    rows = np.searchsorted(knots.t, np.round(times, 6))
+    respelled = knots.values[rows, column] + 360 * (knots.turns[column][rows] - turns)
+    knots.values[rows, column] = respelled.clip(field.low, field.high)
+    knots.turns[column][rows] = turns
 
 
 def fill_short_segments(knots: Knots, sample_times: Floats) -> None:
     """A segment of a millisecond may be played as a step, so no sample may depend on its glide."""
-    segments = np.searchsorted(knots.t, sample_times[:-1], side="right") - 1
-    knots.insert(sample_times[:-1][(np.diff(knots.t) <= WITHIN_STEP_S)[segments]])
+    times = sample_times[:-1]
+    segments = np.searchsorted(knots.t, times, side="right") - 1
+    is_short = np.diff(knots.t) <= WITHIN_STEP_S
+    knots.insert(times[is_short[segments]])
 
 
 def _open_segments(knots: Knots, column: int, sample_times: Floats) -> Indices:
     """Segments along which the angle glides for long enough to be read."""
-    gaps = np.diff(knots.t)
+    is_long = np.diff(knots.t) > WITHIN_STEP_S
     holds_sample = np.searchsorted(sample_times, knots.t[1:]) > np.searchsorted(sample_times, knots.t[:-1], "right")
     present = ~np.isnan(knots.values[:, column])
-    return np.flatnonzero(((gaps > WITHIN_STEP_S) | holds_sample) & present[:-1] & present[1:])
+    return np.flatnonzero((is_long | holds_sample) & present[:-1] & present[1:])
 
 
 def _wide_turns(knots: Knots, column: int, sample_times: Floats) -> Indices:

@@ -26,14 +26,8 @@ def sent(*keyframes, field="lat", **settings):
 
 
 def test_a_keyframe_is_a_whole_state():
-    assert sent(at(2, accuracy_m=9), at(4, lat=50), duration=5) == [
-        (0, 48),
-        (1, 48),
-        (2, 48),
-        (3, 49),
-        (4, 50),
-        (5, 50),
-    ]
+    latitudes = sent(at(2, accuracy_m=9), at(4, lat=50), duration=5)
+    assert latitudes == [(0, 48), (1, 48), (2, 48), (3, 49), (4, 50), (5, 50)]
 
 
 def test_the_baseline_holds_until_the_first_keyframe_which_is_a_step():
@@ -42,11 +36,8 @@ def test_the_baseline_holds_until_the_first_keyframe_which_is_a_step():
 
 
 def test_angles_go_the_short_way_and_satellites_are_whole():
-    commands = played(
-        write_scenario(
-            SCENARIO, [at(0, lng=179, bearing_deg=350, satellites=4), at(4, lng=-177, bearing_deg=30, satellites=9)], 4
-        )
-    )
+    keyframes = [at(0, lng=179, bearing_deg=350, satellites=4), at(4, lng=-177, bearing_deg=30, satellites=9)]
+    commands = played(write_scenario(SCENARIO, keyframes, duration=4))
     assert [message["lng"] for _, message in commands] == [179, 180, -179, -178, -177]
     assert [message["bearing_deg"] % 360 for _, message in commands] == [350, 0, 10, 20, 30]
     assert [repr(message["satellites"]) for _, message in commands] == ["4", "5", "7", "8", "9"]
@@ -54,7 +45,7 @@ def test_angles_go_the_short_way_and_satellites_are_whole():
 
 def test_a_loss_is_sent_once_at_its_time_and_a_recovery_inherits_from_the_last_fix():
     keyframes = [at(0, satellites=9), at(1.5, lat=None, satellites=0), at(3, accuracy_m=99), at(4.25, lat=1, lng=2)]
-    commands = played(write_scenario(SCENARIO, keyframes, 5.5))
+    commands = played(write_scenario(SCENARIO, keyframes, duration=5.5))
     assert [t for t, _ in commands] == [0, 1, 1.5, 4.25, 5, 5.5]
     assert commands[1][1]["satellites"] == 9
     assert commands[2][1] == LOSS
@@ -168,7 +159,9 @@ def test_a_keyframe_that_stops_the_track_by_omission_is_a_warning(keyframes, pla
 def test_a_scenario_may_be_a_dict_of_python_and_numpy_values():
     document = {"duration_s": np.int64(2), "baseline": {"gyroscope": (np.float64(1), 2, 3)}, "name": "\ud800"}
     timeline, _ = read_scenario(document, "it")
-    assert (timeline.duration, timeline.name, timeline.expect) == (2, "?", None)
+    assert timeline.duration == 2
+    assert timeline.name == "?"
+    assert timeline.expect is None
     assert timeline.channels["gyroscope"].values.tolist() == [[1, 2, 3]]
     with pytest.raises(scproxy.InputError, match="it: baseline: is required"):
         read_scenario({"duration_s": 1, 1: 2}, "it")
@@ -185,9 +178,8 @@ def test_exit_codes():
     write_scenario(SCENARIO, [at(1, lon=2)])
     assert "timeline[0].location.lon" in run("validate", SCENARIO, code=1).stdout
     assert "timeline[0].location.lon" in run("replay", SCENARIO, "--to", "sim", code=2).stderr
-    assert (
-        run("validate", "absent.json", code=2).stderr == "error: cannot read absent.json: No such file or directory\n"
-    )
+    absent = run("validate", "absent.json", code=2)
+    assert absent.stderr == "error: cannot read absent.json: No such file or directory\n"
 
 
 def test_the_examples_and_presets_validate_and_fit_the_schemas():
@@ -207,9 +199,10 @@ def test_the_examples_and_presets_validate_and_fit_the_schemas():
 def test_the_examples_of_the_reference():
     text = (SHARED / "reference/sensorchaos-scenarios.txt").read_text("utf-8")
 
-    def value_after(marker, skip=0):
-        start = text.index(marker) + skip
-        return json.JSONDecoder().raw_decode(text, re.compile(r"[\[{]").search(text, start).start())[0]
+    def value_after(marker):
+        opening = re.compile(r"[\[{]").search(text, text.index(marker))
+        value, _ = json.JSONDecoder().raw_decode(text, opening.start())
+        return value
 
     first = value_after('{\n  "$schema"')
     timeline = value_after('"timeline": [\n')

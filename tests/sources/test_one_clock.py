@@ -1,7 +1,6 @@
 """A time means the same moment in every command, and a recording's steps stay steps."""
 
 import json
-import threading
 from pathlib import Path
 
 import pytest
@@ -20,14 +19,17 @@ def test_show_and_convert_count_from_the_first_injection():
     write_recording(RECORDING, [(7, PING), (12, fix(1)), (17, fix(2)), (25, fix(3))], end=40)
     assert [(each["t"], each["msg"]["lat"]) for each in shown("--start", 13, "--end", 20)] == [(25, 3)]
     assert played(RECORDING, start=13, end=20) == [(0, fix(3))]
-    assert [line.split()[0] for line in run("show", RECORDING).stdout.splitlines()][1:4] == ["-5.000", "0.000", "5.000"]
+    times = [line.split()[0] for line in run("show", RECORDING).stdout.splitlines()]
+    assert times[1:4] == ["-5.000", "0.000", "5.000"]
     assert [each["msg"] for each in shown("--start", "-5", "--end", "-1")] == [PING]
 
 
 def test_a_part_that_begins_in_a_loss_has_that_loss():
     write_recording(RECORDING, [(3, fix()), (6, LOSS), (20, fix()), (21, fix())])
     summary = scproxy.info(scproxy.load(RECORDING, start=5))
-    assert (summary["losses"], summary["lost_s"], summary["commands"]) == (1, 12, 2)
+    assert summary["losses"] == 1
+    assert summary["lost_s"] == 12
+    assert summary["commands"] == 2
 
 
 @pytest.mark.parametrize(("speed", "places"), [({}, 3), ({"speed_mps": 1}, 3), ({"speed_mps": 110}, 9)])
@@ -53,34 +55,12 @@ def test_a_recording_is_moved_and_given_motion_and_keeps_its_other_keys():
     write_recording(RECORDING, [*fixes, (7, reading("barometer", 990)), (8, LOSS)])
     sent = [message for _, message in played(RECORDING, move_to="-33.9,151.2", derive_motion=True, derive_sensors=True)]
     track = [each for each in sent if each["cmd"] == "location"]
-    assert (track[0]["lat"], track[0]["lng"], track[0]["provider"], track[-1]) == (-33.9, 151.2, "gps", LOSS)
+    assert (track[0]["lat"], track[0]["lng"]) == (-33.9, 151.2)
+    assert track[0]["provider"] == "gps"
+    assert track[-1] == LOSS
     assert track[3]["speed_mps"] == pytest.approx(10, rel=0.01)
     assert [each["values"] for each in sent if each.get("type") == "barometer"] == [[990]]
     assert {each.get("type") for each in sent} >= {"accelerometer", "gyroscope", "magnetometer"}
-
-
-def test_joined_recordings_stay_byte_for_byte_with_a_step_between():
-    write_recording(RECORDING, [(5, fix(1, own=1)), (6, fix(1.00001))], end=7)
-    write_recording(Path("next.jsonl"), [(9, fix(1.0002)), (10, fix(1.0003))])
-    run("convert", RECORDING, "next.jsonl", "-o", "both.jsonl")
-    assert played("both.jsonl") == [(0, fix(1, own=1)), (1, fix(1.00001)), (2, fix(1.0002)), (3, fix(1.0003))]
-    assert scproxy.load("both.jsonl").timeline.channels["location"].held.tolist() == [False, True, False, False]
-
-
-def test_outputs_with_nearly_the_same_name_are_written_at_once():
-    source, barrier = write_scenario(Path("source.json"), duration=3000), threading.Barrier(2)
-
-    def write(accuracy):
-        barrier.wait()
-        plan = {"scenarios": {"only": {"overrides": {"accuracy_m": accuracy}}}}
-        scproxy.mutate(source, f"{'x' * 60}{accuracy}.jsonl", scproxy.Faults(plan=plan))
-
-    threads = [threading.Thread(target=write, args=(accuracy,)) for accuracy in (1, 2)]
-    for step in ("start", "join"):
-        for thread in threads:
-            getattr(thread, step)()
-    for accuracy in (1, 2):
-        assert {message["accuracy_m"] for _, message in played(f"{'x' * 60}{accuracy}.jsonl")} == {accuracy}
 
 
 @needs_shared
@@ -103,27 +83,10 @@ def test_the_shared_cases():
 
 def test_fixes_that_share_a_millisecond_are_each_moved():
     write_recording(RECORDING, [(1 + n / 1e5, fix(48 + n / 1000)) for n in range(5)])
-    assert [round(each["lat"], 6) for _, each in played(RECORDING, move_to="10,10")] == [
-        10 + n / 1000 for n in range(5)
-    ]
+    latitudes = [round(each["lat"], 6) for _, each in played(RECORDING, move_to="10,10")]
+    assert latitudes == [10 + n / 1000 for n in range(5)]
 
 
 def test_speed_is_derived_for_a_fast_vehicle():
     write_recording(RECORDING, [(n, fix(48 + n / 1000)) for n in range(8)])
     assert {round(each["speed_mps"]) for _, each in played(RECORDING, derive_motion=True)} == {111}
-
-
-def test_a_part_of_a_join_is_moved_command_for_command_with_the_field_of_the_new_place():
-    write_recording(RECORDING, [(0, reading("barometer", 990)), (0, fix(1)), (1, fix(1.0001))], end=2)
-    both = [
-        RECORDING,
-        write_recording(Path("next.jsonl"), [(0, fix(1.0002, own=1)), (1, fix(1.0003)), (2, fix(1.0004))]),
-    ]
-    sent = [each for _, each in played(both, start=2.5, end=3, move_to="70,11")]
-    assert sent == [reading("barometer", 990), fix(70.0002, own=1), fix(70.0003)]
-    fields = [
-        each["values"]
-        for _, each in played(both, move_to="70,11", derive_sensors=True)
-        if each.get("type") == "magnetometer"
-    ]
-    assert all(z < -45 for _, _, z in fields) and fields

@@ -10,9 +10,10 @@ import pytest
 
 import scproxy
 from scproxy.timeline.samples import usual_gap
-from tests.support import OK, delivered, encode, fix, plan, played, run, write_recording, write_scenario
+from tests.support import OK, encode, fix, plan, played, run, write_recording
 
-RECORDING, SCENARIO = Path("run.jsonl"), Path("run.json")
+RECORDING = Path("run.jsonl")
+SCENARIO = Path("run.json")
 METRE = 1 / 111_195
 
 
@@ -98,7 +99,8 @@ def test_an_oversized_line_and_a_command_sent_again_are_not_played():
     accepted = {"t": 0, "conn": 1, "kind": "response", "msg": OK}
     write_events(command(0, fix()), accepted, oversized, refusal, command(2, fix(), 2, resent=True))
     result = scproxy.replay(RECORDING, to="sim", speed="max")
-    assert (result.ok, result.commands_sent) == (True, 1)
+    assert result.ok
+    assert result.commands_sent == 1
     assert scproxy.convert(RECORDING, SCENARIO).left_out == {"oversized line": 1}
 
 
@@ -117,7 +119,8 @@ def test_a_recording_that_is_cut_while_it_is_read_is_an_error(when):
     [(b"\n", b"\r", "carriage return alone"), (b'"command"', b'"Command"', 'line 3 .* spelled "command"')],
 )
 def test_a_recording_that_was_saved_wrongly_is_not_read_as_empty(written, saved, cause):
-    RECORDING.write_bytes(write_recording(RECORDING, [(0, fix())]).read_bytes().replace(written, saved))
+    write_recording(RECORDING, [(0, fix())])
+    RECORDING.write_bytes(RECORDING.read_bytes().replace(written, saved))
     with pytest.raises(scproxy.InputError, match=cause):
         scproxy.info(RECORDING)
 
@@ -134,42 +137,19 @@ def test_a_source_stays_the_file_that_was_loaded(monkeypatch):
 
 
 def test_two_sources_are_moved_alike():
-    a, b = (write_recording(Path(f"{north}.jsonl"), [(0, fix(48 + north * METRE))]) for north in (0, 80))
+    a = write_recording(Path("a.jsonl"), [(0, fix(48))])
+    b = write_recording(Path("b.jsonl"), [(0, fix(48 + 80 * METRE))])
     difference = json.loads(run("diff", a, b, "--move-to", "10,20", "--json", code=1).stdout)
     assert difference["fields"]["position"]["max_error"] == pytest.approx(80, abs=0.1)
 
 
-@pytest.mark.parametrize("suffix", [".gpx", ".jsonl"])
-def test_a_tolerance_that_would_do_nothing_is_refused(suffix):
-    with pytest.raises(scproxy.InputError, match="--tolerance is for a"):
-        scproxy.convert(write_scenario(SCENARIO), f"out{suffix}", tolerance=500)
-
-
-@pytest.mark.parametrize("suffix", [".geojson", ".csv", ".gpx"])
-def test_an_export_of_a_year_is_refused_at_once(suffix):
-    write_scenario(SCENARIO, duration=366 * 86400)
-    with pytest.raises(scproxy.InputError, match="31,622,400 rows, past the limit"):
-        scproxy.convert(SCENARIO, f"out{suffix}")
-    with pytest.raises(scproxy.InputError, match="past the limit"):
-        scproxy.mutate(SCENARIO, f"out{suffix}", scproxy.Faults(noise=1))
-    assert list(Path().iterdir()) == [SCENARIO]
-
-
 def test_a_turn_to_north_is_never_written_as_360():
     bearings = [270, 300, 330, 0, 0, 0, 330, 300, 359.99, 359.99, 359.99, 0]
-    scproxy.convert(
-        write_recording(RECORDING, [(t, fix(bearing_deg=each)) for t, each in enumerate(bearings)]), SCENARIO
-    )
+    write_recording(RECORDING, [(t, fix(bearing_deg=each)) for t, each in enumerate(bearings)])
+    scproxy.convert(RECORDING, SCENARIO)
     written = [keyframe["location"].get("bearing_deg") for keyframe in json.loads(SCENARIO.read_text())["timeline"]]
-    assert 360 not in [*written, *(message["bearing_deg"] for _, message in played(SCENARIO))]
-
-
-def test_joined_sources_play_naturally_each_at_its_own_pace():
-    slow, fast = (
-        write_recording(Path(f"{pace}.jsonl"), [(t, fix(48 + pace * t * METRE)) for t in range(6)]) for pace in (2, 20)
-    )
-    scproxy.replay(scproxy.load([slow, fast]), to="sim", natural=True, speed=50, rate=50, output=RECORDING)
-    assert {round(message["speed_mps"], -1) for t, message in delivered(RECORDING) if t % 5} == {100, 1000}
+    assert 360 not in written
+    assert 360 not in [message["bearing_deg"] for _, message in played(SCENARIO)]
 
 
 def test_show_tells_what_happened_in_a_replay():

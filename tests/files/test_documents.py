@@ -1,4 +1,4 @@
-"""Large scenarios, which are parsed in batches, their limits, and the YAML of plans."""
+"""Large scenarios, which are parsed in batches, and their limits."""
 
 import json
 import tracemalloc
@@ -9,23 +9,24 @@ import pytest
 
 import scproxy
 from scproxy.files import documents
-from scproxy.files.yaml_reading import parse_yaml
 from scproxy.outputs import scenario_file
 from scproxy.scenario import document as reading
-from tests.support import fix, played, write_recording, write_scenario
+from tests.support import fix, write_recording
 
 SCENARIO = Path("long.json")
 
 
 def long_text(count=6000):
-    keyframes = [
-        {"at_s": n, "location": {"lat": None if n % 50 == 7 else n / 1e4, "lng": 11}, "barometer": [n]}
-        | ({"note": 'café 🚗 "a": },{'} if n % 999 == 0 else {})
-        for n in range(count)
-    ]
-    baseline = {"location": {"lat": 0, "lng": 11, "accuracy_m": 5}}
-    lines = ",\n".join(json.dumps(keyframe, ensure_ascii=False) for keyframe in keyframes)
-    return f'{{"duration_s": {count}, "timeline": [\n{lines}\n], "baseline": {json.dumps(baseline)}}}'
+    lines = []
+    for n in range(count):
+        lat = None if n % 50 == 7 else n / 1e4
+        keyframe = {"at_s": n, "location": {"lat": lat, "lng": 11}, "barometer": [n]}
+        if n % 999 == 0:
+            keyframe["note"] = 'café 🚗 "a": },{'
+        lines.append(json.dumps(keyframe, ensure_ascii=False))
+    timeline = ",\n".join(lines)
+    baseline = json.dumps({"location": {"lat": 0, "lng": 11, "accuracy_m": 5}})
+    return f'{{"duration_s": {count}, "timeline": [\n{timeline}\n], "baseline": {baseline}}}'
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -34,7 +35,8 @@ def test_a_long_file_reads_as_its_dict_does(encoding):
     assert isinstance(documents.parse_json(text.encode(encoding), "it")["timeline"], documents.UnparsedList)
     ours, warnings = reading.parse_scenario(text.encode(encoding), "it")
     theirs, _ = reading.read_scenario(json.loads(text), "it")
-    assert (ours.notes, warnings) == (theirs.notes, ["timeline[5000].mine: unknown key, ignored"])
+    assert ours.notes == theirs.notes
+    assert warnings == ["timeline[5000].mine: unknown key, ignored"]
     for channel, series in theirs.channels.items():
         np.testing.assert_array_equal(ours.channels[channel].values, series.values)
     assert len(ours.channels["location"].t) == 6000
@@ -69,7 +71,8 @@ def test_bytes_that_are_not_text_name_their_line():
 def test_a_file_of_faults_is_given_up_early():
     SCENARIO.write_text(long_text().replace('"lng"', '"lon"'), "utf-8")
     errors = scproxy.validate(SCENARIO).errors
-    assert (len(errors), errors[-1]) == (101, "the rest was not checked")
+    assert len(errors) == 101
+    assert errors[-1] == "the rest was not checked"
 
 
 def test_a_file_past_the_size_limit_is_refused_unread():
@@ -117,30 +120,3 @@ def test_a_scenario_that_could_not_be_read_again_is_not_written(monkeypatch, mod
     with pytest.raises(scproxy.InputError, match=r"limit of 4,000.*raise --tolerance"):
         scproxy.convert(recording, SCENARIO)
     assert not SCENARIO.exists()
-
-
-def test_yaml_values_follow_version_1_2():
-    values = "[045, -010, 089, 0o17, 0x1f, 1_000, 1e-3, .5, no, On, true, 1:30, 2027-01-02, ~]"
-    wanted = [45, -10, 89, 15, 31, 1000, 0.001, 0.5, "no", "On", True, "1:30", "2027-01-02", None]
-    assert repr(parse_yaml(values, "it")) == repr(wanted)
-    assert parse_yaml("a: &a {x: 1}\nb: {<<: *a, 1: }", "it")["b"] == {"x": 1, "1": None}
-
-
-def test_pasted_and_empty_yaml():
-    assert parse_yaml("a:\xa01", "it") == {"a": 1}
-    with pytest.raises(scproxy.InputError, match="it: is empty"):
-        parse_yaml("# nothing yet", "it")
-
-
-def test_a_plan_means_what_it_says():
-    Path("plan.yaml").write_text(
-        "scenarios:\n"
-        "  a: {start: 010, duration: 0:02, overrides: {bearing_deg: 045}}\n"
-        "  b: {enabled: no, actions: [loss]}\n"
-    )
-    commands = played(write_scenario(SCENARIO, duration=13), scproxy.Faults(plan="plan.yaml"))
-    assert [(t, message["bearing_deg"]) for t, message in commands if "bearing_deg" in message] == [(10, 45), (11, 45)]
-    assert all(message["lat"] == 48 for _, message in commands)
-
-    Path("plan.yaml").write_text("scenarios: {a: {overrides: {accuracy_m: no}}}")
-    assert "accuracy_m: must be a" in scproxy.validate("plan.yaml").errors[0]

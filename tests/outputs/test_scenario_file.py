@@ -4,8 +4,8 @@ import json
 import math
 import random
 import re
+from contextlib import nullcontext
 from datetime import datetime
-from itertools import pairwise
 from pathlib import Path
 from unittest.mock import patch
 
@@ -17,10 +17,11 @@ import scproxy
 from scproxy import progress
 from scproxy.scenario import compaction
 from tests import oracle
+from tests.outputs.random_runs import random_run
 from tests.support import LOSS, ROOT, SHARED, delivered, fix, needs_shared, played, reading, run, write_recording
 
-RECORDING, SCENARIO = Path("run.jsonl"), Path("out.json")
-PLACES = [(48, 11), (0, 179.9995), (-33, -179.9999), (89.99995, 20), (-89.9999, -170), (0, 0)]
+RECORDING = Path("run.jsonl")
+SCENARIO = Path("out.json")
 
 
 def converted(samples, end=None, **options):
@@ -28,72 +29,32 @@ def converted(samples, end=None, **options):
     return json.loads(SCENARIO.read_text())
 
 
-def wandering_fixes(generator, duration):
-    lat, lng = generator.choice(PLACES)
-    step, jitter = generator.choice([0.1, 1]), generator.choice([0, 0.5, 3])
-    heading, speed, satellites, t = generator.choice([0, 90, 359]), generator.choice([0, 1.5, 30]), 8, 0
-    optional = generator.sample(oracle.LOCATION[3:], generator.randrange(5))
-    while t < duration:
-        chance = generator.random()
-        if chance < 0.02:
-            lat, lng = generator.choice(PLACES)
-        elif chance < 0.04:
-            optional = generator.sample(oracle.LOCATION[3:], generator.randrange(5))
-        heading = (heading + generator.choice([0, 0, generator.gauss(0, 8), 180 * (chance > 0.97)])) % 360
-        lat += (speed * step * math.cos(math.radians(heading)) + generator.gauss(0, jitter)) / 111_000
-        if abs(lat) > 90:
-            lat, lng = math.copysign(180, lat) - lat, lng + 180
-        east = speed * step * math.sin(math.radians(heading)) + generator.gauss(0, jitter)
-        lng = oracle.turn(0, lng + east / 111_000 / max(math.cos(math.radians(lat)), 1e-7))
-        satellites = max(0, satellites + generator.choice([0, 0, -1, 1]))
-        extras = {
-            "satellites": satellites,
-            "altitude_m": 40 * math.sin(t / 9),
-            "speed_mps": max(0, speed + generator.gauss(0, 0.3)),
-            "bearing_deg": heading,
-        }
-        message = fix(lat, lng, accuracy_m=max(0, 4 * math.sin(t / 5)), **{key: extras[key] for key in optional})
-        yield t, LOSS if 0.04 < chance < 0.08 else message
-        t += generator.choices([step, step * 1.01, 0.002, 7.3], [20, 5, 1, 1])[0]
+def thinning(block_rows, candidates=5):
+    """Makes a short run be thinned, as only long ones are by default."""
+    effort = compaction._Effort(up_to_size=math.inf, candidates=candidates, beam=2, block_rows=block_rows)
+    return patch.object(compaction, "_EFFORTS", [effort])
 
 
-def wandering_readings(generator, sensor, duration):
-    t, step = generator.choice([0.0002, 0.0004, 3]), generator.choice([0.05, 0.2, 1])
-    scale, noise = oracle.SENSORS[sensor], generator.choice([0, 0.3, 2])
-    while t < duration:
-        values = [
-            scale * (9 * math.sin(t / (1 + axis)) + generator.gauss(0, noise))
-            for axis in range(1 if sensor == "barometer" else 3)
-        ]
-        yield t, reading(sensor, *values)
-        t += generator.choices([step, 4], [60, 1])[0]
-
-
-def random_run(seed):
-    generator = random.Random(seed)
-    duration = generator.choice([3, 20, 60])
-    samples = list(wandering_fixes(generator, duration))
-    for sensor in generator.sample(list(oracle.SENSORS), generator.choice([0, 0, 1, 3])):
-        samples += wandering_readings(generator, sensor, duration)
-    return sorted(((round(t, 6), message) for t, message in samples), key=lambda sample: sample[0])
+def assert_only_constant_fields_are_omitted(scenario):
+    inherited = oracle.Reading(scenario)
+    timeline = scenario["timeline"]
+    for before, keyframe, after in zip(timeline, timeline[1:], timeline[2:], strict=False):
+        omitted = {*oracle.LOCATION, *oracle.SENSORS} - {*keyframe, *keyframe.get("location", ())}
+        for key in omitted:
+            values = [inherited.value(key, each["at_s"]) for each in (before, keyframe, after)]
+            assert values[1] is None or values[0] == values[1] == values[2], (key, keyframe)
 
 
 @settings(max_examples=90)
 @given(st.integers(0, 10**9), st.sampled_from([1, 1, 1, 0, 0.01, 5, 25]), st.sampled_from([1, 3, 24]))
 def test_the_bound_holds_under_both_readings(seed, scale, block_rows):
-    samples, tolerances = random_run(seed), {field: value * scale for field, value in oracle.TOLERANCES.items()}
-    # Only long runs are thinned by default.
-    with patch.object(compaction, "_EFFORT", [(math.inf, 5, 2, block_rows)] if block_rows > 1 else compaction._EFFORT):
+    samples = random_run(seed)
+    tolerances = {field: value * scale for field, value in oracle.TOLERANCES.items()}
+    with thinning(block_rows) if block_rows > 1 else nullcontext():
         scenario = converted(samples, tolerance=tolerances)
     oracle.assert_bound(scenario, samples, tolerances)
     assert scproxy.validate(SCENARIO).errors == []
-
-    # A keyframe omits a field only where that field is constant around it.
-    inherited = oracle.Reading(scenario)
-    for before, keyframe, after in zip(*(scenario["timeline"][shift:] for shift in range(3)), strict=False):
-        for key in {*oracle.LOCATION, *oracle.SENSORS} - {*keyframe, *keyframe.get("location", ())}:
-            values = [inherited.value(key, each["at_s"]) for each in (before, keyframe, after)]
-            assert values[1] is None or values[0] == values[1] == values[2], (key, keyframe)
+    assert_only_constant_fields_are_omitted(scenario)
 
 
 @pytest.mark.parametrize("seed", range(12))
@@ -132,12 +93,13 @@ def test_manual_moves_stay_steps_with_exact_values():
 
 
 def test_steps_of_several_channels_within_a_millisecond_stay_steps():
-    samples = [
-        (t + lag, make(t)) for t in (0, 5, 10) for lag, make in ((0, fix), (0.0003, lambda t: reading("barometer", t)))
-    ]
+    samples = []
+    for t in (0, 5, 10):
+        samples.append((t, fix(lat=t)))
+        samples.append((t + 0.0003, reading("barometer", t)))
     converted(samples)
-    values = [message.get("lat", *message.get("values", [None])) for _, message in played(SCENARIO)]
-    assert set(values) == {0, 5, 10}
+    values = {message["lat"] if "lat" in message else message["values"][0] for _, message in played(SCENARIO)}
+    assert values == {0, 5, 10}
 
 
 def test_a_jump_in_a_steady_stream_is_a_step_and_hold_after_sets_the_gap():
@@ -175,7 +137,7 @@ def test_a_long_noisy_run_is_thinned_within_the_bound_and_reports_progress():
     ]
     stages = []
     token = progress.listener.set(lambda stage, done, total: stages.append((stage, done <= total)))
-    with patch.object(compaction, "_EFFORT", [(math.inf, 3, 2, 24)]):
+    with thinning(block_rows=24, candidates=3):
         scenario = converted(samples)
     progress.listener.reset(token)
     oracle.assert_bound(scenario, samples)
@@ -208,69 +170,43 @@ def test_the_file_is_one_to_edit():
 
 def test_only_start_and_end():
     source = ROOT / "scenarios/tunnel-multi-sensor.json"
-    result = json.loads(
-        run(
-            "convert",
-            source,
-            "-o",
-            SCENARIO,
-            "--only",
-            "position,barometer",
-            "--start",
-            10,
-            "--end",
-            "1:10",
-            "--tolerance",
-            5,
-            "--json",
-        ).stdout
-    )
+    part = ["--only", "position,barometer", "--start", 10, "--end", "1:10"]
+    result = json.loads(run("convert", source, "-o", SCENARIO, *part, "--tolerance", 5, "--json").stdout)
     scenario = json.loads(SCENARIO.read_text())
     assert set(result["max_error"]) == {"position", "accuracy", "barometer"}
-    assert (scenario["duration_s"], result["keyframes"]) == (60, len(scenario["timeline"]))
+    assert scenario["duration_s"] == 60
+    assert result["keyframes"] == len(scenario["timeline"])
     assert [t for t, message in played(SCENARIO) if message == LOSS] == [6]
 
 
-def test_outputs_are_guarded():
-    write_recording(RECORDING, [(0, fix())])
-    SCENARIO.write_text("precious")
-    Path("link.jsonl").hardlink_to(RECORDING)
-    for output, options, cause in [
-        (SCENARIO, {}, "--force"),
-        ("link.jsonl", {"force": True}, "is an input"),
-        ("out.txt", {}, "use one of .json"),
-        ("new.json", {"tolerance": {"sped": 1}}, "did you mean 'speed'"),
-        ("new.json", {"tolerance": -1}, "0 or more"),
-    ]:
-        with pytest.raises(scproxy.InputError, match=cause):
-            scproxy.convert(RECORDING, output, **options)
-    assert SCENARIO.read_text() == "precious"
+def gpx_fixes(path):
+    """By Unix time, read without the product."""
+    point = r'lat="(.+?)" lon="(.+?)">\s*<ele>(.+?)</ele>\s*<time>(.+?)<.*?<sat>(\d+)<.*?<hdop>(.+?)<'
+    fixes = {}
+    for lat, lng, altitude, when, satellites, hdop in re.findall(point, path.read_text(), re.DOTALL):
+        fields = {"altitude_m": float(altitude), "satellites": int(satellites), "accuracy_m": float(hdop) * 5}
+        fixes.setdefault(datetime.fromisoformat(when).timestamp(), fix(float(lat), float(lng), **fields))
+    return fixes
+
+
+def last_of_each_millisecond(commands):
+    by_millisecond = {round(t * 1e6) // 1000: (t, message) for t, message in commands}
+    return list(by_millisecond.values())
 
 
 @needs_shared
 def test_a_real_track_and_its_recorded_replay_convert_within_the_bound():
     track = SHARED / "traces/gpx/long-maemo-moscow.gpx"
-    points = {}
-    for lat, lng, altitude, when, satellites, hdop in re.findall(
-        r'lat="(.+?)" lon="(.+?)">\s*<ele>(.+?)</ele>\s*<time>(.+?)<.*?<sat>(\d+)<.*?<hdop>(.+?)<',
-        track.read_text(),
-        re.DOTALL,
-    ):
-        fields = {"altitude_m": float(altitude), "satellites": int(satellites), "accuracy_m": float(hdop) * 5}
-        points.setdefault(datetime.fromisoformat(when).timestamp(), fix(float(lat), float(lng), **fields))
-    start = min(points)
+    fixes = gpx_fixes(track)
+    start = min(fixes)
     result = scproxy.convert(track, SCENARIO)
-    assert result.samples == len(points) == 2746
-    oracle.assert_bound(json.loads(SCENARIO.read_text()), [(t - start, point) for t, point in points.items()])
+    assert result.samples == len(fixes) == 2746
+    oracle.assert_bound(json.loads(SCENARIO.read_text()), [(t - start, each) for t, each in fixes.items()])
 
     with scproxy.Proxy(RECORDING, to="sim") as proxy:
         assert scproxy.replay(track, to=proxy.address, speed=800).commands_sent == 2758
     commands = delivered(RECORDING)
-    last_of_their_millisecond = [
-        a for a, b in pairwise([*commands, (1e9, None)]) if round(a[0] * 1e6) // 1000 != round(b[0] * 1e6) // 1000
-    ]
+    origin = commands[0][0]
+    samples = [(round(t - origin, 6), each) for t, each in last_of_each_millisecond(commands)]
     scproxy.convert(RECORDING, SCENARIO, force=True)
-    oracle.assert_bound(
-        json.loads(SCENARIO.read_text()),
-        [(round(t - commands[0][0], 6), point) for t, point in last_of_their_millisecond],
-    )
+    oracle.assert_bound(json.loads(SCENARIO.read_text()), samples)

@@ -13,7 +13,8 @@ from scproxy.scenario.model import MOST_PROBLEMS, OMITTED
 from scproxy.text import unicode_text
 from scproxy.timeline.samples import LAT, LNG, WITHIN_STEP_S, Bools, Floats, Indices, Note, Series, same
 
-_NO_FIX, _NOTHING_NAMED = dict.fromkeys(LOCATION_FIELDS), dict.fromkeys(LOCATION_FIELDS, OMITTED)
+_NO_FIX = dict.fromkeys(LOCATION_FIELDS)
+_NOTHING_NAMED = dict.fromkeys(LOCATION_FIELDS, OMITTED)
 
 
 class KeyframeTable:
@@ -32,21 +33,16 @@ class KeyframeTable:
 
     def add(self, keyframes: list[Any]) -> None:
         self._t[self._filled : self._filled + len(keyframes)] = [keyframe["at_s"] for keyframe in keyframes]
-        self.notes += [
-            Note(round(each["at_s"], 6), unicode_text(text)) for each in keyframes if (text := each.get("note"))
-        ]
+        for keyframe in keyframes:
+            if text := keyframe.get("note"):
+                self.notes.append(Note(round(keyframe["at_s"], 6), unicode_text(text)))
         for channel in CHANNELS:
-            if rows := [row for row, keyframe in enumerate(keyframes, self._filled) if channel in keyframe]:
-                values = [keyframe[channel] for keyframe in keyframes if channel in keyframe]
-                if channel == LOCATION:
-                    values = [[*(_NO_FIX if fix is None else _NOTHING_NAMED | fix).values()] for fix in values]
-                if channel not in self._given:
-                    self._given[channel] = np.full((len(self._t), len(channel_fields(channel))), OMITTED)
-                self._given[channel][rows] = np.array(values, float)  # Null becomes NaN.
+            self._add_values(channel, keyframes)
         self._filled += len(keyframes)
 
     def check_times(self, duration: float) -> None:
-        before, at = self._t[:-1], self._t[1:]
+        before = self._t[:-1]
+        at = self._t[1:]
         for index in np.flatnonzero((at < before) | (at > duration))[:MOST_PROBLEMS]:
             if at[index] < before[index]:
                 problem = f"is before the keyframe above it, at {before[index]:.15g}"
@@ -61,30 +57,49 @@ class KeyframeTable:
         first_row = 1 if len(t) > 1 and t[1] == 0 else 0
         channels = {}
         for channel in CHANNELS:
-            if channel not in self._given or not (naming := (self._given[channel] != OMITTED).any(axis=1)).any():
+            values = self._given.get(channel)
+            if values is None:
                 continue
-            values = self._given[channel]
+            names_channel = (values != OMITTED).any(axis=1)
+            if not names_channel.any():
+                continue
             if channel == LOCATION:
-                self._inherit_location(values, naming)
+                self._inherit_location(values, names_channel)
             else:
                 _inherit(values)
-            begins = max(int(naming.argmax()), first_row)
+            begins = max(int(names_channel.argmax()), first_row)
             held = _steps(t[begins:], values[begins:])
-            held[0] |= begins == 0  # The baseline holds until the first keyframe.
+            if begins == 0:  # The baseline holds until the first keyframe.
+                held[0] = True
             channels[channel] = Series(channel, t[begins:], values[begins:], held)
         return channels
 
-    def _inherit_location(self, values: Floats, naming: Bools) -> None:
+    def _add_values(self, channel: str, keyframes: list[Any]) -> None:
+        rows = [row for row, keyframe in enumerate(keyframes, self._filled) if channel in keyframe]
+        if not rows:
+            return
+        values = [keyframe[channel] for keyframe in keyframes if channel in keyframe]
+        if channel == LOCATION:
+            fixes = (_NO_FIX if fix is None else _NOTHING_NAMED | fix for fix in values)
+            values = [list(fix.values()) for fix in fixes]
+        if channel not in self._given:
+            self._given[channel] = np.full((len(self._t), len(channel_fields(channel))), OMITTED)
+        self._given[channel][rows] = np.array(values, float)  # Null becomes NaN.
+
+    def _inherit_location(self, values: Floats, names_location: Bools) -> None:
         lat, lng = values[:, LAT], values[:, LNG]
         self.names_position = (lat != OMITTED) | (lng != OMITTED)
-        loses, recovers = np.isnan(lat) | np.isnan(lng), np.isfinite(lat) & np.isfinite(lng)
+        loses = np.isnan(lat) | np.isnan(lng)
+        recovers = np.isfinite(lat) & np.isfinite(lng)
         lost = loses[_latest(loses | recovers)]
-        for row in np.flatnonzero(lost & naming & ~loses)[:MOST_PROBLEMS]:
+        for row in np.flatnonzero(lost & names_location & ~loses)[:MOST_PROBLEMS]:
             self.warnings.append(f"{_location_at(row)}: has no effect, since only both lat and lng end a signal loss")
-        if (fixes := naming & ~lost).any():
+        fixes = names_location & ~lost
+        if fixes.any():
             first = int(fixes.argmax())
-            missing = [key for key, value in zip(REQUIRED_IN_FIX, values[first], strict=False) if value == OMITTED]
-            self.errors += [f"{_location_at(first)}.{key}: is required in the first fix" for key in missing]
+            for key, value in zip(REQUIRED_IN_FIX, values[first], strict=False):
+                if value == OMITTED:
+                    self.errors.append(f"{_location_at(first)}.{key}: is required in the first fix")
         values[lost] = OMITTED  # So that a recovery inherits from the last fix.
         _inherit(values)
         values[lost] = np.nan
@@ -96,7 +111,7 @@ def _location_at(row: int) -> str:
 
 def _latest(marked: Bools) -> Indices:
     """For each row, the last marked one up to it, or else 0."""
-    return np.maximum.accumulate(np.arange(len(marked)) * marked)
+    return np.maximum.accumulate(np.where(marked, np.arange(len(marked)), 0))
 
 
 def _inherit(values: Floats) -> None:
@@ -108,9 +123,13 @@ def _inherit(values: Floats) -> None:
 def _steps(t: Floats, values: Floats) -> Bools:
     """For each row, whether the next one changes a value at once, or changes a steady one within a millisecond."""
     gaps = np.diff(t)
-    at_once, close = gaps == 0, gaps <= WITHIN_STEP_S
+    at_once = gaps == 0
+    close = gaps <= WITHIN_STEP_S
     steps = np.zeros(len(t), bool)
-    for column in values.T if close.any() else ():
+    if not close.any():
+        return steps
+    for column in values.T:
         steady = same(column[:-1], column[1:])
-        steps[:-1] |= close & ~steady & (at_once | np.append(True, steady[:-1]))
+        was_steady = np.append(True, steady[:-1])
+        steps[:-1] |= close & ~steady & (at_once | was_steady)
     return steps
