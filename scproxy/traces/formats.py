@@ -15,14 +15,27 @@ from scproxy.text import unknown_choice
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 from scproxy.traces.assembly import assemble
-from scproxy.traces.file_text import Folder, TraceFile
-from scproxy.traces.readers import fit, geojson, gnsslogger, gpx, kml, nmea, tabular
-from scproxy.traces.tables.table import NoTableError, listed
+from scproxy.traces.json_values import has_prefixed_lines
+from scproxy.traces.readers import csv_files, fit, geojson, gnsslogger, gpx, json_log, kml, nmea, sensor_logger, tcx
+from scproxy.traces.tables.table import NoTableError
 from scproxy.traces.trace import Trace
+from scproxy.traces.trace_file import Folder, TraceFile
+from scproxy.traces.wording import listed
 
 _MIB = 1024**2
 # No format takes more than this.
 MAX_TRACE_BYTES = 512 * _MIB
+_MAX_JSON_BYTES = 128 * _MIB
+
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_OTHER_SUFFIXES = (".gpx", ".nmea", ".fit", ".tcx", ".kml", ".geojson", ".json", ".jsonl", ".log", ".txt", ".rec")
+
+_CONTROL_CHARACTER = re.compile("[\x01-\x08\x0e-\x1a]")
+# Random bytes have four times this share of control characters, and text has next to none.
+_BINARY_SHARE = 0.02
+# What each message of a u-blox receiver begins with. One comes early in its log.
+_UBX_SYNC = b"\xb5\x62"
+_UBX_WITHIN_BYTES = 4096
 
 
 class Format(NamedTuple):
@@ -34,44 +47,53 @@ class Format(NamedTuple):
     max_bytes: int = 256 * _MIB
 
 
-def _has(pattern: str) -> Callable[[TraceFile], bool]:
+def _head_has(pattern: str) -> Callable[[TraceFile], bool]:
     return lambda file: bool(re.search(pattern, file.head, re.IGNORECASE | re.MULTILINE))
 
 
-def _tables(pattern: str, read_folder: Callable[[Folder, Trace], None]) -> Format:
-    """One of the tables may also come alone."""
-    return Format(_has(pattern), lambda file, trace: read_folder({file.name: lambda: file}, trace), read_folder)
+def _folder_format(pattern: str, read_folder: Callable[[Folder, Trace], None]) -> Format:
+    """A format with a table for each sensor, one of which may also come alone."""
+
+    def read_alone(file: TraceFile, trace: Trace) -> None:
+        read_folder({file.name: lambda: file}, trace)
+
+    return Format(_head_has(pattern), read_alone, read_folder)
 
 
 # Also below a comment or a Markdown fence, so that the error points at that line.
-_is_json = _has(r'\A\s*((//|/\*|```).*\n\s*){0,20}(\{\s*["}]|\[\s*[\[\]{"])')
-_CONTROL = re.compile("[\x01-\x08\x0e-\x1a]")
-# What each message of a u-blox receiver begins with.
-_UBX_SYNC = b"\xb5\x62"
-_JSON_BYTES = 128 * _MIB
-_CSV = _tables(r"\A(?=[^$#\n]*\blat)[^$#\n]*\bl(on|ng)", tabular.read_csv)
+_opens_as_json = _head_has(r'\A\s*((//|/\*|```).*\n\s*){0,20}(\{\s*["}]|\[\s*[\[\]{"])')
+
+
+def _is_fit(file: TraceFile) -> bool:
+    return file.data[8:12] == b".FIT"
+
+
+def _is_geojson(file: TraceFile) -> bool:
+    return _opens_as_json(file) and len(file.data) <= _MAX_JSON_BYTES and geojson.recognises(file)
+
+
+def _is_json(file: TraceFile) -> bool:
+    return _opens_as_json(file) or has_prefixed_lines(file.head)
+
+
+# Its first line names a latitude and a longitude.
+_CSV = _folder_format(r"\A(?=[^$#\n]*\blat)[^$#\n]*\bl(on|ng)", csv_files.read)
 
 # The first that recognises a file reads it. What none recognises is tried as CSV.
 FORMATS = {
-    "fit": Format(lambda file: file.data[8:12] == b".FIT", fit.read, max_bytes=64 * _MIB),
-    "geojson": Format(
-        lambda file: _is_json(file) and len(file.data) <= _JSON_BYTES and geojson.recognises(file),
-        geojson.read,
-        max_bytes=_JSON_BYTES,
-    ),
-    "json": Format(lambda file: _is_json(file) or file.is_json_log, tabular.read_json, max_bytes=_JSON_BYTES),
-    "gpx": Format(_has(r"<(\w+:)?gpx[\s>]"), gpx.read, max_bytes=MAX_TRACE_BYTES),
-    "tcx": Format(_has(r"<(\w+:)?TrainingCenterDatabase[\s>]"), gpx.read_tcx, max_bytes=MAX_TRACE_BYTES),
-    "kml": Format(_has(r"<(\w+:)?(kml|Placemark)[\s>]"), kml.read),
-    "gnsslogger": Format(_has(r'^"?#\s*(Fix|Raw|Accel|UncalAccel)"?[,;\t|]'), gnsslogger.read),
-    "sensorlogger": _tables(r"seconds.?elapsed", tabular.read_sensor_logger),
-    "phyphox": _tables(r"\bTime \(s\)", tabular.read_phyphox),
+    "fit": Format(_is_fit, fit.read, max_bytes=64 * _MIB),
+    "geojson": Format(_is_geojson, geojson.read, max_bytes=_MAX_JSON_BYTES),
+    "json": Format(_is_json, json_log.read, max_bytes=_MAX_JSON_BYTES),
+    "gpx": Format(_head_has(r"<(\w+:)?gpx[\s>]"), gpx.read, max_bytes=MAX_TRACE_BYTES),
+    "tcx": Format(_head_has(r"<(\w+:)?TrainingCenterDatabase[\s>]"), tcx.read, max_bytes=MAX_TRACE_BYTES),
+    "kml": Format(_head_has(r"<(\w+:)?(kml|Placemark)[\s>]"), kml.read),
+    "gnsslogger": Format(_head_has(r'^"?#\s*(Fix|Raw|Accel|UncalAccel)"?[,;\t|]'), gnsslogger.read),
+    "sensorlogger": _folder_format(r"seconds.?elapsed", sensor_logger.read),
+    "phyphox": _folder_format(r"\bTime \(s\)", csv_files.read_phyphox),
     "csv": _CSV,
     "gpslogger": _CSV,
-    "nmea": Format(_has(r"\$[A-Z]{2}(GGA|RMC|GLL|GNS|GSA|GSV|VTG),"), nmea.read, max_bytes=MAX_TRACE_BYTES),
+    "nmea": Format(_head_has(r"\$[A-Z]{2}(GGA|RMC|GLL|GNS|GSA|GSV|VTG),"), nmea.read, max_bytes=MAX_TRACE_BYTES),
 }
-_TABLE_SUFFIXES = (".csv", ".tsv")
-_OTHER_SUFFIXES = (".gpx", ".nmea", ".fit", ".tcx", ".kml", ".geojson", ".json", ".jsonl", ".log", ".txt", ".rec")
 
 
 def load_trace(path: Path, options: ReadOptions) -> tuple[Timeline, str, list[str]]:
@@ -79,15 +101,12 @@ def load_trace(path: Path, options: ReadOptions) -> tuple[Timeline, str, list[st
     if options.format and options.format not in FORMATS:
         known = ["recording", "scenario", "route", *FORMATS]
         raise InputError("--format: " + unknown_choice("format", options.format, known))
-    trace, contents = Trace(options), _folder_members(path) if path.is_dir() else read_bytes(path, MAX_TRACE_BYTES)
+    contents = _folder_members(path) if path.is_dir() else read_bytes(path, MAX_TRACE_BYTES)
+    trace = Trace(options)
     try:
         members = unpack(path.name, contents, MAX_TRACE_BYTES) if isinstance(contents, bytes) else contents
-        # Wild numbers in a file may overflow on their way to being refused.
-        with np.errstate(all="ignore"):
-            names, passed_over = _trace_files(list(members))
-            format = _read({name: partial(_open, members, name) for name in names}, trace)
-            if passed_over:
-                trace.notices.append(f"not used: {listed(passed_over)}")
+        with np.errstate(all="ignore"):  # Wild numbers in a file may overflow on their way to being refused.
+            format = _read_members(members, trace)
             timeline = assemble(trace)
     except NoTableError as error:
         formats = f"scproxy reads recordings, scenarios, routes, and traces in {', '.join(sorted(FORMATS))}"
@@ -114,56 +133,85 @@ def _is_litter(name: str) -> bool:
     return name.startswith(".") or name.lower() in ("__macosx", "thumbs.db", "desktop.ini")
 
 
+def _read_members(members: Members, trace: Trace) -> str:
+    """Returns the name of the format."""
+    names, passed_over = _trace_files(list(members))
+    if len(names) == 1:
+        format = _read_file(TraceFile(names[0], members[names[0]]()), trace)
+    else:
+        format = _read_folder({name: members[name] for name in names}, trace)
+    if passed_over:
+        trace.notices.append(f"not used: {listed(passed_over)}")
+    return format
+
+
 def _trace_files(names: list[str]) -> tuple[list[str], list[str]]:
     """The one trace among the files, or the tables that together are one; and other files that could be traces."""
-    visible = [name for name in names if len(names) == 1 or not _is_litter(PurePath(name).name)]
-    tables = [name for name in visible if name.lower().endswith(_TABLE_SUFFIXES)]
-    others = [name for name in visible if name.lower().endswith(_OTHER_SUFFIXES)]
-    if len(visible) == 1:
-        return visible, []
+    if len(names) > 1:
+        names = [name for name in names if not _is_litter(PurePath(name).name)]
+    if len(names) == 1:
+        return names, []
+    tables = [name for name in names if name.lower().endswith(_TABLE_SUFFIXES)]
+    others = [name for name in names if name.lower().endswith(_OTHER_SUFFIXES)]
     if tables:
         return tables, others
     if len(others) > 1:
-        raise InputError(f"it holds several traces ({listed(others, 5)}); name the one you want")
+        raise InputError(f"it holds several traces ({listed(others, most=5)}); name the one you want")
     if not others:
         raise InputError("nothing to replay, as it holds no trace file")
     return others, []
 
 
-def _open(members: Members, name: str) -> TraceFile:
-    return TraceFile(name, members[name]())
+def _read_folder(members: Members, trace: Trace) -> str:
+    format = trace.options.format
+    if not format:
+        is_sensor_logger = sensor_logger.recognises_folder(_as_folder(members, "sensorlogger"))
+        format = "sensorlogger" if is_sensor_logger else "phyphox"
+    read_folder = FORMATS[format].read_folder
+    if read_folder is None:
+        raise InputError(f"--format {format} reads one file, and this holds {len(members)}")
+    read_folder(_as_folder(members, format), trace)
+    return format
 
 
-def _read(folder: Folder, trace: Trace) -> str:
-    """Returns the name of the format."""
-    if len(folder) > 1:
-        name = trace.options.format or ("sensorlogger" if tabular.is_sensor_logger_folder(folder) else "phyphox")
-        if not (read_folder := FORMATS[name].read_folder):
-            raise InputError(f"--format {name} reads one file, and this holds {len(folder)}")
-        read_folder({key: partial(_within_limit, file, name) for key, file in folder.items()}, trace)
-        return name
+def _as_folder(members: Members, format: str) -> Folder:
+    def open_member(name: str) -> TraceFile:
+        file = TraceFile(name, members[name]())
+        _check_size(file, format)
+        return file
 
-    file = next(iter(folder.values()))()
-    name = trace.options.format or next((name for name, format in FORMATS.items() if format.recognises(file)), "")
-    if name in ("", "csv"):
+    return {name: partial(open_member, name) for name in members}
+
+
+def _read_file(file: TraceFile, trace: Trace) -> str:
+    format = trace.options.format or _recognise(file)
+    if format == "csv":
         _refuse_binary(file)
-    name = name or "csv"
-    FORMATS[name].read(_within_limit(lambda: file, name), trace)
-    if name == "nmea" and not trace.channels:  # A receiver's binary log may hold a few sentences too.
+    _check_size(file, format)
+    FORMATS[format].read(file, trace)
+    if format == "nmea" and not trace.channels:  # A receiver's binary log may hold a few sentences too.
         _refuse_binary(file)
-    if (trace.options.columns or trace.options.where) and not trace.columns:
-        trace.notices.append(f"--column and --where are for tables, and change nothing in this {name}")
-    return name
+    has_table_options = trace.options.columns or trace.options.where
+    if has_table_options and not trace.columns:
+        trace.notices.append(f"--column and --where are for tables, and change nothing in this {format}")
+    return format
+
+
+def _recognise(file: TraceFile) -> str:
+    for name, format in FORMATS.items():
+        if format.recognises(file):
+            return name
+    return "csv"
 
 
 def _refuse_binary(file: TraceFile) -> None:
-    if len(_CONTROL.findall(file.head)) > len(file.head) / 50:
-        how = "gpsd's `gpsdecode < LOG > log.jsonl`" if _UBX_SYNC in file.data[:4096] else "the program that wrote it"
+    if len(_CONTROL_CHARACTER.findall(file.head)) > _BINARY_SHARE * len(file.head):
+        is_ubx = _UBX_SYNC in file.data[:_UBX_WITHIN_BYTES]
+        how = "gpsd's `gpsdecode < LOG > log.jsonl`" if is_ubx else "the program that wrote it"
         raise NoTableError(f"it is a binary file; turn it into text with {how}")
 
 
-def _within_limit(load: Callable[[], TraceFile], format: str) -> TraceFile:
-    file, limit = load(), FORMATS[format].max_bytes
+def _check_size(file: TraceFile, format: str) -> None:
+    limit = FORMATS[format].max_bytes
     if len(file.data) > limit:
         raise InputError(f"{len(file.data):,} bytes is past the limit of {limit:,} bytes for {format}; split the file")
-    return file

@@ -11,7 +11,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import scproxy
-from scproxy.traces.export import decimals, write_export
+from scproxy.traces.export import write_export
+from scproxy.traces.export.cells import decimals
 from tests.support import LOSS, ROOT, fix, played, reading, run, write_recording
 
 RELEASED = ROOT / "tests/released/0.1.0"

@@ -5,18 +5,34 @@ from typing import Any
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION_FIELDS
+from scproxy.text import shorten
 from scproxy.timeline.samples import Note
-from scproxy.traces.file_text import TextColumns, TraceFile
-from scproxy.traces.tables.finding import as_text, table_of
-from scproxy.traces.tables.table import time_columns
+from scproxy.traces.cleaning import add_fixes
+from scproxy.traces.json_values import as_text
+from scproxy.traces.readers.points import POINT_FIELDS, markers_are_the_track, read_points
+from scproxy.traces.tables.from_json import table_of
+from scproxy.traces.tables.layout import time_columns
 from scproxy.traces.tables.table_reader import TableReader
+from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time
-from scproxy.traces.trace import NO_FIX, POINT_FIELDS, Trace, add_fixes, markers_are_the_track, read_points
+from scproxy.traces.trace import NO_FIX, Trace
+from scproxy.traces.trace_file import TraceFile
 
 _AXES = ("lng", "lat", "altitude_m", "time")
-_FIELDS = POINT_FIELDS | dict.fromkeys(["coordtimes", "timestamp", "datetime"], "time") | {"gap": "gap"}
-_FIELDS |= {"heading": "bearing_deg", "altitude": "altitude_m", "horizontal_accuracy": "accuracy_m"}
-_FIELDS |= {f"{name}s": key for name, key in _FIELDS.items()} | {key: key for key in list(LOCATION_FIELDS)[2:]}
+_NAMES = POINT_FIELDS | {
+    "coordtimes": "time",
+    "timestamp": "time",
+    "datetime": "time",
+    "heading": "bearing_deg",
+    "altitude": "altitude_m",
+    "horizontal_accuracy": "accuracy_m",
+    "gap": "gap",
+}
+_PLURALS = {f"{name}s": key for name, key in _NAMES.items()}
+_OUR_NAMES = {key: key for key in LOCATION_FIELDS if key not in ("lat", "lng")}
+# The properties of a line that may have an entry for each position, and the key of each among the fixes.
+_FIELDS = _NAMES | _PLURALS | _OUR_NAMES
+_WGS_84 = ("CRS84", "4326", "4979")
 
 
 def recognises(file: TraceFile) -> bool:
@@ -25,57 +41,89 @@ def recognises(file: TraceFile) -> bool:
 
 
 def read(file: TraceFile, trace: Trace) -> None:
-    document = _mapping(next(iter(file.json), None))
+    document = _mapping(file.json[0] if file.json else None)
     _check_crs(document)
-    trace.name, lines, markers = as_text(document.get("name")), TextColumns(), list[dict[str, Any]]()
-    for feature in map(_mapping, _items(document.get("features", [document]))):
+    trace.name = as_text(document.get("name"))
+    features = _Features(trace, is_ours="scproxy" in document)
+    for feature in _items(document.get("features", [document])):
+        features.add(_mapping(feature))
+
+    if not _read_markers(trace, features):
+        bounds = {key: as_text(value) for key, value in _mapping(document.get("scproxy")).items()}
+        add_fixes(trace, read_points(trace, features.lines, bounds))
+
+
+class _Features:
+    """Sorts the features of a document into lines, markers and our own notes."""
+
+    def __init__(self, trace: Trace, *, is_ours: bool) -> None:
+        self._trace = trace
+        self._is_ours = is_ours
+        self.lines = TextColumns()
+        self.markers: list[dict[str, Any]] = []
+
+    def add(self, feature: dict[str, Any]) -> None:
         properties = _mapping(feature.get("properties"))
         for kind, coordinates in _geometries(_mapping(feature.get("geometry", feature))):
-            if kind == "point" and "note" in properties and "scproxy" in document:
-                trace.notes.append(Note(parse_one_time(as_text(properties.get("time"))), as_text(properties["note"])))
-            elif kind == "point" and "coordinateproperties" not in properties:
-                markers.append({"properties": feature.get("properties"), "type": kind, "coordinates": coordinates})
-            elif kind in ("point", "multipoint", "linestring", "multilinestring"):
-                positions = [coordinates] if kind == "point" else _items(coordinates)
-                _add_line(lines, _flatten(positions) if kind == "multilinestring" else positions, properties)
-                trace.name = trace.name or as_text(properties.get("name"))
+            if kind in ("linestring", "multipoint"):
+                self._add_line(_items(coordinates), properties)
+            elif kind == "multilinestring":
+                self._add_line(_flatten(_items(coordinates)), properties)
+            elif kind != "point":
+                continue
+            elif self._is_ours and "note" in properties:
+                t = parse_one_time(as_text(properties.get("time")))
+                self._trace.notes.append(Note(t, as_text(properties["note"])))
+            elif "coordinateproperties" in properties:  # A line needs two positions, so a run of one fix is a point.
+                self._add_line([coordinates], properties)
+            else:
+                self.markers.append({"properties": feature.get("properties"), "type": kind, "coordinates": coordinates})
         if "lost_at" in properties:
-            lines.append({"time": as_text(properties["lost_at"]), NO_FIX: "1"})
+            self.lines.append({"time": as_text(properties["lost_at"]), NO_FIX: "1"})
 
-    if markers and "time" not in lines.names():
-        tables, table = TableReader(trace), table_of("", markers)
-        many = markers_are_the_track(len(markers), len(lines))
-        if not len(lines) or (many and time_columns(table, trace.options.columns)):
-            tables.add(table)
-            tables.finish()
-            return
-    bounds = {key: as_text(value) for key, value in _mapping(document.get("scproxy")).items()}
-    add_fixes(trace, read_points(trace, lines, bounds))
+    def _add_line(self, positions: list[Any], properties: dict[str, Any]) -> None:
+        columns = {}
+        for name, entries in (properties | _mapping(properties.get("coordinateproperties"))).items():
+            if name in _FIELDS and isinstance(entries, list):
+                values = _flatten(entries)
+                if len(values) != len(positions):
+                    raise InputError(f"a line has {len(positions)} positions but {len(values)} entries in '{name}'")
+                columns[_FIELDS[name]] = map(as_text, values)
+        cells = (map(as_text, _items(position)) for position in positions)
+        self.lines.extend_line(_AXES, cells, **columns)
+        self._trace.name = self._trace.name or as_text(properties.get("name"))
 
 
-def _add_line(lines: TextColumns, positions: list[Any], properties: dict[str, Any]) -> None:
-    arrays = {}
-    for key, column in (properties | _mapping(properties.get("coordinateproperties"))).items():
-        if key in _FIELDS and isinstance(column, list):
-            arrays[_FIELDS[key]] = values = _flatten(column)
-            if len(values) != len(positions):
-                raise InputError(f"a line has {len(positions)} positions but {len(values)} entries in '{key}'")
-    columns = {key: map(as_text, values) for key, values in arrays.items()}
-    lines.extend_line(_AXES, (map(as_text, _items(position)) for position in positions), **columns)
+def _read_markers(trace: Trace, features: _Features) -> bool:
+    """Read the markers as a table, if they are the track."""
+    if not features.markers or "time" in features.lines.names():
+        return False
+    table = table_of("", features.markers)
+    if len(features.lines):
+        many = markers_are_the_track(len(features.markers), len(features.lines))
+        if not many or not time_columns(table, trace.options.columns):
+            return False
+    reader = TableReader(trace)
+    reader.add(table)
+    reader.finish()
+    return True
 
 
 def _geometries(geometry: dict[str, Any]) -> Iterator[tuple[str, Any]]:
+    """The kind and the coordinates of a geometry, or of each in a collection."""
     for each in map(_mapping, _items(geometry.get("geometries", [geometry]))):
         yield as_text(each.get("type")).lower(), each.get("coordinates")
 
 
 def _check_crs(document: dict[str, Any]) -> None:
-    name = as_text(_mapping(_mapping(document.get("crs")).get("properties")).get("name"))
-    if name and not name.upper().endswith(("CRS84", "4326", "4979")):
-        raise InputError(f"its coordinates are in {name[:60]}; export it in WGS 84 degrees")
+    properties = _mapping(_mapping(document.get("crs")).get("properties"))
+    name = as_text(properties.get("name"))
+    if name and not name.upper().endswith(_WGS_84):
+        raise InputError(f"its coordinates are in {shorten(name)}; export it in WGS 84 degrees")
 
 
 def _mapping(value: Any) -> dict[str, Any]:
+    """An object with its keys in lower case. Anything else is empty."""
     return {key.lower(): item for key, item in value.items()} if isinstance(value, dict) else {}
 
 
@@ -84,4 +132,10 @@ def _items(value: Any) -> list[Any]:
 
 
 def _flatten(parts: list[Any]) -> list[Any]:
-    return [item for part in parts for item in (part if isinstance(part, list) else [part])]
+    items = []
+    for part in parts:
+        if isinstance(part, list):
+            items += part
+        else:
+            items.append(part)
+    return items

@@ -1,4 +1,4 @@
-"""NMEA 0183. A receiver spreads each fix over several sentences, which share its time."""
+"""NMEA 0183. A receiver spreads each fix over several sentences, which share its time. Together they are an epoch."""
 
 import math
 import re
@@ -6,21 +6,26 @@ from array import array
 from collections.abc import Iterator
 from datetime import UTC, datetime
 from functools import lru_cache
-from itertools import chain
+from typing import NamedTuple
 
 import numpy as np
 import pynmea2
 
 from scproxy.timeline.samples import Bools, Floats
-from scproxy.traces.file_text import TraceFile, check_row_count
-from scproxy.traces.times import DAY_S, unwrap_days
-from scproxy.traces.trace import NO_FIX, Trace, add_fixes, filled
+from scproxy.traces.cleaning import add_fixes
+from scproxy.traces.dates import DAY_S
+from scproxy.traces.text_columns import check_row_count
+from scproxy.traces.times import unwrap_days
+from scproxy.traces.trace import NO_FIX, Trace, filled
+from scproxy.traces.trace_file import TraceFile
 from scproxy.units import MPS_PER_KNOT
 
-# Whatever a logger wraps around a sentence is passed over.
+# Whatever a logger wraps around a sentence is passed over, and so are makers' own sentences, which begin with P.
 _SENTENCE = re.compile(r"\$[A-OQ-Z][A-Z](?:GGA|RMC|GLL|GNS|VTG|GSA),[^$*\n]{0,500}(?:\*[0-9A-F]{2})?", re.IGNORECASE)
-# No fix, and dead reckoning: as GGA's quality, and as the mode of the other sentences.
-_VOID_QUALITIES, _VOID_MODES = ("", "0", "6"), ("N", "E")
+# No fix, and dead reckoning: as GGA's quality, and as GNS's mode.
+_VOID_QUALITIES = ("", "0", "6")
+_VOID_MODES = {"N", "E"}
+# For each kind of sentence, the library's names for its plain numbers, and ours.
 _NUMBERS = {
     "GGA": {"num_sats": "satellites", "horizontal_dil": "hdop", "altitude": "altitude_m"},
     "GNS": {"num_sats": "satellites", "hdop": "hdop", "altitude": "altitude_m"},
@@ -31,44 +36,61 @@ _NUMBERS = {
 }
 _UNTIMED = ("VTG", "GSA")
 _COLUMNS = ("clock", "midnight", "lat", "lng", "satellites", "hdop", "altitude_m", "speed_mps", "bearing_deg")
-# Its talker and kind; its time of day, which is None for a kind that has none; and its values, unless it is void.
-_Sentence = tuple[str, float | None, dict[str, float]]
+# A year has two digits, and GPS began in 1980.
+_FIRST_YEAR = 80
+
+
+class _Sentence(NamedTuple):
+    # Its talker and its kind, as in GPGGA.
+    name: str
+    # Its time of day. It is None for a kind that has none, and NaN where it is left empty.
+    clock: float | None
+    # Empty if it is void.
+    values: dict[str, float]
 
 
 def read(file: TraceFile, trace: Trace) -> None:
-    rows = array("d")
-    for epoch in _epochs(_sentences(file, trace)):
-        rows.extend([epoch.get(key, math.nan) for key in _COLUMNS])
-        check_row_count(len(rows) // len(_COLUMNS))
-    fixes = dict(zip(_COLUMNS, np.frombuffer(rows).reshape(-1, len(_COLUMNS)).T, strict=True))
+    values = array("d")
+    for number, epoch in enumerate(_epochs(_sentences(file, trace)), start=1):
+        values.extend([epoch.get(key, math.nan) for key in _COLUMNS])
+        check_row_count(number)
+    columns = np.frombuffer(values).reshape(-1, len(_COLUMNS)).T
+    fixes = dict(zip(_COLUMNS, columns, strict=True))
     no_fix = np.isnan(fixes["lat"])
+    fixes[NO_FIX] = no_fix.astype(float)
+    fixes["time"] = _times(fixes["clock"], fixes["midnight"], no_fix)
     fixes["speed_mps"] = (fixes["speed_mps"] * MPS_PER_KNOT).round(4)
-    add_fixes(trace, fixes | {"time": _times(fixes["clock"], fixes["midnight"], no_fix), NO_FIX: no_fix.astype(float)})
+    add_fixes(trace, fixes)
 
 
 def _sentences(file: TraceFile, trace: Trace) -> Iterator[_Sentence]:
     # Where checksums are the rule, a sentence without one was cut short.
     opening = _SENTENCE.findall(file.head)
-    checked = sum("*" in sentence for sentence in opening) > len(opening) / 2
-    for match in chain.from_iterable(map(_SENTENCE.finditer, file.blocks(whole_lines=True))):
-        try:
-            yield _decode(match[0], checked)
-        except (ValueError, AttributeError):
-            trace.leave_out(1, "sentence(s) with a bad checksum or field")
+    needs_checksum = sum("*" in text for text in opening) > len(opening) / 2
+    for block in file.blocks(whole_lines=True):
+        for text in _SENTENCE.findall(block):
+            try:
+                yield _decode(text, needs_checksum)
+            except (ValueError, AttributeError):
+                trace.leave_out(1, "sentence(s) with a bad checksum or field")
 
 
 def _epochs(sentences: Iterator[_Sentence]) -> Iterator[dict[str, float]]:
     """The values of each moment."""
-    epoch, names = dict[str, float](), set[str]()
+    epoch: dict[str, float] = {}
+    # The names of its sentences that have a time.
+    names: set[str] = set()
     for name, clock, values in sentences:
         if clock is None:
             # It may belong to the epoch beside this one, so what a sentence with a time says wins over it.
             epoch = values | epoch
             continue
-        if not (names and _same_moment(epoch["clock"], clock, repeated=name in names)):
+        belongs = bool(names) and _same_moment(epoch["clock"], clock, repeated=name in names)
+        if not belongs:
             if names:
                 yield epoch
-            epoch, names = {"clock": clock}, set()
+            epoch = {"clock": clock}
+            names = set()
         names.add(name)
         if values:
             epoch.update(values, clock=max(clock, epoch["clock"]))
@@ -77,60 +99,76 @@ def _epochs(sentences: Iterator[_Sentence]) -> Iterator[dict[str, float]]:
 
 
 def _same_moment(own: float, clock: float, *, repeated: bool) -> bool:
-    """Some receivers give one sentence whole seconds, and another the fraction too."""
     if math.isnan(own) or math.isnan(clock):
         return math.isnan(own) and math.isnan(clock)
-    return not repeated and (own == clock or min(own, clock) == max(own, clock) // 1)
+    if repeated:
+        return False
+    # Some receivers give one sentence whole seconds, and another the fraction too.
+    return own == clock or min(own, clock) == max(own, clock) // 1
 
 
 @lru_cache(maxsize=16)  # GSA seldom changes.
-def _decode(text: str, checked: bool) -> _Sentence:
-    sentence = pynmea2.parse(text, check=checked)
-    name, kind = text[1:6].upper(), text[3:6].upper()
-    cells = dict(zip(sentence.name_to_idx, ",".join(sentence.data).replace(" ", "").upper().split(","), strict=False))
-    values = {key: float(cell) for field, key in _NUMBERS[kind].items() if (cell := cells.get(field))}
+def _decode(text: str, needs_checksum: bool) -> _Sentence:
+    parsed = pynmea2.parse(text, check=needs_checksum)
+    name = text[1:6].upper()
+    kind = name[2:]
+    tidied = ",".join(parsed.data).replace(" ", "").upper()
+    cells = dict(zip(parsed.name_to_idx, tidied.split(","), strict=False))
+    values = {key: float(cells[field]) for field, key in _NUMBERS[kind].items() if cells.get(field)}
     if kind in _UNTIMED:
-        return name, None, {} if cells.get("faa_mode") == "N" else values
+        is_void = cells.get("faa_mode") == "N"
+        return _Sentence(name, None, {} if is_void else values)
     clock = _time_of_day(cells.get("timestamp", ""))
-    if not _has_fix(kind, cells):
-        return name, clock, {}
-    values["lat"] = _degrees(cells["lat"], cells.get("lat_dir"), ("N", "S"))
-    values["lng"] = _degrees(cells["lon"], cells.get("lon_dir"), ("E", "W"))
-    return name, clock, values | _midnight(cells.get("datestamp", ""))
+    if not (_claims_a_fix(kind, cells) and cells.get("lat") and cells.get("lon")):
+        return _Sentence(name, clock, {})
+    values["lat"] = _degrees(cells["lat"], cells.get("lat_dir"), "N", "S")
+    values["lng"] = _degrees(cells["lon"], cells.get("lon_dir"), "E", "W")
+    midnight = _midnight(cells.get("datestamp", ""))
+    if midnight is not None:
+        values["midnight"] = midnight
+    return _Sentence(name, clock, values)
 
 
-def _has_fix(kind: str, cells: dict[str, str]) -> bool:
-    mode = cells.get("mode_indicator") or cells.get("faa_mode", "")
+def _claims_a_fix(kind: str, cells: dict[str, str]) -> bool:
     if kind == "GGA":
-        stated = cells.get("gps_qual", "") not in _VOID_QUALITIES
-    elif kind == "GNS":  # It has a mode for each constellation.
-        stated = not set(mode) <= set(_VOID_MODES)
-    else:
-        stated = cells.get("status", "A" if kind == "GLL" else "") == "A" and mode != "N"
-    return stated and bool(cells.get("lat") and cells.get("lon"))
+        return cells.get("gps_qual", "") not in _VOID_QUALITIES
+    mode = cells.get("mode_indicator") or cells.get("faa_mode", "")
+    if kind == "GNS":  # It has a mode for each constellation.
+        return not _VOID_MODES.issuperset(mode)
+    if kind == "GLL" and "status" not in cells:  # Old receivers end it after the position.
+        return True
+    return cells.get("status") == "A" and mode != "N"
 
 
 @lru_cache(maxsize=4)  # The sentences of an epoch repeat its position.
-def _degrees(angle: str, side: str | None, sides: tuple[str, str]) -> float:
-    return float(pynmea2.dm_to_sd(angle)) * (1, -1)[sides.index(side)]
+def _degrees(angle: str, side: str | None, positive: str, negative: str) -> float:
+    if side not in (positive, negative):
+        raise ValueError(side)
+    degrees = float(pynmea2.dm_to_sd(angle))
+    return degrees if side == positive else -degrees
 
 
-def _time_of_day(clock: str) -> float:
-    return int(clock[:2]) * 3600 + int(clock[2:4]) * 60 + float(clock[4:]) if clock else math.nan
+def _time_of_day(hhmmss: str) -> float:
+    if not hhmmss:
+        return math.nan
+    return int(hhmmss[:2]) * 3600 + int(hhmmss[2:4]) * 60 + float(hhmmss[4:])
 
 
 @lru_cache(maxsize=4)
-def _midnight(date: str) -> dict[str, float]:
+def _midnight(ddmmyy: str) -> float | None:
     try:
-        year = int(date[4:6])
-        day = datetime(year + (1900 if year >= 80 else 2000), int(date[2:4]), int(date[:2]), tzinfo=UTC)
+        year = int(ddmmyy[4:6])
+        century = 1900 if year >= _FIRST_YEAR else 2000
+        day = datetime(century + year, month=int(ddmmyy[2:4]), day=int(ddmmyy[:2]), tzinfo=UTC)
     except ValueError:
-        return {}
-    return {"midnight": day.timestamp()}
+        return None
+    return day.timestamp()
 
 
 def _times(clock: Floats, midnight: Floats, no_fix: Bools) -> Floats:
     """Dated where RMC gives a date. A void epoch's clock may be junk, so only fixes count the days."""
-    running = unwrap_days(np.where(no_fix, np.nan, clock))
-    shift, latest_fix = np.nan_to_num(filled(midnight + clock - running)), np.nan_to_num(filled(running))
-    return np.where(no_fix, latest_fix + (clock - latest_fix) % DAY_S, running) + shift.round()
+    of_fixes = unwrap_days(np.where(no_fix, np.nan, clock))
+    latest_fix = np.nan_to_num(filled(of_fixes))
+    of_void_epochs = latest_fix + (clock - latest_fix) % DAY_S
+    first_midnight = np.nan_to_num(filled(midnight + clock - of_fixes)).round()
+    return np.where(no_fix, of_void_epochs, of_fixes) + first_midnight

@@ -1,0 +1,119 @@
+"""The fixes in a table, without their times."""
+
+import re
+
+import numpy as np
+
+from scproxy.text import count
+from scproxy.timeline.samples import Bools
+from scproxy.traces.cleaning import read_column
+from scproxy.traces.tables.column_values import ColumnValues
+from scproxy.traces.tables.headers import holds_positions
+from scproxy.traces.tables.vocabulary import fold
+from scproxy.traces.trace import ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, Fixes, Trace
+
+_WORDS_FOR_NO_FIX = ("0", "00", "none", "nofix", "no", "n", "false", "f", "v", "void", "invalid")
+_APPLE_ACCURACY = re.compile("h(or|oriz|orizontal)?acc")
+_FROM_EAST = re.compile(r"from.?east|(?<![\d.])0\W{0,4}(is |at )?east|(?<![a-z])enu(?![a-z])", re.IGNORECASE)
+# The share of positions that must have the shape DDMM.MMMM, for all to be read so.
+_PACKED_SHARE = 0.9
+# Larger numbers are more likely degrees times a million or ten million than metres on a grid.
+_LARGEST_GRID_M = 1e7
+_LARGEST_E6 = 180e6
+
+
+def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
+    """Empty if the table has no positions."""
+    if not holds_positions(columns.layout):
+        return {}
+    fixes = {} if columns.has("lat", "lng") else _from_one_cell(columns, trace)
+    heights = (ELLIPSOID, GEOID) if columns.has(ELLIPSOID) else ()
+    for field in (*FIX_COLUMNS, *heights):
+        if columns.has(field):
+            fixes[field] = columns.numbers(field)
+    _bring_to_degrees(fixes, columns, trace)
+    _apply_side(fixes, columns, "lat", side_field="north_south", negative="s")
+    _apply_side(fixes, columns, "lng", side_field="east_west", negative="w")
+    if _counts_from_east(columns):
+        fixes["bearing_deg"] = (90 - fixes["bearing_deg"]) % 360
+    no_fix = _stated_as_no_fix(columns) | _marked_invalid(fixes, columns, trace)
+    fixes[NO_FIX] = no_fix.astype(float)
+    return fixes
+
+
+def _from_one_cell(columns: ColumnValues, trace: Trace) -> Fixes:
+    trace.columns["lat_lng"] = columns.table.option("lat_lng", columns.layout["lat_lng"].position)
+    pairs = [cell.strip("geo:()[] ").partition(",") for cell in columns.text("lat_lng")]
+    return {
+        "lat": read_column(trace, "lat", [lat for lat, _, _ in pairs]),
+        "lng": read_column(trace, "lng", [lng for _, _, lng in pairs]),
+    }
+
+
+def _bring_to_degrees(fixes: Fixes, columns: ColumnValues, trace: Trace) -> None:
+    """Where most positions are out of range. Only NMEA's packed degrees and minutes show what they are."""
+    lat, lng = np.abs(fixes["lat"]), np.abs(fixes["lng"])
+    positions = (lat > 0).sum()
+    out_of_range = ((lat > 90) | (lng > 360)).sum()
+    if out_of_range <= positions / 2:
+        return
+    # Smaller numbers are more likely exchanged than within a few degrees of 0, 0.
+    is_large = lat + lng > 360
+    has_degrees = (lat <= 9000) & (lng <= 18_000)
+    has_minutes = (lat % 100 < 60) & (lng % 100 < 60)
+    packed = is_large & has_degrees & has_minutes
+    if packed.sum() < _PACKED_SHARE * positions:
+        advice = _advice_on_positions(columns, size=float(np.nanmedian(np.fmax(lat, lng))))
+        trace.notices.append(f"the positions are not in degrees, or lat and lng are exchanged; {advice}")
+        return
+    for field, size in (("lat", lat[packed]), ("lng", lng[packed])):
+        degrees = size // 100 + size % 100 / 60
+        fixes[field][packed] = np.copysign(degrees, fixes[field][packed]).round(9)
+    trace.notices.append("the positions were read as degrees and minutes (DDMM.MMMM)")
+
+
+def _advice_on_positions(columns: ColumnValues, size: float) -> str:
+    if not columns.has("lat", "lng") or 180 < size <= _LARGEST_GRID_M:
+        return "name the columns that hold degrees with --column"
+    option = columns.table.option
+    lat, lng = columns.layout["lat"].position, columns.layout["lng"].position
+    if size <= 180:
+        return f"pass {option('lng', lat)} {option('lat', lng)}"
+    if size > _LARGEST_E6:
+        return f"pass {option('lat', lat, 'E7')} {option('lng', lng, 'E7')}"
+    return f"pass {option('lat', lat, 'UNIT')} {option('lng', lng, 'UNIT')}, where UNIT is E6 or E7"
+
+
+def _apply_side(fixes: Fixes, columns: ColumnValues, field: str, *, side_field: str, negative: str) -> None:
+    if columns.has(side_field):
+        rows = np.array([cell.strip().lower().startswith(negative) for cell in columns.text(side_field)], bool)
+        fixes[field][rows] = -np.abs(fixes[field][rows])
+
+
+def _counts_from_east(columns: ColumnValues) -> bool:
+    if not columns.has("bearing_deg"):
+        return False
+    return bool(_FROM_EAST.search(columns.header("bearing_deg") + columns.layout["bearing_deg"].unit))
+
+
+def _stated_as_no_fix(columns: ColumnValues) -> Bools:
+    if not columns.has("fix"):
+        return np.zeros(len(columns.table), bool)
+    cells = columns.text("fix")
+    words = columns.app.no_fix or _WORDS_FOR_NO_FIX
+    void = {cell for cell in set(cells) if fold(cell) in words}
+    return np.array([cell in void for cell in cells], bool)
+
+
+def _marked_invalid(fixes: Fixes, columns: ColumnValues, trace: Trace) -> Bools:
+    """Under Core Location's name for it, a negative accuracy marks an invalid position. Elsewhere it means unknown."""
+    none = np.zeros(len(columns.table), bool)
+    if not _APPLE_ACCURACY.search(fold(columns.header("accuracy_m"))):
+        return none
+    accuracy = fixes["accuracy_m"]
+    invalid = np.asarray((accuracy < 0) & np.isfinite(fixes["lat"]))
+    column_is_in_use = bool(columns.app.name) or (accuracy >= 0).any()
+    if not invalid.any() or not column_is_in_use:
+        return none
+    trace.notices.append(f"{count(int(invalid.sum()), 'point')} with a negative accuracy: read as no fix")
+    return invalid
