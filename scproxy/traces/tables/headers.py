@@ -233,7 +233,7 @@ def _named_within(header: ColumnHeader) -> list[str]:
     if "ellipsoid" in header.name and re.search("height|alt", header.name):
         return [ELLIPSOID]
     mentioned = {field for word in header.words for field in COMMON.get(word, ())}
-    coordinates = [field for field in ("lat", "lng") if field in mentioned]
+    coordinates = sorted(mentioned & {"lat", "lng"})
     return ["lat_lng"] if len(coordinates) == 2 else coordinates
 
 
