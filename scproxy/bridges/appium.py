@@ -11,7 +11,7 @@ import trio
 
 from scproxy.bridges import simctl
 from scproxy.bridges.android import emulator
-from scproxy.bridges.android.providers import APP_GAPS, SERVICE, app_fields
+from scproxy.bridges.android.settings_app import APP_GAPS, SERVICE, app_fields
 from scproxy.bridges.driver import ANSWER_TIMEOUT_S, Driver, Fix, RefusedError, decimal
 from scproxy.errors import InputError, NetworkError
 from scproxy.net.address import parse_address
@@ -23,7 +23,9 @@ log = logging.getLogger(__name__)
 
 # A replay has its own --timeout. This limit is for the clients of `agent` and `record`, once the device is known.
 _LONGEST_WAIT_S = 600
+# Appium ends a session that is idle. We ask it something this often, or this many times within its own limit.
 _LONGEST_SILENCE_S = 5.0
+_PINGS_PER_IDLE_LIMIT = 3
 
 
 class Appium(Driver):
@@ -35,8 +37,10 @@ class Appium(Driver):
             address = parse_address((self._url.host, self._url.port or 0))
         except (httpx.InvalidURL, InputError):
             raise InputError("the host or the port in the Appium session's URL cannot be read") from None
-        self._name, self._may_use_proxy = f"Appium at {self._url.netloc.decode()}", not address.is_loopback
-        self._asked_at, self._silence_s = 0.0, _LONGEST_SILENCE_S
+        self._name = f"Appium at {self._url.netloc.decode()}"
+        self._may_use_proxy = not address.is_loopback
+        self._asked_at = 0.0
+        self._silence_s = _LONGEST_SILENCE_S
         # Whether the driver's script for a location works. The first fix tells.
         self._has_script: bool | None = None
 
@@ -55,11 +59,8 @@ class Appium(Driver):
 
     async def set_location(self, fix: Fix | None) -> None:
         assert fix  # A loss is among the gaps.
-        script, fields = "setGeolocation", app_fields(fix)
-        if self._is_ios:
-            script, fields = "setSimulatedLocation", {"latitude": fix.lat, "longitude": fix.lng}
-        elif self._is_emulator:  # Appium hands these to the console as they are, and that takes knots.
-            fields = emulator.geo_fix(fix)
+        script = "setSimulatedLocation" if self._is_ios else "setGeolocation"
+        fields = self._fields(fix)
         self._has_moved = True
         if self._has_script is False:
             await self._ask("/location", {"location": fields})
@@ -85,23 +86,36 @@ class Appium(Driver):
             await trio.sleep_until(self._asked_at + self._silence_s)
             await self._ping()
 
+    def _fields(self, fix: Fix) -> dict[str, float]:
+        if self._is_ios:
+            return {"latitude": fix.lat, "longitude": fix.lng}
+        if self._is_emulator:
+            return emulator.geo_fix(fix)  # Appium hands these to the console as they are, and that takes knots.
+        return app_fields(fix)
+
     async def _identify_device(self) -> None:
+        capabilities = await self._capabilities()
+        platform = str(capabilities.get("platformName")).lower()
+        if platform not in ("android", "ios"):
+            raise NetworkError(f"the Appium session's platform is {shorten(platform)}; start one for Android or iOS")
+        self._is_ios = platform == "ios"
+        self._is_emulator = platform == "android" and _is_an_emulator(capabilities)
+        if self._is_emulator:
+            self.gaps = emulator.GAPS
+            self.lacks = frozenset()
+        else:
+            self.gaps = simctl.GAPS if self._is_ios else APP_GAPS
+            self.lacks = frozenset(SENSORS)
+
+    async def _capabilities(self) -> dict[str, Any]:
         try:
             try:
                 found = (await self._ask("/appium/capabilities"))["capabilities"]
             except (RefusedError, LookupError, TypeError):
                 found = await self._ask("")  # Older servers have only this.
-            found = {name.removeprefix("appium:"): value for name, value in found.items()}
+            return {name.removeprefix("appium:"): value for name, value in found.items()}
         except (RefusedError, AttributeError):
             raise NetworkError(f"{self._name} does not know the session's URL; check its base path") from None
-        if (platform := str(found.get("platformName")).lower()) not in ("android", "ios"):
-            raise NetworkError(f"the Appium session's platform is {shorten(platform)}; start one for Android or iOS")
-        serial = f"{found.get('udid')} {found.get('deviceUDID')}"
-        self._is_ios = platform == "ios"
-        # The rule by which Appium's own driver chooses between the console and the Settings app.
-        self._is_emulator = not self._is_ios and bool(found.get("avd") or re.search(r"(?i)\bemulator\b", serial))
-        self.gaps = simctl.GAPS if self._is_ios else emulator.GAPS if self._is_emulator else APP_GAPS
-        self.lacks = frozenset(() if self._is_emulator else SENSORS)
 
     async def _take_down(self) -> None:
         if self._is_ios:
@@ -118,18 +132,22 @@ class Appium(Driver):
     async def _ping(self) -> None:
         """Any command keeps a session alive. This one also tells how long it may be idle."""
         with suppress(RefusedError, LookupError, TypeError):
-            if idle_ms := (await self._ask("/timeouts"))["command"]:
-                self._silence_s = min(idle_ms / 1000 / 3, _LONGEST_SILENCE_S)
+            timeouts = await self._ask("/timeouts")
+            if idle_ms := timeouts["command"]:
+                self._silence_s = min(idle_ms / 1000 / _PINGS_PER_IDLE_LIMIT, _LONGEST_SILENCE_S)
 
     async def _execute(self, script: str, **arguments: object) -> None:
         await self._ask("/execute/sync", {"script": f"mobile: {script}", "args": [arguments]})
 
     async def _ask(self, path: str, body: object = None) -> Any:
-        self._asked_at, limit_s = trio.current_time(), _LONGEST_WAIT_S if self.gaps else self.timeout_s
+        self._asked_at = trio.current_time()
+        is_identified = bool(self.gaps)
+        limit_s = _LONGEST_WAIT_S if is_identified else self.timeout_s
+        method = "GET" if body is None else "POST"
         url = self._url.copy_with(path=self._url.path.rstrip("/") + path, userinfo=b"")
         async with move_on_after_awake(limit_s):
             try:
-                return self._value(await self._client.request("GET" if body is None else "POST", url, json=body))
+                return self._value(await self._client.request(method, url, json=body))
             except httpx.HTTPError as error:
                 cause = str(error) or type(error).__name__
                 raise NetworkError(f"cannot reach {self._name} ({cause}); is its server running?") from None
@@ -142,9 +160,18 @@ class Appium(Driver):
             value = response.json()["value"]
             if response.is_success:
                 return value
-            error, message = value["error"], str(value["message"])
+            error = value["error"]
+            message = str(value["message"])
         except (ValueError, LookupError, TypeError):
             raise NetworkError(f"{self._name} does not answer as Appium does (HTTP {response.status_code})") from None
         if error == "invalid session id":
             raise NetworkError(f"{self._name} has no such session, or it has ended; give the URL of a running one")
-        raise RefusedError(shorten(message.replace(self._url.password, "***") if self._url.password else message, 200))
+        if self._url.password:
+            message = message.replace(self._url.password, "***")
+        raise RefusedError(shorten(message, 200))
+
+
+def _is_an_emulator(capabilities: dict[str, Any]) -> bool:
+    """The rule by which Appium's own driver chooses between the console and the Settings app."""
+    serials = f"{capabilities.get('udid')} {capabilities.get('deviceUDID')}"
+    return bool(capabilities.get("avd") or re.search(r"\bemulator\b", serials, re.IGNORECASE))

@@ -22,8 +22,8 @@ from scproxy.errors import NetworkError, ScproxyError
 from scproxy.net.address import Address
 from scproxy.net.server import Reply, answer_lines, open_server
 from scproxy.net.tasks import Signal, task_group
-from scproxy.protocol.device import CLOCK, SUPERSEDED, ClockTime, Device, clock_of
-from scproxy.protocol.fields import LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, Message, is_loss
+from scproxy.protocol.device import SUPERSEDED, ClockTime, Device, clock_of
+from scproxy.protocol.fields import CLOCK, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, Message, is_loss
 from scproxy.protocol.injections import typed
 from scproxy.protocol.lines import OK, parse, refusal
 
@@ -36,6 +36,8 @@ _LAST_VALUES_S = 3
 _READING_PATIENCE_S = 0.1
 # A target that has been busy for this long, almost without a break, is holding its client up.
 _BUSY_S = 1
+# An idle second makes up for this many busy ones.
+_IDLE_WEIGHT = 4
 # No target takes it.
 _SENSOR_ACCURACY = "sensor_accuracy"
 # Whatever a target may be unable to carry, in the order and the words of our messages.
@@ -67,7 +69,9 @@ class Endpoint:
 
 
 @dataclass(slots=True)
-class _Pending:
+class _QueuedValue:
+    """A command on its way to the driver, and its reply once there is one."""
+
     message: Message
     value: Value
     since: float
@@ -78,15 +82,20 @@ class Bridge(Endpoint):
     def __init__(self, name: str, driver: Driver, listen: Address, *, logs_outages: bool = False) -> None:
         """A replay or a proxy reports the bridge's `failure` itself. With other clients, `logs_outages` does."""
         super().__init__(listen)
-        self._name, self._driver, self._logs_outages = name, driver, logs_outages
         self.timeout_s = driver.timeout_s
+        self._name = name
+        self._driver = driver
+        self._logs_outages = logs_outages
         self._connections: set[trio.CancelScope] = set()
-        self._up = self._stopping = self._said_slow = False
+        self._up = False
+        self._stopping = False
+        self._said_slow = False
         self._changed = Signal()
         # Shielded, so that the last values and the clean-up still happen when the caller is cancelled.
         self._lifetime = trio.CancelScope(shield=True)
+        # Cancelled when there is something to send again.
         self._idling = trio.CancelScope()
-        self._pending: deque[_Pending] = deque()
+        self._queue: deque[_QueuedValue] = deque()
         self._expected: set[str] = set()
         # The last time that a client has asked for, while in lockstep.
         self._unix_ms: float | None = None
@@ -107,12 +116,15 @@ class Bridge(Endpoint):
     def expect(self, contents: Collection[str]) -> None:
         self._expected.update(contents)
         gaps = dict.fromkeys([*self._driver.lacks, _SENSOR_ACCURACY], "") | dict(self._driver.gaps)
-        if new := [name for name in _WORDS if name in contents and name in gaps and name not in self.not_carried]:
-            self.not_carried += new
-            *others, last = [_WORDS[name] for name in new]
-            what = f"{', '.join(others)} or {last}" if others else last
-            remedies = dict.fromkeys(gaps[name] for name in new if gaps[name])
-            log.warning("%s", "; ".join([f"{self._name} cannot carry {what}", *remedies]))
+        missing = [name for name in _WORDS if name in contents and name in gaps]
+        new = [name for name in missing if name not in self.not_carried]
+        if not new:
+            return
+        self.not_carried += new
+        *others, last = [_WORDS[name] for name in new]
+        what = f"{', '.join(others)} or {last}" if others else last
+        remedies = dict.fromkeys(gaps[name] for name in new if gaps[name])
+        log.warning("%s", "; ".join([f"{self._name} cannot carry {what}", *remedies]))
 
     async def ready(self) -> None:
         await self._driver.ready()
@@ -122,6 +134,10 @@ class Bridge(Endpoint):
             raise NetworkError(self.failure)
         self.expect(self._expected)  # A page that opened during the run may have shown another gap.
         await self._driver.check_heard()
+
+    @property
+    def _is_in_lockstep(self) -> bool:
+        return self._unix_ms is not None
 
     async def _serve(self, delay: float, sock: socket.socket) -> None:
         with trio.CancelScope() as scope:
@@ -133,7 +149,7 @@ class Bridge(Endpoint):
             finally:
                 self._connections.discard(scope)
                 # A replay of our own keeps its time while it reconnects.
-                if self._unix_ms is not None and not (self._connections or self._driver.is_for_replay):
+                if self._is_in_lockstep and not (self._connections or self._driver.is_for_replay):
                     self._unix_ms = None
                     self._enqueue({"cmd": CLOCK}, ClockTime(None))
 
@@ -157,14 +173,16 @@ class Bridge(Endpoint):
     async def _drive_until_gone(self) -> None:
         async with self._driver.connect():
             if self.failure and self._driver.is_for_replay:
-                if self._unix_ms is not None:  # So that an app that starts again does so in the run's time.
+                if self._is_in_lockstep:  # So that an app that starts again does so in the run's time.
                     await self._driver.deliver([ClockTime(self._unix_ms)], lambda _: None)
                 await self._driver.ready()
             if self.failure and self._logs_outages:
                 log.info("%s is back", self._name)
-            self.device = Device("any", lacks=self._driver.lacks | (set() if self._driver.has_clock else {CLOCK}))
-            self._pending.clear()
-            self._up, self.failure = True, None
+            lacks = self._driver.lacks if self._driver.has_clock else self._driver.lacks | {CLOCK}
+            self.device = Device("any", lacks=lacks)
+            self._queue.clear()
+            self._up = True
+            self.failure = None
             self._changed.notify()
             try:
                 await self._feed()
@@ -174,23 +192,24 @@ class Bridge(Endpoint):
     def _lose(self, error: ScproxyError) -> None:
         if self._logs_outages and str(error) != self.failure:
             log.warning("%s", error)
-        self._up, self.failure = False, str(error)
+        self._up = False
+        self.failure = str(error)
         while self._connections:
             self._connections.pop().cancel()
 
     async def _feed(self) -> None:
         busy_s = 0.0
-        while self._pending or not self._stopping:
+        while self._queue or not self._stopping:
             began = trio.current_time()
-            if self._pending:
+            if self._queue:
                 self._supersede_readings(began)
                 await self._deliver()
                 busy_s += trio.current_time() - began
             else:
                 with trio.CancelScope() as self._idling:
                     await self._driver.watch()
-                busy_s = max(0, busy_s - 4 * (trio.current_time() - began))
-            if self._driver.is_for_replay or self._unix_ms is not None:
+                busy_s = max(0, busy_s - _IDLE_WEIGHT * (trio.current_time() - began))
+            if self._driver.is_for_replay or self._is_in_lockstep:
                 busy_s = 0  # A replay's summary says it, and in lockstep the target is meant to set the pace.
             if busy_s > _BUSY_S and not self._said_slow:
                 self._said_slow = True
@@ -198,60 +217,77 @@ class Bridge(Endpoint):
 
     def _supersede_readings(self, now: float) -> None:
         """If the readings before the next fix are late, keep only each sensor's last."""
-        if self._unix_ms is None and now - self._pending[0].since > _READING_PATIENCE_S:
-            newest: dict[str, _Pending] = {}
-            while self._pending and isinstance(reading := self._pending[0].value, Reading):
-                if older := newest.pop(reading.sensor, None):
-                    older.reply = SUPERSEDED
-                newest[reading.sensor] = self._pending.popleft()
-            self._pending.extendleft(reversed(newest.values()))
+        if self._is_in_lockstep or now - self._queue[0].since <= _READING_PATIENCE_S:
+            return
+        newest: dict[str, _QueuedValue] = {}
+        while self._queue:
+            reading = self._queue[0].value
+            if not isinstance(reading, Reading):
+                break
+            if older := newest.pop(reading.sensor, None):
+                older.reply = SUPERSEDED
+            newest[reading.sensor] = self._queue.popleft()
+        self._queue.extendleft(reversed(newest.values()))
 
     async def _deliver(self) -> None:
-        batch = [pending.value for pending in islice(self._pending, self._driver.batch_size)]
-        if batch[0] is None and LOSS in self.not_carried:
+        batch = [queued.value for queued in islice(self._queue, self._driver.batch_size)]
+        is_a_loss = batch[0] is None
+        if is_a_loss and LOSS in self.not_carried:
             self._conclude(1, _IGNORED)
             return
         try:
             await self._driver.deliver(batch, self._conclude)
         except RefusedError as error:
-            self._pending.popleft().reply = refusal(str(error))
+            self._queue.popleft().reply = refusal(str(error))
             self._changed.notify()
 
     def _conclude(self, count: int, reply: bytes = OK) -> None:
         for _ in range(count):
-            (pending := self._pending.popleft()).reply = reply
-            self.device.remember(pending.message)
+            queued = self._queue.popleft()
+            queued.reply = reply
+            self.device.remember(queued.message)
         self._changed.notify()
 
     def _answer(self, line: bytes) -> Reply:
         message = parse(line)
-        if self._driver.has_clock and (time := clock_of(message)):
+        time = clock_of(message) if self._driver.has_clock else None
+        if time:
             self._unix_ms = max(time.unix_ms or 0, self._unix_ms or 0)
             return self._enqueue(message, ClockTime(self._unix_ms, time.running))
-        if (channel := typed(message).channel) is None:
+
+        channel = typed(message).channel
+        if channel is None:
             return partial(self._answer_in_turn, line)
-        if not self._expected.issuperset(contents := _contents(channel, message)):
+        contents = _contents(channel, message)
+        if not self._expected.issuperset(contents):
             self.expect(contents)
         if channel in self._driver.lacks:
             return refusal(f"{self._name} has no {channel}")
-        return self._enqueue(message, fix_of(message) if channel == LOCATION else Reading(channel, message["values"]))
+        if channel == LOCATION:
+            return self._enqueue(message, fix_of(message))
+        return self._enqueue(message, Reading(channel, message["values"]))
 
     def _enqueue(self, message: Message, value: Value) -> Reply:
-        self._pending.append(pending := _Pending(message, value, trio.current_time()))
+        queued = _QueuedValue(message, value, since=trio.current_time())
+        self._queue.append(queued)
         self._idling.cancel()
-        return partial(self._reply_to, pending)
+        return partial(self._reply_to, queued)
 
     async def _answer_in_turn(self, line: bytes) -> bytes:
+        """It runs once the earlier commands have been answered, so that `status` tells of them."""
         return self.device.answer(line)
 
-    async def _reply_to(self, pending: _Pending) -> bytes:
-        while pending.reply is None:
+    async def _reply_to(self, queued: _QueuedValue) -> bytes:
+        while queued.reply is None:
             await self._changed.wait()
-        return pending.reply
+        return queued.reply
 
 
 def _contents(channel: str, injection: Message) -> Collection[str]:
+    """What a target has to carry for this command, by the names in `_WORDS`."""
+    if is_loss(injection):
+        return [LOSS]
     if channel == LOCATION:
-        return [LOSS] if is_loss(injection) else injection.keys() & LOCATION_FIELDS.keys()
+        return injection.keys() & LOCATION_FIELDS.keys()
     is_usual = injection.get("accuracy", SENSOR_ACCURACY.high) == SENSOR_ACCURACY.high
     return [channel] if is_usual else [channel, _SENSOR_ACCURACY]

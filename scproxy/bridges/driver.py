@@ -45,15 +45,18 @@ def fix_of(location: Message) -> Fix | None:
     """The fix in a valid `location` command, or None for a signal loss."""
     if is_loss(location):
         return None
-    accuracy, satellites, bearing = location["accuracy_m"], location.get("satellites"), location.get("bearing_deg")
+    accuracy = location["accuracy_m"]
+    satellites = location.get("satellites")
+    bearing = location.get("bearing_deg")
     return Fix(
-        location["lat"],
-        location["lng"],
-        DEFAULT_ACCURACY_M if accuracy is None else accuracy,  # The protocol allows null, and no target does.
-        None if satellites is None else int(satellites),
-        location.get("altitude_m"),
-        location.get("speed_mps"),
-        None if bearing is None else bearing % 360,
+        lat=location["lat"],
+        lng=location["lng"],
+        # The protocol allows null, and no target does.
+        accuracy_m=DEFAULT_ACCURACY_M if accuracy is None else accuracy,
+        satellites=None if satellites is None else int(satellites),
+        altitude_m=location.get("altitude_m"),
+        speed_mps=location.get("speed_mps"),
+        bearing_deg=None if bearing is None else bearing % 360,
     )
 
 

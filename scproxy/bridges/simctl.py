@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 import orjson
 
+from scproxy.bridges.device_choice import choose_device
 from scproxy.bridges.driver import ANSWER_TIMEOUT_S, LOSS, Driver, Fix, RefusedError, decimal
-from scproxy.bridges.programs import Completed, choose_device, run, running
+from scproxy.bridges.subprocesses import Completed, run, running
 from scproxy.errors import NetworkError
 from scproxy.protocol.fields import SENSORS
 
@@ -50,19 +51,27 @@ class IosSimulator(Driver):
     async def _find_device(self) -> None:
         done = await _simctl("list", "devices", "booted", "-j")
         try:
-            booted = {
-                device["udid"]: device.get("name", "")
-                for runtime, devices in orjson.loads("".join(done.lines))["devices"].items()
-                for device in devices
-                if device["state"] == "Booted" and ".iOS" in runtime  # A watch, a TV or a headset is no candidate.
-            }
+            booted = _booted_devices("".join(done.lines))
         except (ValueError, LookupError, TypeError, AttributeError):
             raise NetworkError(f"`xcrun simctl list` failed ({done.summary}); {_NEEDS_XCODE}") from None
         # Kept, so that a lost connection never comes back on another device.
-        self._udid = choose_device(booted, self._udid, "ios-simulator", _BOOT_ONE)
+        self._udid = choose_device(booted, self._udid, bridge="ios-simulator", how_to_get_one=_BOOT_ONE)
+
+
+def _booted_devices(listing: str) -> dict[str, str]:
+    """The name of each booted iOS device, by its UDID."""
+    booted = {}
+    for runtime, devices in orjson.loads(listing)["devices"].items():
+        if ".iOS" not in runtime:
+            continue  # A watch, a TV or a headset.
+        for device in devices:
+            if device["state"] == "Booted":
+                booted[device["udid"]] = device.get("name", "")
+    return booted
 
 
 async def _simctl(*arguments: str) -> Completed:
-    if not (xcrun := shutil.which("xcrun")):
+    xcrun = shutil.which("xcrun")
+    if not xcrun:
         raise NetworkError(f"xcrun was not found; {_NEEDS_XCODE}")
     return await run([xcrun, "simctl", *arguments])

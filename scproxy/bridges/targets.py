@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
+from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
 from scproxy.bridges.bridge import Bridge, Endpoint
@@ -18,6 +19,12 @@ from scproxy.text import likely_meant, shorten
 # What follows a bridge's `=`: an address, a browser, a URL, a device's name, or nothing.
 Where = Address | RunningBrowser | str | None
 _SESSION_HINT = "appium= takes the URL of a running session, as in appium=http://127.0.0.1:4723/session/SESSION_ID"
+_SESSION_URL = re.compile(
+    r"(?P<scheme>https?://)(?:(?P<login>.*)@)?(?P<rest>[\w.:\[\]-]+(?:/[^\s?#]*)?/session/[\w.:-]+/?(?:\?\S*)?)",
+    re.ASCII,
+)
+# What people call a target, where spelling alone does not lead to our name for it.
+_OTHER_NAMES = {"chromium": "chrome", "ios": "ios-simulator", "adb": "android", "gpsd": "nmea"}
 
 
 @dataclass(frozen=True)
@@ -63,30 +70,39 @@ def _device(text: str) -> Where:
 
 
 def _session(text: str) -> Where:
-    found = re.fullmatch(r"(https?://)(.*@)?([\w.:\[\]-]+(?:/[^\s?#]*)?/session/[\w.:-]+/?(?:\?\S*)?)", text, re.ASCII)
-    if not found:
+    url = _SESSION_URL.fullmatch(text)
+    if not url:
         raise InputError(_SESSION_HINT)
+    if url["login"] is None:
+        return text
     # People paste a password as it is, and a `/` or `#` in it would make it a part of the host's name.
-    login = f"{quote(found[2][:-1], safe=':%')}@" if found[2] else ""
-    return f"{found[1]}{login}{found[3]}"
+    return f"{url['scheme']}{quote(url['login'], safe=':%')}@{url['rest']}"
 
 
-# Each bridge's driver, and how to read what follows its `=`.
-_BRIDGES: dict[str, tuple[str, Callable[[str], Where]]] = {
-    "chrome": ("chrome.driver:Chrome", _browser),
-    "nmea": ("nmea_feed:NmeaFeed", parse_address),
-    "emulator": ("android.emulator:Emulator", _console),
-    "android": ("android.providers:Android", _device),
-    "android-app": ("android.providers:AndroidApp", _device),
-    "ios-simulator": ("simctl:IosSimulator", _device),
-    "appium": ("appium:Appium", _session),
+class _BridgeKind(NamedTuple):
+    # As MODULE:CLASS, within this package.
+    driver: str
+    # Reads what follows the `=`.
+    parse: Callable[[str], Where]
+
+
+_BRIDGES = {
+    "chrome": _BridgeKind("chrome.driver:Chrome", _browser),
+    "nmea": _BridgeKind("nmea.feed:NmeaFeed", parse_address),
+    "emulator": _BridgeKind("android.emulator:Emulator", _console),
+    "android": _BridgeKind("android.providers:Android", _device),
+    "android-app": _BridgeKind("android.settings_app:AndroidApp", _device),
+    "ios-simulator": _BridgeKind("simctl:IosSimulator", _device),
+    "appium": _BridgeKind("appium:Appium", _session),
 }
 
 
 def parse_target(given: AddressLike) -> Target:
     word, equals, rest = (part.strip() for part in str(given).partition("="))
     kind = word.lower()
-    if kind == "sim" and not equals:
+    if kind == "sim" and equals:
+        raise InputError(_simulated_platform_hint(rest))
+    if kind == "sim":
         return Target("sim")
     if "@" in str(given) and kind not in ("chrome", "appium"):  # Not shown, as it may hold a password.
         raise InputError(f"a URL is a target only after chrome= or appium=; {_SESSION_HINT}")
@@ -99,8 +115,23 @@ def parse_target(given: AddressLike) -> Target:
         return Target(kind, bridge=kind)
     if not rest:  # Most likely an unset shell variable, where the default would be the wrong device.
         raise InputError(f"nothing follows '{kind}='; complete it, or write '{kind}' alone")
-    where = _BRIDGES[kind][1](rest)
-    return Target(f"{kind}={_without_secrets(where if isinstance(where, str) else rest)}", bridge=kind, where=where)
+    where = _BRIDGES[kind].parse(rest)
+    shown = _without_secrets(where if isinstance(where, str) else rest)
+    return Target(f"{kind}={shown}", bridge=kind, where=where)
+
+
+def _simulated_platform_hint(wanted: str) -> str:
+    """For `sim=android` or `sim=ios`, which could mean a simulated agent of that platform or a device."""
+    if wanted.lower().startswith(("ios", "iphone")):
+        platform = "ios"
+        devices = "for the iOS Simulator, use --to ios-simulator"
+    else:
+        platform = "android"
+        devices = "for a device, use --to android or --to emulator"
+    return (
+        "nothing can follow 'sim', which is an agent with every channel. "
+        f"To simulate one platform, run `scproxy agent --platform {platform}` and give its port to --to; {devices}"
+    )
 
 
 def _plain_address(given: AddressLike, word: str) -> Address:
@@ -110,8 +141,7 @@ def _plain_address(given: AddressLike, word: str) -> Address:
         if not isinstance(given, str) or not word[:1].isalpha():
             raise
     stem = word.partition(":")[0]
-    guess = {"chromium": "chrome", "ios": "ios-simulator", "adb": "android", "gpsd": "nmea"}.get(stem)
-    guess = guess or likely_meant(stem, ["sim", *_BRIDGES])
+    guess = _OTHER_NAMES.get(stem) or likely_meant(stem, ["sim", *_BRIDGES])
     hint = f" (did you mean '{guess}'?)" if guess else ""
     raise InputError(
         f"'{shorten(_without_secrets(word))}' is not an address or a known target{hint}; "
@@ -126,12 +156,16 @@ def _without_secrets(text: str) -> str:
         url = urlsplit(f"//{after}")
     except ValueError as error:
         raise InputError(f"the target's URL cannot be read: {error}") from None
-    return f"{before}{slashes}{url.netloc.rpartition('@')[2]}{url.path}"
+    _, _, host = url.netloc.rpartition("@")
+    return f"{before}{slashes}{host}{url.path}"
 
 
 def make_driver(target: Target) -> Driver | None:
     """None unless the target is a bridge."""
-    return resolve_name(f"scproxy.bridges.{_BRIDGES[target.bridge][0]}")(target.where) if target.bridge else None
+    if target.bridge is None:
+        return None
+    driver_class: Callable[[Where], Driver] = resolve_name(f"scproxy.bridges.{_BRIDGES[target.bridge].driver}")
+    return driver_class(target.where)
 
 
 @asynccontextmanager

@@ -15,7 +15,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from scproxy.bridges.driver import Fix
-from scproxy.bridges.nmea_feed import cycle
+from scproxy.bridges.nmea.sentences import cycle
 from tests.bridges.bridged import FULL, bridged, free_port, recording
 from tests.support import LOSS, OK, PATIENCE_S, encode, fix, started, wait_until, write_recording
 
@@ -170,7 +170,7 @@ def test_listeners_come_and_go_and_one_that_does_not_read_holds_nobody_up():
 
 
 def test_a_live_client_waits_for_a_stuck_listener_only_so_long(monkeypatch, caplog):
-    monkeypatch.setattr("scproxy.bridges.nmea_feed.ANSWER_TIMEOUT_S", 0.2)
+    monkeypatch.setattr("scproxy.bridges.nmea.feed.ANSWER_TIMEOUT_S", 0.2)
     port, many = free_port(), 3000
     with bridged(f"nmea={port}") as client, listener(port):
         assert client.finish(encode(*[fix()] * many)).count(b"true") == many

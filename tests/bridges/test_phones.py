@@ -101,7 +101,7 @@ def test_an_old_settings_app_is_not_trusted_with_accuracy(attach, caplog):
 
 def test_a_fix_that_the_settings_app_silently_drops_fails_the_replay(attach, monkeypatch, tmp_path):
     phone = attach(Phone())
-    monkeypatch.setattr("scproxy.bridges.android.providers._CHECKS", 2)
+    monkeypatch.setattr("scproxy.bridges.android.settings_app._CHECKS", 2)
     with scproxy.Replay(recording(tmp_path, [fix(1), fix(2)]), to="android-app") as replay:
         replay.play_until(0)
         phone.is_app_blocked = True

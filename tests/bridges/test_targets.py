@@ -39,6 +39,8 @@ def test_a_target_is_named_without_secrets(given, name):
     ("given", "advice"),
     [
         ("chromium=9222", "did you mean 'chrome'"),
+        ("sim=android", "`scproxy agent --platform android` .* --to android or --to emulator"),
+        ("sim=iOS", "`scproxy agent --platform ios` .* --to ios-simulator"),
         ("emulater", "did you mean 'emulator'"),
         ("chrome=example.org", "whole URL"),
         ("chrome=http://[", "cannot be read"),

@@ -9,9 +9,9 @@ from typing import NoReturn
 
 import trio
 
-from scproxy.bridges.android.providers import USE_THE_APP
+from scproxy.bridges.android.line_connection import LineConnection
+from scproxy.bridges.android.settings_app import USE_THE_APP
 from scproxy.bridges.driver import LOSS, Driver, Fix, RefusedError, decimal
-from scproxy.bridges.programs import LineConnection
 from scproxy.errors import NetworkError
 from scproxy.net.address import LOOPBACK, Address
 from scproxy.net.sockets import connect
@@ -23,7 +23,11 @@ log = logging.getLogger(__name__)
 CONSOLE_PORT = 5554
 _BANNER_TIMEOUT_S = 3
 _RESTORE_TIMEOUT_S = 3
+# The console takes from 1 to this many.
 _MOST_SATELLITES = 12
+_NUMBER = re.compile(r"-?\d+\.?\d*(?:e[-+]?\d+)?")
+# One line of printable characters, so that it cannot hold a further command.
+_TOKEN = re.compile("[ -~]{1,1000}")
 SENSOR_NAMES = {
     "accelerometer": "acceleration",
     "gyroscope": "gyroscope",
@@ -60,35 +64,36 @@ class Emulator(Driver):
     async def set_location(self, fix: Fix | None) -> None:
         assert fix  # A loss is among the gaps.
         # An emulator that takes no heading ignores it.
-        await self._ask("geo fix " + " ".join(map(decimal, [*geo_fix(fix).values(), fix.bearing_deg or 0])))
+        arguments = [*geo_fix(fix).values(), fix.bearing_deg or 0]
+        await self._ask("geo fix " + " ".join(map(decimal, arguments)))
 
     async def set_sensor(self, sensor: str, values: list[float]) -> None:
         name = SENSOR_NAMES[sensor]
         with suppress(RefusedError):
             if sensor not in self._before:
-                numbers = re.findall(r"-?\d+\.?\d*(?:e[-+]?\d+)?", "".join(await self._ask(f"sensor get {name}")))
+                numbers = _NUMBER.findall(await self._ask(f"sensor get {name}"))
                 self._before[sensor] = [float(number) for number in numbers[: len(values)]]
         await self._ask(f"sensor set {name} {':'.join(map(decimal, values))}")
 
     async def watch(self) -> NoReturn:
         await self._console.watch()
 
-    async def _ask(self, command: str) -> list[str]:
+    async def _ask(self, command: str) -> str:
         await self._console.send(command)
         return await self._reply()
 
-    async def _reply(self) -> list[str]:
+    async def _reply(self) -> str:
         lines = []
         while (line := await self._console.receive()) != "OK":
             if line.startswith("KO"):
                 raise RefusedError(shorten(line, 200))
             lines.append(line)
-        return lines
+        return "\n".join(lines)
 
     async def _log_in(self) -> None:
         banner = ""
         with trio.move_on_after(_BANNER_TIMEOUT_S), suppress(NetworkError, RefusedError):
-            banner = "\n".join(await self._reply())
+            banner = await self._reply()
         if not banner.startswith("Android Console"):
             raise NetworkError(f"{self._address} does not answer as an emulator's console; {_HINT}")
         if "Authentication required" not in banner:
@@ -97,7 +102,8 @@ class Emulator(Driver):
         path = Path.home() / ".emulator_console_auth_token"
         way_out = "run scproxy as the user who started the emulator, or delete the file and restart the emulator"
         try:
-            if not re.fullmatch(r"[ -~]{1,1000}", token := path.read_text("utf-8-sig", "replace").strip()):
+            token = path.read_text(encoding="utf-8-sig", errors="replace").strip()
+            if not _TOKEN.fullmatch(token):
                 raise NetworkError(f"{path} does not hold a token on one line; {way_out}")
             await self._ask(f"auth {token}")
         except OSError as error:
@@ -106,9 +112,9 @@ class Emulator(Driver):
             raise NetworkError(f"the emulator at {self._address} refused the token in {path}; {way_out}") from None
 
     async def _find_gaps(self) -> None:
-        self.gaps = gaps = dict(GAPS)
+        gaps = dict(GAPS)
         with suppress(RefusedError):
-            if "heading" in "".join(await self._ask("help geo fix")):
+            if "heading" in await self._ask("help geo fix"):
                 del gaps["bearing_deg"]
         for sensor, name in SENSOR_NAMES.items():
             try:
@@ -116,6 +122,7 @@ class Emulator(Driver):
             except RefusedError as error:
                 if "disabled" in str(error):
                     gaps[sensor] = "enable the missing sensors in the virtual device's config.ini"
+        self.gaps = gaps
         # Of single sensors, `capabilities` can deny only this one. The emulator refuses the others itself.
         self.lacks = frozenset({"barometer"} & gaps.keys())
 
@@ -131,10 +138,11 @@ class Emulator(Driver):
 
 def geo_fix(fix: Fix) -> dict[str, float]:
     """The first five arguments of the console's `geo fix`. Each needs those before it."""
+    satellites = _MOST_SATELLITES if fix.satellites is None else fix.satellites
     return {
         "longitude": fix.lng,
         "latitude": fix.lat,
         "altitude": fix.altitude_m or 0,
-        "satellites": _MOST_SATELLITES if fix.satellites is None else min(max(fix.satellites, 1), _MOST_SATELLITES),
+        "satellites": min(max(satellites, 1), _MOST_SATELLITES),
         "speed": (fix.speed_mps or 0) / MPS_PER_KNOT,
     }
