@@ -18,7 +18,7 @@ def unpacked(report):
     def unpack(part):
         if "planes" in part:
             return _column(part, columns)
-        return part["items"] if "items" in part else part
+        return part.get("items", part)
 
     return json.loads(zlib.decompress(packet[4:split]), object_hook=unpack)
 
