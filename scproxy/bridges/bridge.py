@@ -9,7 +9,7 @@ import logging
 import socket
 from collections import deque
 from collections.abc import AsyncIterator, Collection
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
@@ -55,6 +55,7 @@ class Endpoint:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.not_carried: list[str] = []
+        self.out_of_step = Driver.out_of_step
         # Why the target is out of reach, while it is.
         self.failure: str | None = None
 
@@ -83,6 +84,7 @@ class Bridge(Endpoint):
         """A replay or a proxy reports the bridge's `failure` itself. With other clients, `logs_outages` does."""
         super().__init__(listen)
         self.timeout_s = driver.timeout_s
+        self.out_of_step = driver.out_of_step
         self._name = name
         self._driver = driver
         self._logs_outages = logs_outages
@@ -253,11 +255,12 @@ class Bridge(Endpoint):
         time = clock_of(message) if self._driver.has_clock else None
         if time:
             self._unix_ms = max(time.unix_ms or 0, self._unix_ms or 0)
-            return self._enqueue(message, ClockTime(self._unix_ms, time.running))
+            return self._enqueue(message, time._replace(unix_ms=self._unix_ms))
 
         channel = typed(message).channel
         if channel is None:
-            return partial(self._answer_in_turn, line)
+            asks_capabilities = isinstance(message, dict) and message.get("cmd") == "capabilities"
+            return partial(self._answer_in_turn, line, asks_capabilities=asks_capabilities)
         contents = _contents(channel, message)
         if not self._expected.issuperset(contents):
             self.expect(contents)
@@ -273,8 +276,11 @@ class Bridge(Endpoint):
         self._idling.cancel()
         return partial(self._reply_to, queued)
 
-    async def _answer_in_turn(self, line: bytes) -> bytes:
+    async def _answer_in_turn(self, line: bytes, *, asks_capabilities: bool) -> bytes:
         """It runs once the earlier commands have been answered, so that `status` tells of them."""
+        if asks_capabilities:
+            with suppress(NetworkError):  # `_drive` learns of it too, and closes the connection.
+                self.device.unix_ms = await self._driver.present_unix_ms()
         return self.device.answer(line)
 
     async def _reply_to(self, queued: _QueuedValue) -> bytes:

@@ -76,6 +76,8 @@ class Driver:
     lacks: frozenset[str] = frozenset()
     # Everything else that does not reach the app, each with its remedy, which may be empty.
     gaps: Mapping[str, str] = {}
+    # How often something has not followed the run in lockstep, by its kind and its URL.
+    out_of_step: Mapping[tuple[str, str], int] = {}
     # How long a replay waits for a reply, unless it is told otherwise.
     timeout_s: float = 5
     # The most values that `deliver` takes at once.
@@ -110,6 +112,10 @@ class Driver:
     async def set_clock(self, unix_ms: float | None) -> None:
         """The target's time from now on, which never goes back. None gives it real time again."""
         raise NotImplementedError
+
+    async def present_unix_ms(self) -> float | None:
+        """The target's own time, if it has one that a run must not set back."""
+        return None
 
     async def ready(self) -> None:
         """Wait until the app would hear a value."""

@@ -21,17 +21,22 @@ class ClockTime(NamedTuple):
     unix_ms: float | None
     # More is coming at once. Otherwise the run is paused there.
     running: bool = False
+    # Animation frames in a second, on the way there. None leaves it to the target.
+    frame_rate: float | None = None
 
 
-def clock_line(unix_ms: float, running: bool) -> bytes:
-    return orjson.dumps({"cmd": CLOCK, "unix_ms": unix_ms, "running": running})
+def clock_line(unix_ms: float, running: bool, frame_rate: float | None = None) -> bytes:
+    command = {"cmd": CLOCK, "unix_ms": unix_ms, "running": running}
+    if frame_rate is not None:
+        command["frame_rate"] = frame_rate
+    return orjson.dumps(command)
 
 
 def clock_of(message: Any) -> ClockTime | None:
     """What a valid `clock` command asks for; None for any other line."""
     if not _is_clock(message) or find_problems(message):
         return None
-    return ClockTime(message["unix_ms"], message.get("running", False))
+    return ClockTime(message["unix_ms"], message.get("running", False), message.get("frame_rate"))
 
 
 def _is_clock(message: Any) -> bool:
@@ -44,6 +49,8 @@ class Device:
     ) -> None:
         """`lacks` names the sensors, or the clock, that `capabilities` leaves out although the platform has them."""
         self._version = version
+        # The time that `capabilities` gives as the present, where a target has one of its own.
+        self.unix_ms: float | None = None
         self._has_clock = platform == "any" and CLOCK not in lacks
         self._has_barometer = platform != "android" and "barometer" not in lacks
         self._has_sensors = any(sensor not in lacks for sensor in SENSORS)
@@ -90,11 +97,13 @@ class Device:
             return {"status": self.status()}
         return {"capabilities": self._capabilities()}
 
-    def _capabilities(self) -> dict[str, bool]:
-        offered = {LOCATION: True, "sensor": self._has_sensors}
+    def _capabilities(self) -> dict[str, bool | float]:
+        offered: dict[str, bool | float] = {LOCATION: True, "sensor": self._has_sensors}
         if self._has_barometer:
             offered["barometer"] = True
         offered |= dict.fromkeys(RESERVED, False)
         if self._has_clock:
             offered[CLOCK] = True
+        if self.unix_ms is not None:
+            offered["unix_ms"] = self.unix_ms
         return offered

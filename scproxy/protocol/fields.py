@@ -54,6 +54,8 @@ CHANNELS = (LOCATION, *SENSORS)
 CLOCK = "clock"
 _LAST_MS_OF_9999 = 253_402_300_799_999
 UNIX_MS = Field("ms", low=0, high=_LAST_MS_OF_9999)
+# Animation frames in a second of the run.
+FRAME_RATE = Field("Hz", low=0.001, high=1000)
 
 # Each reserved command, with the field that holds its list.
 RESERVED = {"wifi": "results", "cell": "towers"}
@@ -64,7 +66,7 @@ COMMANDS: dict[str, tuple[str, ...]] = {
     "status": (),
     LOCATION: tuple(LOCATION_FIELDS),
     "sensor": ("type", "values", "accuracy"),
-    CLOCK: ("unix_ms", "running"),
+    CLOCK: ("unix_ms", "running", "frame_rate"),
     **{command: (key,) for command, key in RESERVED.items()},
 }
 KNOWN_KEYS = {command: {"cmd", *keys} for command, keys in COMMANDS.items()}

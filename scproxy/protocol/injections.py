@@ -11,7 +11,17 @@ from typing import Annotated, Any, ClassVar, Literal, Union
 
 import msgspec
 
-from scproxy.protocol.fields import CLOCK, COMMANDS, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, UNIX_MS, Field
+from scproxy.protocol.fields import (
+    CLOCK,
+    COMMANDS,
+    FRAME_RATE,
+    LOCATION,
+    LOCATION_FIELDS,
+    SENSOR_ACCURACY,
+    SENSORS,
+    UNIX_MS,
+    Field,
+)
 from scproxy.protocol.lines import parse
 
 DECODE_ERRORS = (msgspec.DecodeError, UnicodeDecodeError, RecursionError)
@@ -56,6 +66,14 @@ def _reading_fields() -> list[Any]:
     ]
 
 
+def _clock_fields() -> list[Any]:
+    return [
+        ("unix_ms", _number_type(UNIX_MS)),
+        ("running", bool, False),
+        ("frame_rate", _number_type(FRAME_RATE), math.nan),
+    ]
+
+
 def _commands(*, known_keys_only: bool) -> Any:
     """The union of a struct for each command, but the reserved ones."""
 
@@ -66,7 +84,7 @@ def _commands(*, known_keys_only: bool) -> Any:
 
     fix = struct(LOCATION, _fix_fields(), namespace={"channel": LOCATION})
     reading = struct("sensor", _reading_fields(), namespace={"__post_init__": _check_length})
-    clock = struct(CLOCK, [("unix_ms", _number_type(UNIX_MS)), ("running", bool, False)], bases=(Clock,))
+    clock = struct(CLOCK, _clock_fields(), bases=(Clock,))
     queries = [struct(command, [], namespace={"channel": None}) for command, keys in COMMANDS.items() if not keys]
     return Union[fix, reading, clock, *queries]
 

@@ -25,15 +25,24 @@ def keep(command: list[str]) -> None:
                 else:
                     os.killpg(browser.pid, signal.SIGKILL)
 
+        def kill_when_input_ends() -> None:
+            os.read(0, 1)
+            kill()
+
         signal.signal(signal.SIGTERM, kill)
-        threading.Thread(target=lambda: kill(os.read(0, 1)), daemon=True).start()
+        threading.Thread(target=kill_when_input_ends, daemon=True).start()
         browser.wait()
         kill()  # Its children would go on writing to the profile.
-        with suppress(OSError):  # A browser that was killed leaves a folder outside its profile.
-            folder = Path(profile, "SingletonSocket").readlink().parent
-            for name in ("SingletonSocket", "SingletonCookie"):
-                (folder / name).unlink(missing_ok=True)
-            folder.rmdir()
+        _remove_socket_folder(profile)
+
+
+def _remove_socket_folder(profile: str) -> None:
+    """A browser that was killed leaves this folder outside its profile."""
+    with suppress(OSError):
+        folder = Path(profile, "SingletonSocket").readlink().parent
+        for name in ("SingletonSocket", "SingletonCookie"):
+            (folder / name).unlink(missing_ok=True)
+        folder.rmdir()
 
 
 if __name__ == "__main__":

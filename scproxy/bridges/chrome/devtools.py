@@ -47,25 +47,37 @@ class Call:
 
 
 class DevTools:
+    """Sends commands to a browser, and passes on its answers and events."""
+
     def __init__(self, address: Address, protocol: ClientProtocol, outlet: Outlet) -> None:
-        self._address, self._protocol, self._outlet = address, protocol, outlet
+        self._address = address
+        self._protocol = protocol
+        self._outlet = outlet
         self._ids = itertools.count(1)
         self._calls: dict[int, Call] = {}
         self._changed = Signal()
         # Why nothing more can be played. Whoever waits gets it as an error.
-        self.failure: str | None = None
+        self._failure: str | None = None
         # Takes an event's name, its parameters and its session, which is "" for the browser's own.
         self.on_event: Callable[[str, Json, str], None] | None = None
 
     def send(self, method: str, params: Json, session: str | None = None, then: _Then | None = None) -> Call:
         """Send a command now. `then` is called with its outcome."""
-        number, call = next(self._ids), Call(session, then)
+        number = next(self._ids)
+        call = Call(session, then)
         command = {"id": number, "method": method, "params": params}
+        if session:
+            command["sessionId"] = session
         if self._protocol.state is State.OPEN:
             self._calls[number] = call
-            self._protocol.send_text(orjson.dumps(command | {"sessionId": session} if session else command))
+            self._protocol.send_text(orjson.dumps(command))
             self._flush()
         return call
+
+    def fail(self, cause: str) -> None:
+        """Nothing more can be played. The first cause is the one that is told."""
+        self._failure = self._failure or cause
+        self._changed.notify()
 
     async def answered(self, calls: list[Call], seconds: float = math.inf) -> bool:
         return await self.wait(lambda: all(call.done for call in calls), seconds)
@@ -80,24 +92,31 @@ class DevTools:
     async def wait(self, condition: Callable[[], bool], seconds: float = math.inf) -> bool:
         """Whether the browser's messages make `condition` true in time."""
         deadline = trio.current_time() + seconds
-        while not self.failure:
-            if (holds := condition()) or trio.current_time() >= deadline:
-                return holds
+        while not self._failure:
+            if condition():
+                return True
+            if trio.current_time() >= deadline:
+                return False
             await self._changed.wait(deadline)
-        raise NetworkError(self.failure)
+        raise NetworkError(self._failure)
 
     async def read(self, sock: socket.socket, lifetime: trio.CancelScope) -> None:
         self._flush()
         with lifetime:
-            while not self._protocol.handshake_exc and (chunk := await receive(sock)):
-                self._protocol.receive_data(chunk)
-                for event in self._protocol.events_received():
-                    if isinstance(event, Frame) and event.opcode is Opcode.TEXT:  # The browser splits no message.
-                        # Not orjson: a page's title or console line may hold half a surrogate pair.
-                        self._dispatch(json.loads(bytes(event.data).decode(errors="replace")))
-                self._flush()
-                self._changed.notify()
-        self.failure = f"the browser at {self._address} has closed"
+            while not self._protocol.handshake_exc:
+                chunk = await receive(sock)
+                if not chunk:
+                    break
+                self._take(chunk)
+        self.fail(f"the browser at {self._address} has closed")
+
+    def _take(self, chunk: bytes) -> None:
+        self._protocol.receive_data(chunk)
+        for event in self._protocol.events_received():
+            if isinstance(event, Frame) and event.opcode is Opcode.TEXT:  # The browser splits no message.
+                # Not orjson: a page's title or console line may hold half a surrogate pair.
+                self._dispatch(json.loads(bytes(event.data).decode(errors="replace")))
+        self._flush()
         self._changed.notify()
 
     def _flush(self) -> None:
@@ -116,7 +135,9 @@ class DevTools:
 
     def _conclude(self, number: int, reply: Json) -> None:
         if call := self._calls.pop(number, None):
-            call.done, call.result, call.error = True, reply.get("result", {}), reply.get("error", {}).get("message")
+            call.done = True
+            call.result = reply.get("result", {})
+            call.error = reply.get("error", {}).get("message")
             if call.then:
                 call.then(call)
 
@@ -126,7 +147,8 @@ def _socket_path(address: Address, host: str) -> str | None:
     with closing(http.client.HTTPConnection(*address, timeout=CONNECT_TIMEOUT_S)) as connection:
         try:
             connection.request("GET", "/json/version", headers={"Host": host})
-            path = urlsplit(orjson.loads(connection.getresponse().read(CHUNK_BYTES))["webSocketDebuggerUrl"]).path
+            version = orjson.loads(connection.getresponse().read(CHUNK_BYTES))
+            path = urlsplit(version["webSocketDebuggerUrl"]).path
         except (OSError, http.client.HTTPException, ValueError, LookupError, TypeError, AttributeError):
             return None
     return str(path) if path.startswith("/devtools/browser") else None
@@ -141,12 +163,14 @@ async def open_devtools(address: Address) -> AsyncIterator[DevTools]:
     )
     host = f"localhost:{address.port}"  # The browser turns away any other name, whatever route led to it.
     with await connect(address, _PEER, hint) as sock:
-        if not (path := await trio.to_thread.run_sync(_socket_path, address, host, abandon_on_cancel=True)):
+        path = await trio.to_thread.run_sync(_socket_path, address, host, abandon_on_cancel=True)
+        if not path:
             raise NetworkError(f"{address} does not answer as {_PEER}; {hint}")
         protocol = ClientProtocol(parse_uri(f"ws://{host}{path}"), max_size=None)
         protocol.send_request(protocol.connect())
         async with task_group() as nursery:
-            devtools, reading = DevTools(address, protocol, Outlet(sock, nursery)), trio.CancelScope(shield=True)
+            devtools = DevTools(address, protocol, Outlet(sock, nursery))
+            reading = trio.CancelScope(shield=True)
             nursery.start_soon(devtools.read, sock, reading)
             try:
                 with suppress(NetworkError):

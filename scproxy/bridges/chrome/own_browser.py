@@ -38,16 +38,22 @@ _FLAGS = (
 )
 
 
+def _places_on_mac() -> list[str]:
+    folders = ("/Applications", Path.home() / "Applications")
+    return [f"{folder}/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
+
+
+def _places_on_windows() -> list[str]:
+    roots = [os.environ[name] for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA") if name in os.environ]
+    return [str(Path(root, app, "Application", name)) for app, name in _WINDOWS_APPS.items() for root in roots]
+
+
 def find_browser() -> str:
     if named := os.environ.get("SCPROXY_CHROME"):
         if found := shutil.which(named):
             return found
         raise NetworkError(f"SCPROXY_CHROME is '{named}', which is not a program; correct it or unset it")
-    folders = ("/Applications", Path.home() / "Applications")
-    on_mac = [f"{folder}/{app}.app/Contents/MacOS/{app}" for app in _MAC_APPS for folder in folders]
-    roots = [os.environ[name] for name in ("PROGRAMFILES", "PROGRAMFILES(X86)", "LOCALAPPDATA") if name in os.environ]
-    on_windows = [str(Path(root, app, "Application", name)) for app, name in _WINDOWS_APPS.items() for root in roots]
-    for candidate in (*_ON_PATH, *on_mac, *on_windows):
+    for candidate in (*_ON_PATH, *_places_on_mac(), *_places_on_windows()):
         if found := shutil.which(candidate):
             return found
     raise NetworkError(
@@ -74,7 +80,8 @@ def _flags_for_this_machine() -> list[str]:
 @asynccontextmanager
 async def start_browser() -> AsyncIterator[Address]:
     """Yields the debugging port of a new browser with one empty tab."""
-    program, keeper = find_browser(), str(Path(__file__).with_name("browser_keeper.py"))
+    program = find_browser()
+    keeper = str(Path(__file__).with_name("browser_keeper.py"))
     command = [sys.executable, "-I", keeper, program, *_FLAGS, *_flags_for_this_machine(), "about:blank"]
     async with running(command, grace_s=_EXIT_TIMEOUT_S) as process, task_group() as nursery:
         yield await nursery.start(_read_output, program, process.stdout)
@@ -91,9 +98,15 @@ async def _read_output(program: str, output: trio.abc.ReceiveStream, task_status
                 async for _ in output:
                     pass  # A full pipe would stop the browser.
                 return
-    lines = text.strip().splitlines() or ["it printed nothing"]
-    cause = next((line for line in lines if re.search("FATAL|ERROR", line)), lines[-1]).rpartition("] ")[2]
     raise NetworkError(
-        f"{program} did not start ({shorten(cause, 200)}); "
+        f"{program} did not start ({shorten(_cause_in(text), 200)}); "
         "name another browser in SCPROXY_CHROME, or give it flags in SCPROXY_CHROME_FLAGS"
     )
+
+
+def _cause_in(output: str) -> str:
+    """The first error that a browser printed, or else its last line, without the log's prefix."""
+    lines = output.strip().splitlines() or ["it printed nothing"]
+    errors = [line for line in lines if re.search("FATAL|ERROR", line)]
+    line = errors[0] if errors else lines[-1]
+    return line.rpartition("] ")[2]

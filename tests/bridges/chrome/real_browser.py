@@ -2,7 +2,7 @@
 
     with chromium() as browser, site() as pages:
         tab = browser.open(pages.url)
-        ...  # play to f"chrome={browser.port}"
+        ...  # play to browser.target
         assert tab.fixes[-1]["latitude"] == 48
 
 Playwright allows one instance in a thread, so share a browser with a fixture of module scope at most.
@@ -11,8 +11,9 @@ Playwright allows one instance in a thread, so share a browser with a fixture of
 import json
 import shutil
 import threading
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -29,7 +30,7 @@ LEAN = (
 )
 
 # With ?idle it waits for a call of listen(). With ?post it also sends the server each fix and error.
-PAGE = b"""<!doctype html><title>collector</title><link rel="icon" href="data:,"><body><script>
+PAGE = """<!doctype html><title>collector</title><link rel="icon" href="data:,"><body><script>
 const seen = { location: [], accelerometer: [], gyroscope: [], magnetometer: [], motion: null, failures: [] };
 const sensors = {};
 function note(event) {
@@ -39,7 +40,9 @@ function note(event) {
 function listen() {
   window.watch = navigator.geolocation.watchPosition((fix) => note(fix.coords.toJSON()), (error) => note(error.code));
   for (const name of ["Accelerometer", "Gyroscope", "Magnetometer"].filter((name) => name in window)) try {
-    const key = name.toLowerCase(), sensor = sensors[key] = new window[name]({ frequency: 60 });
+    const key = name.toLowerCase();
+    const sensor = new window[name]({ frequency: 60 });
+    sensors[key] = sensor;
     sensor.onreading = () => seen[key].push([sensor.x, sensor.y, sensor.z]);
     sensor.onerror = (event) => seen.failures.push(event.error.name);
     sensor.start();
@@ -50,11 +53,18 @@ function listen() {
 }
 if (!location.search.includes("idle")) setTimeout(listen, location.search.includes("slow") ? 600 : 0);
 </script>"""
+_WAITS_S = {"slow": 0.05, "never": 3600}
+# The latitude that getCurrentPosition gives, or "error N".
+CURRENT = """(options) => new Promise((done) => navigator.geolocation.getCurrentPosition(
+    (fix) => done(fix.coords.latitude), (error) => done(`error ${error.code}`), options))"""
+PERMISSION = "navigator.permissions.query({ name: 'geolocation' }).then((status) => status.state)"
 
 
 class Site:
     def __init__(self, port, posted):
-        self.port, self.url, self._posted = port, f"http://127.0.0.1:{port}/", posted
+        self.port = port
+        self.url = f"http://127.0.0.1:{port}/"
+        self._posted = posted
 
     @property
     def posted(self):
@@ -64,18 +74,28 @@ class Site:
 
 @contextmanager
 def site(**files):
-    """Serves each of `files` under its name, and PAGE elsewhere. /slow answers after 50 ms, and /never does not."""
-    posted, closing = [], threading.Event()
+    """Serves each of `files` under its name, in which `_js` marks a script, and PAGE elsewhere.
+
+    /slow answers after 50 ms, and /never does not. Any address answers after the seconds in its `?wait=`.
+    A file may be a function of the query.
+    """
+    posted = []
+    closing = threading.Event()
 
     class Handler(BaseHTTPRequestHandler):
         def do_GET(self):
-            name = self.path[1:].partition("?")[0]
-            if closing.wait({"slow": 0.05, "never": None}.get(name, 0)):
+            url = urlsplit(self.path)
+            name = url.path[1:]
+            wait_s = float(parse_qs(url.query).get("wait", [_WAITS_S.get(name, 0)])[0])
+            if closing.wait(wait_s):
                 return
-            self.send_response(200)
-            self.send_header("Content-Type", "text/javascript" if name.endswith("_js") else "text/html")
-            self.end_headers()
-            self.wfile.write(files[name].encode() if name in files else PAGE)
+            content = files.get(name, PAGE)
+            body = content(url.query) if callable(content) else content
+            with suppress(ConnectionError):  # The page has given up.
+                self.send_response(200)
+                self.send_header("Content-Type", "text/javascript" if name.endswith("_js") else "text/html")
+                self.end_headers()
+                self.wfile.write(body.encode())
 
         def do_POST(self):
             posted.append(json.loads(self.rfile.read(int(self.headers["Content-Length"]))))
@@ -119,7 +139,9 @@ class Tab:
 
 class Browser:
     def __init__(self, launched, port):
-        self.launched, self.port = launched, port
+        self.launched = launched
+        self.port = port
+        self.target = f"chrome={port}"
 
     def open(self, url, **context_options):
         """A tab in a context of its own. It is listening on return, unless the URL says otherwise."""

@@ -23,7 +23,7 @@ LISTEN = """() => {
 @pytest.fixture
 def after(browser, pages):
     """Sends values, and waits until the page's last events are as given."""
-    with bridged(f"chrome={browser.port}") as client:
+    with bridged(browser.target) as client:
         page = browser.open(pages.url + "?idle").page
         page.evaluate(LISTEN)
 

@@ -29,12 +29,15 @@ HELPERS = """() => {
 }"""
 
 
-class Phone:
+class MovablePage:
     """A page, and a way to move it: by the browser's own override, or through a bridge."""
 
     def __init__(self, page, client):
-        self.page, self.context, self._client = page, page.context, client
-        self.js, self._session = page.evaluate, page.context.new_cdp_session(page)
+        self.page = page
+        self.context = page.context
+        self.js = page.evaluate
+        self._client = client
+        self._session = page.context.new_cdp_session(page)
         self.js(HELPERS)
 
     def move(self, lat, speed=3):
@@ -165,19 +168,21 @@ DIFFERENT = {
 
 @pytest.mark.parametrize("probe", [*SAME, *DIFFERENT], ids=lambda probe: probe.__name__)
 def test_our_script_answers_as_chromium_does(browser, pages, probe):
-    plain = probe(Phone(browser.open(pages.url + "?idle", permissions=["geolocation"]).page, None))
+    plain = probe(MovablePage(browser.open(pages.url + "?idle", permissions=["geolocation"]).page, client=None))
     browser.close_tabs()
-    with bridged(f"chrome={browser.port}") as client:
-        ours = probe(Phone(browser.open(pages.url + "?idle").page, client))
+    with bridged(browser.target) as client:
+        ours = probe(MovablePage(browser.open(pages.url + "?idle").page, client))
     if probe in DIFFERENT:
         assert (plain, ours) == DIFFERENT[probe]
     else:
-        assert ours == plain and SAME[probe](ours)
+        assert ours == plain
+        assert SAME[probe](ours)
 
 
 def test_a_denial_is_explained_and_outlasts_a_reload(browser, pages, caplog):
-    with bridged(f"chrome={browser.port}") as client:
-        listed, cleared = browser.open(pages.url + "?idle", permissions=["clipboard-read"]), browser.open(pages.url)
+    with bridged(browser.target) as client:
+        listed = browser.open(pages.url + "?idle", permissions=["clipboard-read"])
+        cleared = browser.open(pages.url)
         assert client.ask(fix(1)) == OK
         (message,) = caplog.messages
         assert "granted others without it" in message

@@ -5,24 +5,18 @@ import os
 import signal
 import subprocess
 import sys
-import threading
 import time
-from contextlib import contextmanager
 
 import pytest
-from websockets.sync.server import serve
 
 import scproxy
-from tests.bridges.bridged import recording
-from tests.bridges.chrome.real_browser import needs_chromium, site
+from tests.bridges.bridged import bridged, recording
+from tests.bridges.chrome.journeys import ADD_FRAME, DATE_MS, app_page, socket_server, walk
+from tests.bridges.chrome.real_browser import needs_chromium
 from tests.support import LOSS, OK, Client, fix, posix_only, reading, started, wait_until, write_recording
 
 pytestmark = needs_chromium
 
-DATE, DATE_MS = "2031-05-06T07:00Z", 1_935_817_200_000
-LOG = f"""const log = [], seconds = (ms = Date.now()) => (ms - {DATE_MS}) / 1000;
-const note = (...what) => log.push([seconds(), ...what].join(" "));
-const watch = (onFix, onError) => navigator.geolocation.watchPosition(onFix, onError);"""
 DEGREES_A_METRE = 180 / math.pi / 6_371_000
 
 DELIVERY = """
@@ -38,10 +32,10 @@ watch(({ coords: { latitude }, timestamp }) => {
 });"""
 
 BUSY = """
-const worker = new Worker("/worker_js"), { port1, port2 } = new MessageChannel();
+const worker = new Worker("/worker_js");
+const { port1, port2 } = new MessageChannel();
 worker.onmessage = ({ data }) => note("worker", seconds(data));
 port1.onmessage = ({ data }) => data ? port2.postMessage(data - 1) : note("messages");
-let frames = 0;
 watch(async ({ coords, timestamp }) => {
   note("fix", coords.latitude, seconds(timestamp), performance.now());
   requestAnimationFrame((at) => note("frame", at));
@@ -53,27 +47,6 @@ watch(async ({ coords, timestamp }) => {
 setInterval(() => note("tick"), 700);
 addEventListener("devicemotion", (event) => note("motion", event.accelerationIncludingGravity.x, event.timeStamp));"""
 WORKER = "setInterval(() => postMessage(Date.now()), 900); onmessage = () => postMessage(Date.now());"
-
-
-@pytest.fixture
-def journey(browser):
-    """Opens an app under a replay that is paused at its start."""
-
-    @contextmanager
-    def open_app(source, script, speed="max", **options):
-        with (
-            site(app=f"<link rel=icon href=data:,><body><script>{LOG}{script}</script>", worker_js=WORKER) as pages,
-            scproxy.Replay(
-                source, to=f"chrome={browser.port}", speed=speed, lockstep=True, date=DATE, **options
-            ) as run,
-        ):
-            yield run, browser.open(pages.url + "app?").page
-
-    return open_app
-
-
-def walk(folder, seconds):
-    return recording(folder, [fix(second / 100) for second in range(seconds + 1)], gap=1)
 
 
 def test_eta_dwell_and_watchdog_come_out_right(journey, tmp_path):
@@ -88,11 +61,14 @@ def test_eta_dwell_and_watchdog_come_out_right(journey, tmp_path):
 def test_five_runs_on_a_loaded_machine_give_one_log(browser, journey, tmp_path):
     timed = [(second, LOSS if second == 5 else fix(second)) for second in range(1, 9)]
     timed += [(tenth / 10, reading("accelerometer", tenth, 0, 9.8)) for tenth in range(11, 80, 3)]
-    source, logs = write_recording(tmp_path / "busy.jsonl", [(0, fix(0)), *sorted(timed, key=lambda pair: pair[0])]), []
+    timed.sort(key=lambda pair: pair[0])
+    source = write_recording(tmp_path / "busy.jsonl", [(0, fix(0)), *timed])
+    options = {"files": {"worker_js": WORKER}, "faults": scproxy.Faults(noise=20, seed=7)}
+    logs = []
     with subprocess.Popen([sys.executable, "-c", "while True: pass"]) as load:
         try:
             for speed in ("max", 20, "max", 50, "max"):
-                with journey(source, BUSY, speed, faults=scproxy.Faults(noise=20, seed=7)) as (run, page):
+                with journey(source, BUSY, speed=speed, **options) as (run, page):
                     run.play_until(7.5)
                     logs.append(page.evaluate("log"))
                 browser.close_tabs()
@@ -100,19 +76,13 @@ def test_five_runs_on_a_loaded_machine_give_one_log(browser, journey, tmp_path):
             load.kill()
     assert logs == 5 * logs[:1]
     kinds = [line.split()[1] for line in logs[0]]
-    assert [kinds.count(kind) for kind in ("fix", "reply", "frame", "messages", "error", "motion")] == [
-        7,
-        7,
-        7,
-        7,
-        1,
-        22,
-    ]
+    counts = {"fix": 7, "reply": 7, "frame": 7, "messages": 7, "error": 1, "motion": 22}
+    assert {kind: kinds.count(kind) for kind in counts} == counts
     assert {"0.9 worker 0.9", "1.13 worker 1.13", "4 reply", "1.1 motion 11 1100", "0.016 frame 16"} <= set(logs[0])
 
 
 def test_everything_that_tells_the_time_follows_the_run(journey, tmp_path):
-    script = """watch(() => {});
+    script = """watch();
         AbortSignal.timeout(5000).onabort = (event) => note("abort", event.timeStamp);
         scheduler.postTask(() => note("task"), { delay: 6000 });
         let depth = 0;
@@ -124,18 +94,15 @@ def test_everything_that_tells_the_time_follows_the_run(journey, tmp_path):
         times = """[+new Date(), Date.parse(Date()), performance.timeOrigin + performance.now(),
             Temporal.Now.instant().epochMilliseconds]"""
         assert page.evaluate(times) == 4 * [DATE_MS + 60_000]
-        assert (
-            page.evaluate("new Intl.DateTimeFormat('en-GB', {timeStyle: 'short', timeZone: 'UTC'}).format()") == "07:01"
-        )
-        assert page.evaluate("[+new Date(5), new Date() instanceof Date, new Date().constructor === Date]") == [
-            5,
-            True,
-            True,
-        ]
+        formatted = page.evaluate("new Intl.DateTimeFormat('en-GB', {timeStyle: 'short', timeZone: 'UTC'}).format()")
+        assert formatted == "07:01"
+        assert page.evaluate("+new Date(5)") == 5
+        assert page.evaluate("new Date() instanceof Date")
+        assert page.evaluate("new Date().constructor === Date")
 
 
 def test_a_paused_page_lives_and_its_time_stands_still(journey, tmp_path):
-    with journey(walk(tmp_path, 9), "watch(() => {})") as (run, page):
+    with journey(walk(tmp_path, 9), "watch()") as (run, page):
         run.play_until(2.5)
         page.evaluate("""async () => {
             setTimeout(() => note("later"), 1);
@@ -156,25 +123,22 @@ def test_a_reload_a_new_tab_and_frames_live_in_the_same_time(browser, journey, t
         watch(({ coords }) => { note("fix", coords.latitude); frames[0]?.postMessage(seconds(), "*"); });
         onmessage = ({ data }) => note("parent at", data);
         if (!location.search) setTimeout(() => location.assign("?again"), 100_500);"""
-    add_frame = """(src) => new Promise((onload) =>
-        document.body.append(Object.assign(document.createElement("iframe"), { src, onload, allow: "geolocation" })))"""
     with journey(walk(tmp_path, 300), script) as (run, page):
         run.play_until(200)
-        assert page.evaluate("[log.slice(0, 3), log.length, name]") == [
-            ["100.5 born", "100.5 fix 1", "101 fix 1.01"],
-            102,
-            "",
-        ]
-        page.evaluate(add_frame, page.url.replace("127.0.0.1", "localhost"))
+        assert page.evaluate("log.slice(0, 3)") == ["100.5 born", "100.5 fix 1", "101 fix 1.01"]
+        assert page.evaluate("log.length") == 102
+        assert page.evaluate("name") == ""
+        page.evaluate(ADD_FRAME, {"src": page.url.replace("127.0.0.1", "localhost"), "allow": "geolocation"})
         tab = browser.open(page.url).page
         run.play_until(203)
         assert tab.evaluate("log") == ["200 born", "200 fix 2", "201 fix 2.01", "202 fix 2.02", "203 fix 2.03"]
         framed = page.frames[1].evaluate("log")
-        assert framed[0] == "200 born" and {"201 parent at 201", "202 parent at 202", "203 fix 2.03"} <= set(framed)
+        assert framed[0] == "200 born"
+        assert {"201 parent at 201", "202 parent at 202", "203 fix 2.03"} <= set(framed)
 
 
 def test_time_waits_for_a_request_but_only_so_long(journey, tmp_path, caplog):
-    script = """watch(() => {});
+    script = """watch();
         setTimeout(() => {
             const request = Object.assign(new XMLHttpRequest(), { onload: () => note("reply") });
             request.open("GET", "/slow");
@@ -194,11 +158,11 @@ def test_a_socket_a_database_and_any_kind_of_worker_take_no_time(journey, tmp_pa
             time.sleep(0.05)
             connection.send(message)
 
-    script = """watch(() => {});
+    script = """watch();
         const url = (code) => URL.createObjectURL(new Blob([code], { type: "text/javascript" }));
         const inner = `new Worker("${location.origin}/worker_js").onmessage = ({ data }) => postMessage(data)`;
         setTimeout(() => {
-            const socket = new WebSocket("ws://127.0.0.1:PORT");
+            const socket = new WebSocket("SOCKET");
             socket.onopen = () => socket.send("echo");
             socket.onmessage = ({ data }) => note(data);
         }, 1000);
@@ -207,37 +171,43 @@ def test_a_socket_a_database_and_any_kind_of_worker_take_no_time(journey, tmp_pa
             const worker = new Worker(url(inner), { type: "module" });
             worker.onmessage = ({ data }) => note("worker", seconds(data), worker.terminate() ?? "ended");
         }, 3250);"""
-    with serve(echo_slowly, "127.0.0.1", 0) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
-        with journey(walk(tmp_path, 10), script.replace("PORT", str(server.socket.getsockname()[1]))) as (run, page):
+    with socket_server(echo_slowly) as url:
+        script = script.replace("SOCKET", url)
+        with journey(walk(tmp_path, 10), script, files={"worker_js": WORKER}) as (run, page):
             run.play_until(10)
             assert page.evaluate("log") == ["1 echo", "2 opened", "4.15 worker 4.15 ended"]
             page.close()
 
 
 def test_every_reading_arrives_at_its_own_moment(journey, tmp_path):
-    script = """const all = new Gyroscope(), few = new Gyroscope({ frequency: 10 }), heard = [], sampled = [];
+    script = """const all = new Gyroscope();
+        const few = new Gyroscope({ frequency: 10 });
+        const heard = [];
+        const sampled = [];
         all.onreading = () => heard.push(all.timestamp);
         few.onreading = () => sampled.push(few.timestamp);
-        all.start(), few.start();"""
+        all.start();
+        few.start();"""
     with journey(recording(tmp_path, 1001 * [reading("gyroscope", 0, 0, 1)], gap=0.02), script) as (run, page):
         result = run.finish()
-    assert result.ok and result.superseded == 0
+    assert result.ok
+    assert result.superseded == 0
     assert page.evaluate("heard") == list(range(0, 20_001, 20))
     assert 200 <= page.evaluate("sampled.length") <= 203
 
 
 def test_time_runs_on_when_we_leave(journey, tmp_path):
-    script = "watch(() => {}); setTimeout(() => note('later'), 600_050); setTimeout(() => note('never'), 900_000);"
+    script = "watch(); setTimeout(() => note('later'), 600_050); setTimeout(() => note('never'), 900_000);"
     with journey(walk(tmp_path, 600), script) as (run, page):
         assert run.finish().ok
     (line,) = wait_until(lambda: page.evaluate("log"))
-    assert line.endswith("later") and 600.05 <= float(line.split()[0]) < 700
+    assert line.endswith("later")
+    assert 600.05 <= float(line.split()[0]) < 700
 
 
 @posix_only
 def test_time_stands_while_we_are_suspended_and_runs_on_when_we_die(browser, pages):
-    with started("agent", "--listen", 0, "--to", f"chrome={browser.port}") as agent, Client(agent.port) as client:
+    with started("agent", "--listen", 0, "--to", browser.target) as agent, Client(agent.port) as client:
         assert client.ask({"cmd": "clock", "unix_ms": DATE_MS}) == client.ask(fix(1)) == OK
         tab = browser.open(pages.url)
         tab.wait_for("location")
@@ -250,3 +220,89 @@ def test_time_stands_while_we_are_suspended_and_runs_on_when_we_die(browser, pag
         agent.popen.kill()
         wait_until(lambda: tab.page.evaluate("Date.now()") > DATE_MS)
     assert tab.story == [1]
+
+
+def test_capabilities_give_the_time_that_an_earlier_run_has_left_a_page_at(browser, journey, tmp_path):
+    with journey(walk(tmp_path, 600), "watch()") as (run, page):
+        run.finish()
+    with bridged(browser.target) as client:
+        present = client.ask({"cmd": "capabilities"})["capabilities"]["unix_ms"]
+        assert DATE_MS + 600_000 <= present < DATE_MS + 700_000
+        before = page.evaluate("Date.now()")
+        assert client.ask({"cmd": "clock", "unix_ms": present}) == OK
+        assert page.evaluate("Date.now()") >= before
+
+
+def test_a_timer_whose_code_is_text_ticks_and_can_be_cleared(journey, tmp_path):
+    script = "watch(); let ticks = 0; const timer = setInterval('ticks++', 1000);"
+    with journey(walk(tmp_path, 20), script) as (run, page):
+        run.play_until(10)
+        page.evaluate("clearInterval(timer)")
+        run.play_until(20)
+        assert page.evaluate("ticks") == 10
+
+
+def test_input_in_a_pause_is_later_than_all_before_it_and_the_run_catches_up(journey, tmp_path):
+    script = """watch();
+        document.write("<button>go</button><select><option>a<option>b</select>");
+        const times = [Date.now()];
+        for (const name of ["mousedown", "click", "keydown", "change"]) {
+            addEventListener(name, () => times.push(Date.now()));
+        }"""
+    with journey(walk(tmp_path, 2), script) as (run, page):
+        page.click("button")
+        page.keyboard.press("x")
+        page.select_option("select", "b")
+        times = page.evaluate("times")
+        assert len(times) == 5
+        assert times == sorted(set(times))
+        run.play_until(1)
+        assert page.evaluate("seconds()") == 1
+
+
+def test_frames_talk_to_each_other_in_no_time(journey, tmp_path):
+    framed = app_page("""watch(); onmessage = ({ data }) => parent.postMessage([data, seconds()], "*");""")
+    script = """const echoes = [];
+        watch(() => [0, 1].forEach((index) => frames[index]?.postMessage(seconds(), "*")));
+        onmessage = ({ data }) => echoes.push([...data, seconds()]);
+        setTimeout(() => document.querySelector("iframe").remove(), 30_500);"""
+    with journey(walk(tmp_path, 61), script, files={"framed": framed}) as (run, page):
+        run.play_until(0.5)
+        page.evaluate(ADD_FRAME, {"src": "/framed"})
+        other_site = page.url.replace("127.0.0.1", "localhost").replace("app?", "framed")
+        page.evaluate(ADD_FRAME, {"src": other_site, "allow": "geolocation"})
+        run.play_until(60.5)
+        seconds = sorted([*range(1, 31), *range(1, 61)])
+        assert page.evaluate("echoes") == [3 * [second] for second in seconds]
+
+
+@pytest.mark.parametrize("loading", ["import(url)", "addScript(url)"])
+def test_a_script_that_loads_late_takes_no_time(journey, tmp_path, loading):
+    files = {
+        "main_js": f"""
+            const addScript = (src) =>
+                document.body.append(Object.assign(document.createElement("script"), {{ src, type: "module" }}));
+            const load = (url) => {loading};
+            onload = () => load("/watching_js?wait=0.05");
+            setTimeout(() => load("/lazy_js"), 100_250);""",
+        "watching_js": "window.fixes = 0; watch(() => fixes++);",
+        "lazy_js": "import '/inner_js'; note('lazy');",
+        "inner_js": "note('inner');",
+    }
+    with journey(walk(tmp_path, 200), "</script><script src=main_js>", files=files) as (run, page):
+        run.play_until(200)
+        assert page.evaluate("fixes") == 201
+        assert page.evaluate("log") == ["100.25 inner", "100.25 lazy"]
+
+
+def test_the_browsers_own_slow_work_takes_no_time(journey, tmp_path):
+    script = """watch();
+        setTimeout(async () => {
+            await navigator.permissions.query({ name: "geolocation" });
+            await crypto.subtle.digest("SHA-256", await new Blob(["trip"]).arrayBuffer());
+            await (await caches.open("tiles")).match("/tile");
+            note("done");
+        }, 1000);"""
+    with journey(walk(tmp_path, 200), script) as (run, page):
+        run.play_until(200)
+        assert page.evaluate("log") == ["1 done"]

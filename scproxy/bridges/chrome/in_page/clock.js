@@ -1,139 +1,143 @@
-// The clock of one frame or worker. It is the browser's own until `start`, and from then on the run's.
+// The clock of one frame or worker, with its timers. It is the browser's own until `start`, and then the run's.
 //
-// While the run plays, timers and frames fire only inside `moveTo`, so that their order never depends on real time.
-// While it is paused, timers that are due and the browser's frames run, with time standing still.
+// While the run plays, timers fire only inside `moveTo`, so that their order never depends on real time.
+// While it is paused, timers that are due run, with time standing still. After `letGo`, time runs on at 1×.
 
-function createClock(requests) {
-  const FRAME_MS = 16;
+function createClock(waiting) {
   // As in HTML, a chain of timers is slowed down. Without that it would keep time from moving.
   const FREE_NESTING = 5;
   const NESTED_DELAY_MS = 4;
-  const realFrame = globalThis.requestAnimationFrame?.bind(globalThis);
   const timers = new Map();
   const schedule = []; // The last is due first.
-  const frames = new Map();
   let lastId = 1e6; // Far from the browser's own, so that clearTimeout can tell them apart.
   let origin; // The Unix time at which `now` was 0.
   let time = 0;
   let leftAt; // The real time at which scproxy let go of the clock.
   let isPlaying = false;
   let nesting = 0;
-  let frameTimer;
+  let turn = 0;
   let wakeUp;
-  let awaitsRealFrame = false;
 
   const isStarted = () => origin !== undefined;
+  const isSet = () => isStarted() && leftAt === undefined;
+  const nextAt = () => schedule.at(-1)?.at ?? Infinity;
   // A Unix time has too few digits left to give finer ones the same on every date.
   const sinceOrigin = (unixMs) => Math.round((unixMs - origin) * 100) / 100;
 
   function now() {
     if (!isStarted()) return real.now();
-    return leftAt === undefined ? time : time + real.now() - leftAt;
+    if (isSet()) return time;
+    return time + real.now() - leftAt;
+  }
+
+  // Behind the timers of the same moment, which fire first.
+  function placeInSchedule(at) {
+    let low = 0;
+    let high = schedule.length;
+    while (low < high) {
+      const middle = (low + high) >> 1;
+      if (schedule[middle].at > at) low = middle + 1;
+      else high = middle;
+    }
+    return low;
   }
 
   function enqueue(timer, at) {
-    timers.set(timer.id, Object.assign(timer, { at, nesting: nesting + 1 }));
-    let [low, high] = [0, schedule.length];
-    while (low < high) {
-      const middle = (low + high) >> 1;
-      if (schedule[middle].at > timer.at) low = middle + 1;
-      else high = middle;
-    }
-    schedule.splice(low, 0, timer);
-    if (low === schedule.length - 1) runUnplayed();
+    timer.at = at;
+    timer.nesting = nesting + 1;
+    timers.set(timer.id, timer);
+    schedule.splice(placeInSchedule(at), 0, timer);
+    if (schedule.at(-1) === timer) keepAlive();
     return timer.id;
   }
 
-  const after = (delay) => now() + (nesting > FREE_NESTING ? Math.max(delay, NESTED_DELAY_MS) : delay);
+  function dueAfter(delay) {
+    const shortest = nesting > FREE_NESTING ? NESTED_DELAY_MS : 0;
+    return now() + Math.max(delay, shortest);
+  }
 
-  function addTimer(callback, delay = 0, repeats = false) {
-    if (!isStarted()) return real.setTimeout(callback, delay);
-    return enqueue({ id: ++lastId, callback, delay, repeats }, after(delay));
+  function addTimer(callback, delay, { repeats }) {
+    if (!isStarted()) return real.setTimeout(() => inBackground(callback), delay);
+    return enqueue({ id: ++lastId, callback, delay, repeats }, dueAfter(delay));
   }
 
   function clearTimer(id) {
-    const index = schedule.lastIndexOf(timers.get(id));
+    const timer = timers.get(id);
+    if (!timer) {
+      real.clearTimeout(id);
+      return;
+    }
+    timers.delete(id);
+    const index = schedule.lastIndexOf(timer);
     if (index >= 0) schedule.splice(index, 1);
-    if (!timers.delete(id)) real.clearTimeout(id);
   }
 
-  const nextAt = () => schedule.at(-1)?.at ?? Infinity;
+  function beginTurn(timerNesting = 0) {
+    turn++;
+    nesting = timerNesting;
+  }
 
+  // Returns what the callback does, which for a frame is a promise.
   function fireNext() {
     const timer = schedule.pop();
-    if (leftAt === undefined) time = Math.max(time, timer.at);
-    nesting = timer.nesting;
-    const result = callBack(timer.callback);
+    if (isSet()) time = Math.max(time, timer.at);
+    beginTurn(timer.nesting);
+    const result = timer.callback();
     if (!timer.repeats) timers.delete(timer.id);
-    else if (timers.has(timer.id)) enqueue(timer, after(timer.delay));
+    else if (timers.has(timer.id)) enqueue(timer, dueAfter(timer.delay));
     return result;
   }
 
-  // Each callback has its promises settled before the next, as in a browser's frame.
-  async function drawFrame() {
-    frameTimer = clearTimer(frameTimer);
-    const at = now();
-    for (const id of [...frames.keys()]) {
-      const callback = frames.get(id);
-      nesting = 0;
-      if (frames.delete(id)) await callBack(callback, at);
+  async function fireDueTimers() {
+    while (!isPlaying && nextAt() <= now()) {
+      await fireNext();
+      await nextTask();
+      beginTurn();
     }
+    keepAlive();
   }
 
-  function requestFrame(callback) {
-    frames.set(++lastId, callback);
-    const id = lastId;
-    frameTimer ??= enqueue({ id: ++lastId, callback: drawFrame }, (Math.floor(now() / FRAME_MS) + 1) * FRAME_MS);
-    runUnplayed();
-    return id;
-  }
-
-  // Keeps the page alive while the run is paused, and after scproxy has left.
-  function runUnplayed() {
+  // Has the browser fire our timers while the run is paused, and after scproxy has left.
+  function keepAlive() {
     if (isPlaying) return;
-    clock.onNextTimer?.();
+    for (const listener of clock.whileNotPlaying) listener();
     real.clearTimeout(wakeUp);
-    if (nextAt() <= now() || (leftAt !== undefined && schedule.length)) {
-      wakeUp = real.setTimeout(
-        async () => {
-          while (!isPlaying && nextAt() <= now()) {
-            fireNext();
-            await nextTask();
-            nesting = 0;
-          }
-          runUnplayed();
-        },
-        Math.ceil(nextAt() - now()),
-      );
-    }
-    if (frames.size && !awaitsRealFrame) {
-      awaitsRealFrame = true;
-      realFrame(() => {
-        awaitsRealFrame = false;
-        if (!isPlaying) drawFrame();
-      });
-    }
+    const delay = nextAt() - now();
+    const willComeDue = isSet() ? delay <= 0 : delay < Infinity;
+    if (willComeDue) wakeUp = real.setTimeout(() => inBackground(fireDueTimers), Math.ceil(delay));
   }
 
   const clock = {
+    // Called once, when it first takes over from the browser's.
+    onStart() {},
+    // Each is called when the run stops playing, and then whenever the next timer changes.
+    whileNotPlaying: [],
+
     now,
-    setTimeout: (callback, delay) => addTimer(callback, delay),
-    setInterval: (callback, delay) => addTimer(callback, delay, true),
-    setAlarm: (callback, unixMs) => enqueue({ id: ++lastId, callback }, sinceOrigin(unixMs)),
-    clearTimeout: clearTimer,
-    requestFrame,
-    cancelFrame: (id) => frames.delete(id),
     origin: () => origin,
-    unixMs: () => origin + now(),
+    unixMs: () => (isStarted() ? origin + now() : real.unixMs()),
     nextUnixMs: () => origin + nextAt(),
+    isStarted,
     // Whether the run sets it at present.
-    isSet: () => isStarted() && leftAt === undefined,
+    isSet,
+    isPlaying: () => isPlaying,
+    // A number that stays the same for one callback and all that follows from it.
+    turn: () => turn,
+    resetNesting() {
+      nesting = 0;
+    },
+
+    // An error in these callbacks is ours, so the page's must go through `callPage`.
+    setTimeout: (callback, delay = 0) => addTimer(callback, delay, { repeats: false }),
+    setInterval: (callback, delay) => addTimer(callback, delay, { repeats: true }),
+    setAlarm: (callback, at) => enqueue({ id: ++lastId, callback }, at),
+    clearTimeout: clearTimer,
+    sinceOrigin,
 
     // Sets the time with no timer fired on the way. A new document or worker begins its life then.
-    start(unixMs, isNew) {
-      if (clock.isSet()) {
-        time = Math.max(time, sinceOrigin(unixMs));
-        runUnplayed();
+    start(unixMs, { isNew = false } = {}) {
+      if (isSet()) {
+        clock.skipTo(sinceOrigin(unixMs));
         return;
       }
       const isFirst = !isStarted();
@@ -143,25 +147,32 @@ function createClock(requests) {
       if (isFirst) clock.onStart();
     },
 
-    async moveTo(unixMs, goesOn) {
+    skipTo(at) {
+      time = Math.max(time, at);
+      keepAlive();
+    },
+
+    // Lives up to that time. Unless `isRunning`, the run is paused there.
+    async moveTo(unixMs, { isRunning }) {
       const end = sinceOrigin(unixMs);
+      const isLeavingThisMoment = isRunning || end > time;
       isPlaying = true;
-      if ((goesOn || end > time) && !requests.isQuiet()) await requests.settle();
-      while (clock.isSet() && nextAt() <= Math.max(end, time)) {
+      if (isLeavingThisMoment && !waiting.isQuiet()) await waiting.settle();
+      while (isSet() && nextAt() <= Math.max(end, time)) {
         await fireNext();
-        await requests.settle();
+        await waiting.settle();
       }
-      if (clock.isSet()) time = Math.max(time, end);
-      nesting = 0;
-      isPlaying = goesOn && clock.isSet();
-      runUnplayed();
+      if (isSet()) time = Math.max(time, end);
+      beginTurn();
+      isPlaying = isRunning && isSet();
+      keepAlive();
     },
 
     letGo() {
-      if (!clock.isSet()) return;
+      if (!isSet()) return;
       leftAt = real.now();
       isPlaying = false;
-      runUnplayed();
+      keepAlive();
     },
   };
   return clock;

@@ -1,6 +1,7 @@
 // Fires devicemotion and deviceorientation, holds back the browser's own, and feeds the sensors that are worked out.
 
 function createMotion(link, clock, permissions, sensors) {
+  // How often Chromium fires devicemotion.
   const INTERVAL_MS = 16;
   const EVENTS = ["devicemotion", "deviceorientation", "deviceorientationabsolute"];
   const isAllowedHere = policyAllows("accelerometer") && policyAllows("gyroscope");
@@ -47,29 +48,34 @@ function createMotion(link, clock, permissions, sensors) {
     const text = JSON.stringify(attitude.orientation);
     if (text === lastFired.get(name)) return;
     lastFired.set(name, text);
-    dispatchEvent(new DeviceOrientationEvent(name, attitude.orientation));
+    real.dispatch(globalThis, new DeviceOrientationEvent(name, attitude.orientation));
+  }
+
+  function accelerationOf(values = []) {
+    const [x, y, z] = rounded("accelerometer", values);
+    return { x, y, z };
+  }
+
+  function rotationRateOf(values = []) {
+    const [alpha, beta, gamma] = rounded("gyroscope", values).map((rate) => rate / RADIANS_PER_DEGREE);
+    return { alpha, beta, gamma };
   }
 
   // A browser repeats it all the time. In lockstep there is one for each moment that has a reading.
   function fireMotion() {
-    repeatTimer = clock.clearTimeout(repeatTimer);
+    clock.clearTimeout(repeatTimer);
+    repeatTimer = undefined;
     if (!isHeard("devicemotion") || !(newest.accelerometer || newest.gyroscope)) return;
     if (!clock.isSet()) repeatTimer = clock.setTimeout(fireMotion, INTERVAL_MS);
-    const axes = (values) => {
-      const [x, y, z] = rounded("accelerometer", values ?? []);
-      return { x, y, z };
-    };
-    const [alpha, beta, gamma] = rounded("gyroscope", newest.gyroscope ?? []).map((rate) => rate / RADIANS_PER_DEGREE);
-    const interval = (clock.isSet() && clock.now() - motionAt) || INTERVAL_MS;
+    const sinceLastMs = clock.now() - motionAt;
     motionAt = clock.now();
-    dispatchEvent(
-      new DeviceMotionEvent("devicemotion", {
-        acceleration: axes(attitude.linear),
-        accelerationIncludingGravity: axes(newest.accelerometer),
-        rotationRate: { alpha, beta, gamma },
-        interval,
-      }),
-    );
+    const event = new DeviceMotionEvent("devicemotion", {
+      acceleration: accelerationOf(attitude.linear),
+      accelerationIncludingGravity: accelerationOf(newest.accelerometer),
+      rotationRate: rotationRateOf(newest.gyroscope),
+      interval: clock.isSet() && sinceLastMs > 0 ? sinceLastMs : INTERVAL_MS,
+    });
+    real.dispatch(globalThis, event);
   }
 
   function holdBack(event) {
@@ -77,15 +83,15 @@ function createMotion(link, clock, permissions, sensors) {
   }
 
   for (const name of EVENTS) {
-    if (isAllowedHere) link.forEachDocument(() => addEventListener(name, holdBack, true));
-    patchAccessor(globalThis, `on${name}`, "set", (browsers, _, [listener]) => {
+    if (isAllowedHere) link.forEachDocument(() => real.listen(globalThis, name, holdBack, true));
+    patchAccessor(globalThis, `on${name}`, "set", (original, _, [listener]) => {
       if (listener) want(name);
-      browsers(listener);
+      original(listener);
     });
   }
-  patchMethod(EventTarget.prototype, "addEventListener", (browsers, _, args) => {
-    if (EVENTS.includes(args[0]) && args[1] !== holdBack) want(args[0]);
-    return browsers(...args);
+  patchMethod(EventTarget.prototype, "addEventListener", (original, _, args) => {
+    if (EVENTS.includes(args[0])) want(args[0]);
+    return original(...args);
   });
   sensors.onStart = () => link.whenInformed(updateSoon);
 

@@ -1,107 +1,129 @@
 // Decides what the page may have. Where the browser would ask its user, we say yes in the user's place, so that
-// nothing is granted in the browser and no other tab gains anything. What the user or a test has denied stays denied.
+// nothing is granted in the browser and no other tab gains anything. What has been denied stays denied.
+
+// Whether this frame may use a feature at all.
+function policyAllows(feature) {
+  return isSecureContext && (document.featurePolicy?.allowsFeature(feature) ?? true);
+}
 
 function createPermissions(link) {
-  // scproxy denies this, as a mark. If the mark has gone, a test has cleared the permissions, ours included.
+  // scproxy denies this, as a mark. If the mark has gone, a test has cleared the permissions.
   const MARK = "local-fonts";
   // Nobody denies this, except by granting a list that leaves it out. Such a list is not aimed at the sensors.
   const UNLISTED = "screen-wake-lock";
+  const NAMES = ["geolocation", "accelerometer", MARK, UNLISTED];
+  // A query that is under way while the window changes its document never ends.
   const RETRY_MS = 200;
-  const GRANT_MS = 300;
   const query = navigator.permissions?.query.bind(navigator.permissions);
-  const stateOf = Object.getOwnPropertyDescriptor(globalThis.PermissionStatus?.prototype ?? {}, "state")?.get;
+  const stateOf = PermissionStatus && accessorOf(PermissionStatus, "state").get;
+  // Those for the location that the page has asked for.
   const pagesStatuses = [];
+  // Ours, by name. They are kept for their change events.
   let statuses;
   let states = {};
   let wasGranted = false;
-  let isOurGrant = false;
   let checking;
   let lastRead = 0;
 
   function isLocationAllowed() {
+    if (states.geolocation === "granted") return true;
+    if (states.geolocation === "denied") return false;
     const isCleared = wasGranted || (link.isMarked && states[MARK] === "prompt");
-    return states.geolocation === "granted" || (states.geolocation !== "denied" && !isCleared);
+    return !isCleared;
   }
 
   const permissions = {
+    onLocationDenied() {},
+
     allowsLocation() {
       if (isLocationAllowed()) return true;
-      if (link.isSite && policyAllows("geolocation")) link.note("denied");
+      if (link.isSite && policyAllows("geolocation")) link.note(permissions.isRefused() ? "refused" : "denied");
       return false;
     },
     allowsSensors: () => states.accelerometer !== "denied" || states[UNLISTED] === "denied",
-    isLocationGrantedByOthers: () => states.geolocation === "granted" && !isOurGrant,
-    wouldPrompt: () => states.geolocation === "prompt",
-    // Such a watch is the browser's, and needs its permission. Where nobody watches, it has refused by itself,
-    // which looks just like a test's denial of this one permission.
-    async obtainForEarlierWatch() {
-      await permissions.known();
-      const wasRefused = states.geolocation === "denied" && states[UNLISTED] !== "denied";
-      if (window !== top || !(wasRefused || (link.isMarked && permissions.wouldPrompt()))) return;
-      isOurGrant = true;
-      link.note("needsGrant");
-      if (wasRefused) link.note("overruled");
-      const end = real.now() + GRANT_MS;
-      while (states.geolocation !== "granted" && real.now() < end) await permissions.check();
-    },
+    isGrantedByBrowser: () => states.geolocation === "granted",
+    // The location alone is denied. A browser without a window does that by itself, where it would ask its user.
+    isRefused: () => states.geolocation === "denied" && states[UNLISTED] !== "denied",
     known: () => checking?.promise,
+
     // The browser's states flicker while a test sets them, so they are always read anew.
     check() {
-      checking ??= Promise.withResolvers();
-      read(++lastRead);
+      checking ??= deferred();
+      const number = ++lastRead;
+      inBackground(() => read(number));
       return checking.promise;
     },
+
     attach() {},
+
     detach() {
-      wasGranted = isOurGrant = false;
+      wasGranted = false;
     },
   };
 
-  // Only the last counts. One that is under way while the window changes its document never ends.
+  // Undefined where the browser does not know the name.
+  async function readState(name) {
+    let status;
+    try {
+      status = await query({ name });
+    } catch {
+      return undefined;
+    }
+    if (!statuses[name]) {
+      statuses[name] = status;
+      real.listen(status, "change", permissions.check);
+    }
+    return stateOf(status);
+  }
+
+  // Only the last read counts.
   async function read(number) {
+    const isWanted = () => number === lastRead && checking;
+    const retry = real.setTimeout(() => isWanted() && inBackground(() => read(number)), RETRY_MS);
+    const asking = NAMES.map((name) => [name, readState(name)]);
     const found = {};
-    const retry = real.setTimeout(() => number === lastRead && checking && read(number), RETRY_MS);
-    const asking = ["geolocation", "accelerometer", MARK, UNLISTED].map(async (name) => {
-      const status = await query({ name });
-      found[name] = stateOf.call(status);
-      statuses[name] ??= Object.assign(status, { onchange: permissions.check });
-    });
-    await Promise.allSettled(asking);
+    for (const [name, state] of asking) found[name] = await state;
     real.clearTimeout(retry);
-    if (number !== lastRead || !checking) return;
-    checking = checking.resolve();
+    if (!isWanted()) return;
+    checking.resolve();
+    checking = undefined;
+    await takeStates(found);
+  }
+
+  async function takeStates(found) {
     if (link.isInformed && states.geolocation === "granted") wasGranted = true;
     const wasAllowed = isLocationAllowed();
     states = found;
+    if (!link.isInformed || !wasAllowed || isLocationAllowed()) return;
     // The permissions are also cleared when scproxy dies, which is no denial.
-    if (link.isInformed && wasAllowed && !isLocationAllowed()) link.ifScproxyLives(announceDenial);
+    if (await link.roundTrip()) announceDenial();
   }
 
   function announceDenial() {
     if (permissions.allowsLocation()) return;
     permissions.onLocationDenied();
-    // For the browser, nothing has changed if it had granted nothing.
-    if (states.geolocation !== "prompt" || wasGranted) return;
-    for (const status of pagesStatuses) status.dispatchEvent(new Event("change"));
+    const browserHasAnnouncedIt = states.geolocation !== "prompt" || wasGranted;
+    if (browserHasAnnouncedIt) return;
+    for (const status of pagesStatuses) real.dispatch(status, new Event("change"));
   }
 
-  patchMethod(globalThis.Permissions?.prototype, "query", async (browsers, _, args) => {
-    const status = await browsers(...args);
+  patchMethod(Permissions?.prototype, "query", async (original, _, args) => {
+    const status = await original(...args);
     if (status.name === "geolocation") pagesStatuses.push(status);
     await permissions.check();
     return status;
   });
-  patchAccessor(globalThis.PermissionStatus?.prototype, "state", "get", (browsers, status) => {
-    const state = browsers();
+  patchAccessor(PermissionStatus?.prototype, "state", "get", (original, status) => {
+    const state = original();
     if (!link.isAttached) return state;
     if (status.name === "geolocation" && state === "prompt") return isLocationAllowed() ? "granted" : "denied";
     if (status.name === "sensors" && policyAllows("accelerometer") && permissions.allowsSensors()) return "granted";
     return state;
   });
-  for (const type of [globalThis.DeviceMotionEvent, globalThis.DeviceOrientationEvent]) {
-    patchMethod(type, "requestPermission", async (browsers, _, args) => {
+  for (const type of [DeviceMotionEvent, DeviceOrientationEvent]) {
+    patchMethod(type, "requestPermission", async (original, _, args) => {
       await permissions.known();
-      return link.isAttached && permissions.allowsSensors() ? "granted" : browsers(...args);
+      return link.isAttached && permissions.allowsSensors() ? "granted" : original(...args);
     });
   }
   link.forEachDocument(() => {

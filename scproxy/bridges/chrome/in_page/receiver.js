@@ -1,77 +1,67 @@
 // What scproxy calls. There is one in every frame, made before the frame's own scripts run.
 
-function createReceiver() {
-  // The page of `--ui` is no app under test, and keeps real time.
-  if (["127.0.0.1", "localhost"].includes(location.hostname) && location.search.startsWith("?token=scproxy-")) {
-    return { prepare() {}, greet: () => globalThis.scproxyReport("ownPage"), play() {} };
+// The function through which we report. The browser adds it, and we take it out of the page's sight.
+function takeBinding() {
+  const binding = globalThis[BINDING_NAME];
+  delete globalThis[BINDING_NAME];
+  return binding;
+}
+
+// The page of `--ui` is no app under test, and keeps real time.
+function isOwnPage() {
+  return ["127.0.0.1", "localhost"].includes(location.hostname) && location.search.startsWith("?token=scproxy-");
+}
+
+// The browser puts this script into new frames only while scproxy is connected.
+function isScproxyThere() {
+  const frame = document.createElement("iframe");
+  try {
+    document.documentElement.append(frame);
+    return RECEIVER_NAME in frame.contentWindow;
+  } catch {
+    return false;
+  } finally {
+    frame.remove();
   }
+}
+
+function createReceiver() {
+  if (isOwnPage()) return { prepare() {}, greet: () => takeBinding()?.("ownPage"), play() {}, script() {} };
+
   const PROGRESS_MS = 100;
+  const HEARTBEAT_MS = 500;
+  // scproxy calls at least once a second.
   const SILENCE_MS = 2000;
-  const findings = new Set();
-  const uninformed = [];
-  let report = () => {};
   let wasOpen = false;
   let heardAt = real.now();
   let stepsGiven = 0;
   let stepsPlayed = 0;
   let playing;
-  let onNextCall;
 
-  // A new window or frame begins with an empty document. The next may take over its globals, but not its listeners.
-  const documentSetUps = [];
-  let knownDocument = document;
-  function noticeNewDocument() {
-    if (document === knownDocument) return;
-    knownDocument = document;
-    for (const setUp of documentSetUps) setUp();
-  }
-
-  const link = {
-    forEachDocument(setUp) {
-      documentSetUps.push(setUp);
-      setUp();
-    },
-    isAttached: true,
-    get isSite() {
-      return /^(https?|file):$/.test(location.protocol);
-    },
-    // The permissions and the present values are known, so that the page's requests can be answered.
-    isInformed: false,
-    whenInformed: (act) => (link.isInformed || !link.isAttached ? act() : uninformed.push(act)),
-    // Tells scproxy of something, once.
-    note(finding) {
-      noticeNewDocument();
-      if (!link.isAttached || findings.has(finding)) return;
-      findings.add(finding);
-      report(finding);
-    },
-    ifScproxyLives(act) {
-      onNextCall = act;
-      if (link.isAttached) report("call");
-    },
-    reportProgress: () => report(`${stepsPlayed} ${clock.isSet() ? clock.unixMs() : 0}`),
-  };
+  const link = createLink({ describeProgress: () => `${stepsPlayed} ${clock.isSet() ? clock.unixMs() : 0}` });
+  reportOwnError = link.reportFailure;
   const lockstep = createLockstep(link);
-  const { clock } = lockstep;
+  const { clock, meetings } = lockstep;
   const permissions = createPermissions(link);
   const geolocation = createGeolocation(link, clock, permissions);
   const sensors = createSensors(link, clock, permissions);
   const motion = createMotion(link, clock, permissions, sensors);
   const parts = [geolocation, sensors, motion, permissions, lockstep];
 
-  function inform() {
-    link.isInformed = true;
-    for (const act of uninformed.splice(0)) act();
+  function timestampOf(unixMs) {
+    if (clock.isSet()) return unixMs;
+    // A fix from before this document is as old as it really is.
+    const ageMs = link.isInformed ? 0 : Math.max(real.unixMs() - unixMs, 0);
+    return clock.unixMs() - ageMs;
   }
 
+  // A step is the name of one of these, and its arguments.
   const actions = {
     clock: lockstep.moveTo,
 
     fix(coords, unixMs) {
-      // A fix from before this document is as old as it really is.
-      const ageMs = link.isInformed ? 0 : Math.max(real.date() - unixMs, 0);
       if (coords?.heading !== undefined) motion.set("bearing", coords.heading);
-      return geolocation.set(coords, clock.isSet() ? Math.floor(unixMs) : Date.now() - ageMs);
+      return geolocation.set(coords, Math.floor(timestampOf(unixMs)));
     },
 
     reading(channel, values) {
@@ -84,22 +74,29 @@ function createReceiver() {
     async state(steps) {
       await permissions.check();
       for (const [action, ...args] of steps) await actions[action](...args);
-      inform();
+      link.inform();
     },
   };
 
-  async function playInOrder(steps, earlier) {
+  async function playStep([action, ...args]) {
+    // A value counts as played before its callbacks run, since they may leave the page.
+    const isValue = action === "fix" || action === "reading";
+    if (isValue) stepsPlayed++;
+    await actions[action](...args);
+    if (isValue) await lockstep.settle();
+    else stepsPlayed++;
+  }
+
+  async function playAfter(earlier, steps, firstNumber) {
     await earlier;
     let reportedAt = real.now();
-    for (const [action, ...args] of steps) {
+    for (const [index, step] of steps.entries()) {
+      // Before the first of them, scproxy itself has waited for all the frames.
+      const isMeeting = index > 0 && clock.isSet() && (step[0] === "clock" || steps[index - 1][0] === "clock");
+      await meetings.reach(firstNumber + index, { isMeeting });
       await permissions.known();
       if (!link.isAttached) break;
-      // A value counts as played before its callbacks run, since they may leave the page.
-      const isValue = action === "fix" || action === "reading";
-      if (isValue) stepsPlayed++;
-      await actions[action](...args);
-      if (isValue) await lockstep.settle();
-      else stepsPlayed++;
+      await playStep(step);
       heardAt = real.now();
       if (heardAt - reportedAt > PROGRESS_MS) {
         reportedAt = heardAt;
@@ -115,36 +112,25 @@ function createReceiver() {
 
   function detach() {
     if (!link.isAttached) return;
-    link.isAttached = false;
-    inform();
-    findings.clear();
+    link.detach();
     for (const part of parts) part.detach();
   }
 
-  // The browser puts this script into new frames only while scproxy is connected.
-  function isScproxyThere() {
-    const frame = document.createElement("iframe");
-    try {
-      document.documentElement.append(frame);
-      return Symbol.for("scproxy") in frame.contentWindow;
-    } catch {
-      return false;
-    } finally {
-      frame.remove();
-    }
-  }
-
-  real.setInterval(() => {
-    noticeNewDocument();
+  function beat() {
+    link.noticeNewDocument();
     if (!link.isAttached) return;
-    if (stepsPlayed < stepsGiven) {
-      link.reportProgress(); // We are waiting, and not blocked.
+    if (clock.isSet()) meetings.sayAlive();
+    const isWaitingForPage = stepsPlayed < stepsGiven && !link.isOnRoundTrip();
+    if (isWaitingForPage) {
+      link.reportProgress(); // So that we are not taken for blocked.
     } else if (real.now() - heardAt > SILENCE_MS) {
       heardAt = real.now();
       if (!isScproxyThere()) detach(); // Silence may also mean that its process has been suspended.
     }
-  }, SILENCE_MS / 4);
-  if (link.isSite && window === top) addEventListener("load", () => link.note("loaded"));
+  }
+
+  real.setInterval(() => inBackground(beat), HEARTBEAT_MS);
+  if (link.isSite && window === top) real.listen(globalThis, "load", () => link.note("loaded"));
 
   return {
     // For a new document, before its own scripts.
@@ -153,38 +139,48 @@ function createReceiver() {
       if (unixMs !== null) lockstep.startNewDocument(unixMs);
     },
 
+    // `listeners` are the window's, by the name of their event.
     greet(isMarked, listeners) {
-      if (link.isInformed) detach(); // From a run that has died, or from before the back-forward cache.
-      report = globalThis.scproxyReport ?? report;
-      delete globalThis.scproxyReport;
-      Object.assign(link, { isMarked, isInformed: false });
+      if (link.isInformed) {
+        detach(); // From a run that has died, or from before the back-forward cache.
+        meetings.startOver();
+      }
+      link.connect(takeBinding());
+      link.isMarked = isMarked;
+      link.isInformed = false;
       attach(listeners);
-      stepsGiven = stepsPlayed = 0;
-      for (const finding of findings) report(finding);
+      stepsGiven = 0;
+      stepsPlayed = 0;
       if (link.isSite && !isSecureContext && window === top) link.note("insecure");
-      if (link.isSite && isSecureContext && !globalThis.Magnetometer) link.note("noMagnetometer");
+      if (link.isSite && isSecureContext && !Magnetometer) link.note("noMagnetometer");
     },
 
-    // For a document that was open before scproxy came, with the sensor objects that it has.
-    async adopt(found) {
-      wasOpen = link.isSite;
-      sensors.adopt(found);
-      if (!link.isSite || !policyAllows("geolocation")) return;
-      await permissions.obtainForEarlierWatch();
-      if (!permissions.wouldPrompt()) geolocation.findEarlierWatch();
+    // For a document that was open before scproxy came.
+    async adopt() {
+      if (!link.isSite) return;
+      wasOpen = true;
+      link.note("wasOpen");
+      await permissions.known();
+      if (policyAllows("geolocation")) geolocation.findEarlierWatch();
     },
 
-    play(steps) {
+    // `firstNumber` counts the steps of the whole run, and so is the same in all frames.
+    play({ steps, firstNumber }) {
       if (!link.isAttached) attach({}); // A sandbox hides its frames, so we may have taken silence for death.
-      noticeNewDocument();
-      if (link.isInformed) onNextCall?.();
-      onNextCall = undefined;
+      link.noticeNewDocument();
       heardAt = real.now();
       stepsGiven += steps.length;
-      playing = playInOrder(steps, playing);
+      playing = inBackground(() => playAfter(playing, steps, firstNumber));
       return playing;
     },
 
+    echo() {
+      heardAt = real.now();
+      link.hearEcho();
+    },
+
+    script: lockstep.hearOfScript,
+    time: lockstep.offerTime,
     detach,
   };
 }

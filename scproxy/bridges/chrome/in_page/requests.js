@@ -1,121 +1,121 @@
-// What the clock waits for before it moves on: the page's messages to itself, and its requests.
+// Tells `waiting` of the page's messages to itself, its requests, and the slow work that it gives the browser.
 
-function createRequests(onGivingUp) {
-  const PATIENCE_MS = 2000;
-  // A place that has outlasted our patience so often, such as a long poll's, is no longer waited for.
-  const MOST_FAILURES = 3;
-  // A page may send itself messages without end.
-  const MOST_MESSAGE_ROUNDS = 20;
-  const pending = new Set();
-  const failures = new Map();
-  let isWatching = false;
-  let hasPosted = false;
-  let onQuiet;
+function watchRequests(waiting, addresses) {
+  const BODY_READERS = ["arrayBuffer", "blob", "bytes", "formData", "json", "text"];
 
-  // Returns the function that ends the wait.
-  function begin(place) {
-    const request = { kind: String(place).replace(/[?#].*|\d+/g, "") };
-    if (!(failures.get(request.kind) >= MOST_FAILURES)) pending.add(request);
-    return () => {
-      if (pending.delete(request) && !pending.size) onQuiet?.();
-    };
+  // The page gets a promise of ours, so that a rejection that it leaves unhandled is still reported.
+  async function during(promise, peer) {
+    const reply = waiting.begin(peer);
+    try {
+      const value = await promise;
+      reply.arrived();
+      return value;
+    } finally {
+      reply.dropped();
+    }
   }
 
-  // The promise is passed on, so that a rejection that the page leaves unhandled is still reported.
-  const during = (promise, place) => promise.finally(begin(place));
-
-  function until(target, events, place) {
-    const end = begin(place);
-    for (const name of events) target.addEventListener(name, end, { once: true });
+  function until(target, events, peer) {
+    const reply = waiting.begin(peer);
+    for (const name of events) real.listen(target, name, reply.arrived, { once: true });
     return target;
   }
 
-  function giveUp() {
-    for (const kind of new Set([...pending].map((request) => request.kind))) {
-      failures.set(kind, (failures.get(kind) ?? 0) + 1);
-    }
-    pending.clear();
-    onGivingUp();
-    onQuiet();
-  }
-
-  async function settle() {
-    let timer;
-    let hasGivenUp = false;
-    for (;;) {
-      let rounds = 0;
-      do {
-        hasPosted = false;
-        await nextTask();
-      } while (hasPosted && ++rounds < MOST_MESSAGE_ROUNDS);
-      if (!pending.size || hasGivenUp) break;
-      timer ??= real.setTimeout(() => {
-        hasGivenUp = true;
-        giveUp();
-      }, PATIENCE_MS);
-      await new Promise((resolve) => {
-        onQuiet = resolve;
-      });
-    }
-    if (timer) real.clearTimeout(timer);
-  }
-
-  function watch() {
-    isWatching = true;
-    for (const holder of [MessagePort.prototype, globalThis.window, globalThis.Scheduler?.prototype]) {
-      for (const name of ["postMessage", "postTask"]) {
-        patchMethod(holder, name, (browsers, _, args) => {
-          hasPosted = true;
-          return browsers(...args);
+  function watchMessages() {
+    for (const holder of [MessagePort.prototype, globalThis.window, Scheduler?.prototype]) {
+      for (const name of ["postMessage", "postTask", "yield"]) {
+        patchMethod(holder, name, (original, _, args) => {
+          waiting.noteMessage();
+          return original(...args);
         });
       }
     }
-    patchMethod(globalThis, "fetch", (browsers, _, args) => during(browsers(...args), args[0]?.url ?? args[0]));
-    for (const name of ["arrayBuffer", "blob", "bytes", "formData", "json", "text"]) {
-      patchMethod(Response.prototype, name, (browsers, response) => during(browsers(), response.url));
-    }
-    const places = new WeakMap();
-    patchMethod(XMLHttpRequest.prototype, "open", (browsers, request, args) => {
-      places.get(request)?.end?.(); // Opening it again ends its request without an event.
-      places.set(request, { url: args[1] });
-      return browsers(...args);
-    });
-    patchMethod(XMLHttpRequest.prototype, "send", (browsers, request, args) => {
-      browsers(...args);
-      if (request.readyState === request.DONE) return;
-      const place = places.get(request) ?? {};
-      place.end = begin(place.url);
-      request.addEventListener("loadend", place.end, { once: true });
-    });
-
-    // A socket is waited for until it opens, and from each message that it sends to the next that it gets.
-    const replies = new WeakMap();
-    function awaitReply(socket) {
-      if (!replies.has(socket)) {
-        replies.set(socket, []);
-        const endAll = () => {
-          for (const end of replies.get(socket).splice(0)) end();
-        };
-        for (const name of ["open", "message", "close"]) socket.addEventListener(name, endAll);
-      }
-      if (socket.readyState <= socket.OPEN) {
-        replies.get(socket).push(begin(socket.url));
-      }
-      return socket;
-    }
-    patchMethod(WebSocket.prototype, "send", (browsers, socket, args) => {
-      browsers(...args);
-      awaitReply(socket);
-    });
-    patchClass("WebSocket", (browsers, args) => awaitReply(browsers(...args)));
-
-    patchMethod(globalThis.IDBFactory?.prototype, "open", (browsers, _, args) =>
-      until(browsers(...args), ["success", "error", "blocked"], "indexedDB"),
-    );
-    patchMethod(globalThis.IDBDatabase?.prototype, "transaction", (browsers, _, args) =>
-      until(browsers(...args), ["complete", "abort"], "indexedDB"),
-    );
   }
 
-  return { begin, settle, watch, isQuiet: () => !isWatching || (!pending.size && !hasPosted) };
+  function watchFetch() {
+    const peers = new WeakMap();
+
+    async function fetched(promise, peer) {
+      const response = await during(promise, peer);
+      if (response instanceof Response) peers.set(response, peer);
+      return response;
+    }
+
+    patchMethod(globalThis, "fetch", (original, _, args) =>
+      fetched(original(...args), addresses.peerOf(args[0]?.url ?? args[0])),
+    );
+    patchMethod(Response.prototype, "clone", (original, response) => {
+      const copy = original();
+      peers.set(copy, peers.get(response));
+      return copy;
+    });
+    for (const name of BODY_READERS) {
+      patchMethod(Response.prototype, name, (original, response) =>
+        during(original(), peers.get(response) ?? addresses.peerNamed("Response")),
+      );
+    }
+  }
+
+  function watchXmlHttpRequest() {
+    const opened = new WeakMap();
+    patchMethod(XMLHttpRequest.prototype, "open", (original, request, args) => {
+      opened.get(request)?.reply?.dropped(); // Opening it again ends its request without an event.
+      opened.set(request, { url: args[1] });
+      return original(...args);
+    });
+    patchMethod(XMLHttpRequest.prototype, "send", (original, request, args) => {
+      original(...args);
+      const state = opened.get(request);
+      if (!state || request.readyState === request.DONE) return;
+      state.reply = waiting.begin(addresses.peerOf(state.url));
+      real.listen(request, "load", state.reply.arrived, { once: true });
+      real.listen(request, "loadend", state.reply.dropped, { once: true });
+    });
+  }
+
+  // Each takes a moment of real time, in which a run at full speed would get through many fixes.
+  function watchBrowserWork() {
+    const cryptography = Object.keys(SubtleCrypto?.prototype ?? {});
+    const promising = [
+      ["Blob", Blob.prototype, BODY_READERS],
+      ["caches", Cache?.prototype, ["match", "matchAll", "put", "delete", "keys"]],
+      ["caches", CacheStorage?.prototype, ["open", "match", "has", "delete", "keys"]],
+      ["createImageBitmap", globalThis, ["createImageBitmap"]],
+      ["crypto.subtle", SubtleCrypto?.prototype, cryptography],
+      ["indexedDB", IDBFactory?.prototype, ["databases"]],
+      ["navigator.getBattery", Navigator?.prototype, ["getBattery"]],
+      ["navigator.permissions", Permissions?.prototype, ["query"]],
+      ["navigator.storage", StorageManager?.prototype, ["estimate", "persisted"]],
+      ["navigator.wakeLock", WakeLock?.prototype, ["request"]],
+      ["requestPermission", DeviceMotionEvent, ["requestPermission"]],
+      ["requestPermission", DeviceOrientationEvent, ["requestPermission"]],
+      ["WebAssembly", WebAssembly, ["compile", "compileStreaming", "instantiate", "instantiateStreaming"]],
+    ];
+    for (const [title, holder, names] of promising) {
+      for (const name of names) {
+        patchMethod(holder, name, (original, _, args) => during(original(...args), addresses.peerNamed(title)));
+      }
+    }
+
+    const database = addresses.peerNamed("indexedDB");
+    for (const name of ["open", "deleteDatabase"]) {
+      patchMethod(IDBFactory?.prototype, name, (original, _, args) =>
+        until(original(...args), ["success", "error", "blocked"], database),
+      );
+    }
+    patchMethod(IDBDatabase?.prototype, "transaction", (original, _, args) =>
+      until(original(...args), ["complete", "abort"], database),
+    );
+    for (const name of ["readAsArrayBuffer", "readAsDataURL", "readAsText"]) {
+      patchMethod(FileReader.prototype, name, (original, reader, args) => {
+        original(...args);
+        until(reader, ["loadend"], addresses.peerNamed("FileReader"));
+      });
+    }
+  }
+
+  watchMessages();
+  watchFetch();
+  watchXmlHttpRequest();
+  watchBrowserWork();
 }

@@ -3,10 +3,13 @@
 
 const RADIANS_PER_DEGREE = Math.PI / 180;
 
-// As Chromium rounds them.
+// Chromium rounds to 0.1 m/s², 0.1 °/s and 0.01 µT.
+const STEPS_PER_UNIT = { gyroscope: 10 / RADIANS_PER_DEGREE, magnetometer: 100, absolute: 1e6, relative: 1e6 };
+const STEPS_PER_ACCELERATION = 10;
+
 function rounded(channel, values) {
-  const steps = { gyroscope: 10 / RADIANS_PER_DEGREE, magnetometer: 100, absolute: 1e6, relative: 1e6 }[channel] ?? 10;
-  return values.map((value) => Math.round(value * steps) / steps || 0);
+  const steps = STEPS_PER_UNIT[channel] ?? STEPS_PER_ACCELERATION;
+  return values.map((value) => Math.round(value * steps) / steps || 0); // Never -0.
 }
 
 function createSensors(link, clock, permissions) {
@@ -21,13 +24,18 @@ function createSensors(link, clock, permissions) {
   };
   // A sensor that asks for this rate, which is the most that a page can have, hears every reading.
   const FULL_RATE_HZ = 60;
-  const { start, stop } = globalThis.Sensor?.prototype ?? {};
+  const startInBrowser = unbound(Sensor?.prototype.start);
+  const stopInBrowser = unbound(Sensor?.prototype.stop);
+  // In milliseconds, for each sensor that asked for less than the full rate.
   const periods = new WeakMap();
+  // The state of each sensor that the page has started.
   const started = new Map();
+  // Each channel's last reading.
   const newest = new Map();
 
   function channelOf(sensor) {
-    return CHANNELS[Object.prototype.toString.call(sensor).slice("[object ".length, -1)];
+    const tag = Object.prototype.toString.call(sensor);
+    return CHANNELS[tag.slice("[object ".length, -1)];
   }
 
   function begin(sensor) {
@@ -36,18 +44,19 @@ function createSensors(link, clock, permissions) {
     started.set(sensor, state);
     sensors.onStart();
     link.whenInformed(() => {
-      state.timer = clock.setTimeout(() => started.get(sensor) === state && activate(sensor, state));
+      state.timer = clock.setTimeout(() => activate(sensor, state));
     });
   }
 
   function activate(sensor, state) {
+    if (started.get(sensor) !== state) return;
     if (!permissions.allowsSensors()) {
       end(sensor);
-      start.call(sensor); // For the browser's own error.
+      startInBrowser(sensor); // For the browser's own error.
       return;
     }
     state.activated = true;
-    sensor.dispatchEvent(new Event("activate"));
+    real.dispatch(sensor, new Event("activate"));
     hear(sensor, state);
   }
 
@@ -65,16 +74,19 @@ function createSensors(link, clock, permissions) {
     if (now < state.due - state.period / 2) {
       state.timer = clock.setTimeout(() => hear(sensor, state), state.due - now);
     } else {
-      Object.assign(state, { values, timestamp: now, due: Math.max(state.due, now) + state.period });
-      sensor.dispatchEvent(new Event("reading"));
+      state.values = values;
+      state.timestamp = now;
+      state.due = Math.max(state.due, now) + state.period;
+      real.dispatch(sensor, new Event("reading"));
     }
   }
 
   function patchReadings(type, readers) {
     for (const [name, read] of Object.entries(readers)) {
-      patchAccessor(globalThis[type]?.prototype, name, "get", (browsers, sensor) =>
-        link.isAttached && started.has(sensor) ? (read(started.get(sensor)) ?? null) : browsers(),
-      );
+      patchAccessor(globalThis[type]?.prototype, name, "get", (original, sensor) => {
+        if (!link.isAttached || !started.has(sensor)) return original();
+        return read(started.get(sensor)) ?? null;
+      });
     }
   }
 
@@ -90,35 +102,28 @@ function createSensors(link, clock, permissions) {
       y: ({ values }) => values?.[1],
       z: ({ values }) => values?.[2],
     });
-    patchClass(type, (browsers, args) => {
-      const sensor = browsers(...args);
+    patchClass(type, (original, args) => {
+      const sensor = original(...args);
       const frequency = args[0]?.frequency;
       if (frequency > 0 && frequency < FULL_RATE_HZ) periods.set(sensor, 1000 / frequency);
       return sensor;
     });
   }
-  patchMethod(globalThis.Sensor?.prototype, "start", (browsers, sensor) => {
-    if (!link.isAttached || !channelOf(sensor)) browsers();
+  patchMethod(Sensor?.prototype, "start", (original, sensor) => {
+    if (!link.isAttached || !channelOf(sensor)) original();
     else if (!started.has(sensor)) begin(sensor);
   });
-  patchMethod(globalThis.Sensor?.prototype, "stop", (browsers, sensor) => {
+  patchMethod(Sensor?.prototype, "stop", (original, sensor) => {
     end(sensor);
-    browsers();
+    original();
   });
 
   const sensors = {
+    onStart() {},
     hasAny: () => started.size > 0,
 
-    // The search finds prototypes too, and they are the ones with a constructor of their own.
-    adopt(found) {
-      for (const sensor of found.filter((one) => !Object.hasOwn(one, "constructor") && channelOf(one))) {
-        stop.call(sensor);
-        if (!started.has(sensor)) begin(sensor);
-      }
-    },
-
     attach() {
-      for (const sensor of started.keys()) stop.call(sensor);
+      for (const sensor of started.keys()) stopInBrowser(sensor);
       if (started.size) link.note("asked");
     },
 
@@ -132,7 +137,7 @@ function createSensors(link, clock, permissions) {
     // They stay on the list, for a next run.
     detach() {
       newest.clear();
-      for (const sensor of started.keys()) start.call(sensor);
+      for (const sensor of started.keys()) startInBrowser(sensor);
     },
   };
   return sensors;

@@ -1,74 +1,102 @@
 // Makes everything that tells the time, or waits for it, go by the clock.
 
-function replaceTime(clock) {
-  const IDLE_MS = 50;
-  const date = () => Math.floor(clock.unixMs());
-  const delayOf = (given) => Math.max(given | 0, 0);
+function replaceTime(clock, animationFrames) {
+  replaceTimers(clock);
+  replaceOtherWaits(clock);
+  replaceDates(clock);
+  replaceStopwatches(clock);
 
+  patchMethod(globalThis, "requestAnimationFrame", (original, _, [callback]) =>
+    typeof callback === "function" ? animationFrames.request(callback) : original(callback),
+  );
+  patchMethod(globalThis, "cancelAnimationFrame", (original, _, [id]) => {
+    if (!animationFrames.cancel(id)) original(id);
+  });
+}
+
+// As a browser reads it: a 32-bit integer, and not negative.
+function delayOf(given) {
+  return Math.max(given | 0, 0);
+}
+
+function replaceTimers(clock) {
   for (const name of ["setTimeout", "setInterval"]) {
-    patchMethod(globalThis, name, (browsers, _, [callback, delay, ...args]) => {
+    patchMethod(globalThis, name, (_original, _, [handler, delay, ...args]) => {
       const run =
-        typeof callback === "function" ? () => void callback.apply(globalThis, args) : () => browsers(callback);
-      return clock[name](run, delayOf(delay));
+        typeof handler === "function"
+          ? () => Reflect.apply(handler, globalThis, args)
+          : () => real.evaluate(String(handler));
+      return clock[name](() => callPage(run), delayOf(delay));
     });
   }
   for (const name of ["clearTimeout", "clearInterval"]) {
-    patchMethod(globalThis, name, (_browsers, _, [id]) => clock.clearTimeout(Number(id)));
+    patchMethod(globalThis, name, (_original, _, [id]) => clock.clearTimeout(Number(id)));
   }
-  patchMethod(globalThis, "requestAnimationFrame", (browsers, _, [callback]) =>
-    typeof callback === "function" ? clock.requestFrame((at) => void callback(at)) : browsers(callback),
-  );
-  patchMethod(globalThis, "cancelAnimationFrame", (browsers, _, [id]) => {
-    if (!clock.cancelFrame(id)) browsers(id);
-  });
-  patchMethod(globalThis, "requestIdleCallback", (_browsers, _, [callback]) =>
+}
+
+function replaceOtherWaits(clock) {
+  // The longest idle period that a browser grants.
+  const IDLE_MS = 50;
+
+  patchMethod(globalThis, "requestIdleCallback", (_original, _, [callback]) =>
     clock.setTimeout(() => {
       const end = real.now() + IDLE_MS;
-      callback({ didTimeout: false, timeRemaining: () => Math.max(end - real.now(), 0) });
+      callPage(callback, { didTimeout: false, timeRemaining: () => Math.max(end - real.now(), 0) });
     }),
   );
-  patchMethod(globalThis, "cancelIdleCallback", (browsers, _, [id]) => {
+  patchMethod(globalThis, "cancelIdleCallback", (original, _, [id]) => {
     clock.clearTimeout(id);
-    browsers(id);
+    original(id);
   });
-  patchMethod(globalThis.Scheduler?.prototype, "postTask", (browsers, _, [task, options]) => {
-    if (!options?.delay) return browsers(task, options);
-    const waited = new Promise((resolve) => {
-      clock.setTimeout(resolve, delayOf(options.delay));
-      options.signal?.addEventListener("abort", resolve);
-    });
-    return waited.then(() => browsers(task, { ...options, delay: 0 }));
+
+  async function afterDelay({ delay, signal }, post) {
+    const { promise, resolve } = deferred();
+    clock.setTimeout(resolve, delayOf(delay));
+    if (signal) real.listen(signal, "abort", resolve);
+    await promise;
+    return await post();
+  }
+  patchMethod(Scheduler?.prototype, "postTask", (original, _, [task, options]) => {
+    if (!options?.delay) return original(task, options);
+    return afterDelay(options, () => original(task, { ...options, delay: 0 }));
   });
-  patchMethod(globalThis.AbortSignal, "timeout", (_browsers, _, [delay]) => {
+
+  patchMethod(AbortSignal, "timeout", (_original, _, [delay]) => {
     const controller = new AbortController();
     clock.setTimeout(() => controller.abort(new DOMException("signal timed out", "TimeoutError")), Number(delay));
     return controller.signal;
   });
+}
 
-  patchMethod(Date, "now", date);
-  patchClass("Date", (browsers, args) => (args.length ? browsers(...args) : browsers(date())), {
-    apply: (original) => String(new original(date())),
-  });
+function replaceDates(clock) {
+  const unixMs = () => Math.floor(clock.unixMs());
+
+  patchMethod(Date, "now", unixMs);
+  const construct = (original, args) => (args.length ? original(...args) : original(unixMs()));
+  patchClass("Date", construct, { apply: () => String(new Date(unixMs())) });
+
+  const atPresent = (original, _, [moment = unixMs()]) => original(moment);
+  patchMethod(Intl.DateTimeFormat.prototype, "formatToParts", atPresent);
+  patchAccessor(Intl.DateTimeFormat.prototype, "format", "get", (original) => standingIn(original(), atPresent));
+
+  const instant = () => Temporal.Instant.fromEpochMilliseconds(unixMs());
+  const zoned = (zone = Temporal.Now.timeZoneId()) => instant().toZonedDateTimeISO(zone);
+  patchMethod(Temporal?.Now, "instant", instant);
+  patchMethod(Temporal?.Now, "zonedDateTimeISO", (_original, _, [zone]) => zoned(zone));
+  for (const kind of ["DateTime", "Date", "Time"]) {
+    patchMethod(Temporal?.Now, `plain${kind}ISO`, (_original, _, [zone]) => zoned(zone)[`toPlain${kind}`]());
+  }
+}
+
+// What counts from the start of the document.
+function replaceStopwatches(clock) {
   patchMethod(Performance.prototype, "now", clock.now);
   patchAccessor(Performance.prototype, "timeOrigin", "get", clock.origin);
 
   // An event's time is when it is first asked for, which is in its listener.
   const eventTimes = new WeakMap();
-  patchAccessor(Event.prototype, "timeStamp", "get", (_, event) => {
+  patchAccessor(Event.prototype, "timeStamp", "get", (_original, event) => {
     if (!eventTimes.has(event)) eventTimes.set(event, clock.now());
     return eventTimes.get(event);
   });
-
-  const atPresent = (browsers, _, [moment = date()]) => browsers(moment);
-  patchMethod(Intl.DateTimeFormat.prototype, "formatToParts", atPresent);
-  patchAccessor(Intl.DateTimeFormat.prototype, "format", "get", (browsers) => standingIn(browsers(), atPresent));
-
-  const temporal = globalThis.Temporal;
-  const instant = () => temporal.Instant.fromEpochMilliseconds(date());
-  const zoned = (zone = temporal.Now.timeZoneId()) => instant().toZonedDateTimeISO(zone);
-  patchMethod(temporal?.Now, "instant", instant);
-  patchMethod(temporal?.Now, "zonedDateTimeISO", (_browsers, _, [zone]) => zoned(zone));
-  for (const kind of ["DateTime", "Date", "Time"]) {
-    patchMethod(temporal?.Now, `plain${kind}ISO`, (_browsers, _, [zone]) => zoned(zone)[`toPlain${kind}`]());
-  }
 }

@@ -1,0 +1,110 @@
+// Has time wait for a WebSocket: until it opens, and from each message that it sends to the next that it gets.
+//
+// Many messages never get a reply, such as heartbeats and positions. So each kind of message earns its own patience,
+// and a socket has only a few seconds to waste in all.
+
+function watchSockets(waiting, addresses, onOutOfStep) {
+  const MOST_WASTED_MS = 3000;
+  // After its first miss, a kind of message gets the short patience this often, and then none.
+  const SHORT_TRIES = 10;
+  const KIND_LENGTH = 32;
+  const MOST_KINDS = 100;
+  // One new connection may be the app's plan. More mean that its server's heartbeat does not follow the run.
+  const HARMLESS_REOPENINGS = 1;
+  // By the name of the address, so that what we know outlasts a reconnection.
+  const servers = new Map();
+  // For each socket: its server, and the replies that it is owed.
+  const sockets = new WeakMap();
+
+  // The start of a text, without its numbers, mostly says what it is for.
+  function kindOf(data) {
+    if (typeof data !== "string") return "binary";
+    const start = data.slice(0, 4 * KIND_LENGTH);
+    return start.replace(/[-+.\d]+/g, "").slice(0, KIND_LENGTH);
+  }
+
+  function createPeer(server) {
+    let misses = 0;
+    let hasAnswered = false;
+
+    function patienceMs() {
+      if (hasAnswered && !misses) return FULL_PATIENCE_MS;
+      const leftMs = Math.max(MOST_WASTED_MS - server.wastedMs, 0);
+      if (!misses) return Math.min(FULL_PATIENCE_MS, leftMs);
+      return misses <= SHORT_TRIES ? Math.min(SHORT_PATIENCE_MS, leftMs) : 0;
+    }
+
+    return {
+      patienceMs,
+
+      onAnswered() {
+        hasAnswered = true;
+        if (server.wastedMs < MOST_WASTED_MS) misses = 0;
+      },
+
+      // A message that never has a reply is not out of step, so we say nothing until one has come.
+      onMissed({ count }) {
+        server.wastedMs += patienceMs();
+        misses++;
+        if (hasAnswered) onOutOfStep("request", server.name, count);
+      },
+
+      onLateReply() {
+        if (!hasAnswered) onOutOfStep("request", server.name, 1);
+      },
+    };
+  }
+
+  function peerFor(server, data) {
+    const { peers } = server;
+    let kind = kindOf(data);
+    if (!peers.has(kind) && peers.size >= MOST_KINDS) kind = "other";
+    if (!peers.has(kind)) peers.set(kind, createPeer(server));
+    return peers.get(kind);
+  }
+
+  function countReopening(server, socket) {
+    const isReopening = server.lastSocket?.readyState > WebSocket.OPEN;
+    server.lastSocket = socket;
+    if (!isReopening) return;
+    server.reopenings++;
+    if (server.reopenings <= HARMLESS_REOPENINGS) return;
+    onOutOfStep("socket", server.name, server.reopenings - server.reportedReopenings);
+    server.reportedReopenings = server.reopenings;
+  }
+
+  function watch(socket) {
+    const address = addresses.addressOf(socket.url);
+    const { name } = address;
+    if (!servers.has(name)) {
+      servers.set(name, { name, peers: new Map(), wastedMs: 0, reopenings: 0, reportedReopenings: 0 });
+    }
+    const state = { server: servers.get(name), replies: new Map() };
+    sockets.set(socket, state);
+    countReopening(state.server, socket);
+
+    const endReplies = (outcome) => {
+      for (const reply of state.replies.values()) reply[outcome]();
+      state.replies.clear();
+    };
+    real.listen(socket, "message", () => endReplies("arrived"));
+    real.listen(socket, "close", () => endReplies("dropped"));
+    if (socket.readyState === WebSocket.CONNECTING) {
+      const opening = waiting.begin(addresses.peerAt(address));
+      real.listen(socket, "open", opening.arrived);
+      real.listen(socket, "close", opening.dropped);
+    }
+    return socket;
+  }
+
+  patchClass("WebSocket", (original, args) => watch(original(...args)));
+  patchMethod(WebSocket.prototype, "send", (original, socket, args) => {
+    original(...args);
+    if (socket.readyState !== WebSocket.OPEN) return;
+    if (!sockets.has(socket)) watch(socket); // It was opened before the run.
+    const { server, replies } = sockets.get(socket);
+    const peer = peerFor(server, args[0]);
+    replies.get(peer)?.dropped();
+    replies.set(peer, waiting.begin(peer));
+  });
+}

@@ -1,0 +1,62 @@
+"""Animation frames and Web Animations in lockstep, in the real Chromium."""
+
+import pytest
+
+from tests.bridges.chrome.journeys import walk
+from tests.bridges.chrome.real_browser import needs_chromium
+
+pytestmark = needs_chromium
+
+START_CHAIN = """watch();
+    const drawn = [];
+    const draw = (at) => {
+        drawn.push(at);
+        requestAnimationFrame(draw);
+    };
+    setTimeout(() => requestAnimationFrame(draw), 1000);"""
+
+
+def test_a_chain_has_the_runs_frame_rate_and_holds_up_no_code_that_waits_for_a_frame(client, browser, pages):
+    assert client.ask({"cmd": "clock", "unix_ms": 0})["ok"]
+    page = browser.open(pages.url + "?idle").page
+    page.evaluate(f"""() => {{
+        const watch = () => {{}};
+        {START_CHAIN}
+        window.drawn = drawn;
+        const frame = async () => await new Promise(requestAnimationFrame);
+        setTimeout(async () => (window.waited = [await frame(), await frame()]), 3200);
+        setTimeout(() => (window.before = [...drawn]), 5000);
+    }}""")
+    assert client.ask({"cmd": "clock", "unix_ms": 5000, "frame_rate": 1})["ok"]
+    assert page.evaluate("waited") == [3216, 3232]
+    assert page.evaluate("before") == [1016, 1032, 1999, 2999, 3216, 3232, 3999, 4999]
+
+
+@pytest.mark.parametrize("start_time", ["", "performance.now()", "document.timeline.currentTime"])
+def test_an_animation_ends_in_the_runs_time_whatever_start_time_it_is_given(journey, tmp_path, start_time):
+    script = f"""watch();
+        setTimeout(() => {{
+            window.fade = document.body.animate({{ opacity: [1, 0] }}, {{ duration: 100_000, fill: "forwards" }});
+            {start_time and f"fade.startTime = {start_time};"}
+            fade.onfinish = () => note("event");
+            fade.finished.then(() => note("promise"));
+        }}, 300_000);"""
+    with journey(walk(tmp_path, 410), script) as (run, page):
+        run.play_until(350)
+        assert 0.2 < float(page.evaluate("getComputedStyle(document.body).opacity")) <= 0.5
+        run.play_until(410)
+        page.evaluate(
+            "async () => [await new Promise(requestAnimationFrame), await new Promise(requestAnimationFrame)]"
+        )
+        assert sorted(page.evaluate("log")) == ["400 event", "400 promise"]
+
+
+def test_an_animation_that_begins_in_a_pause_ends_there(journey, tmp_path):
+    with journey(walk(tmp_path, 301), "watch()") as (run, page):
+        run.play_until(300)
+        state = page.evaluate("""async () => {
+            const fade = document.body.animate({ opacity: [1, 0] }, 30);
+            fade.startTime = performance.now();
+            return (await fade.finished).playState;
+        }""")
+        assert state == "finished"

@@ -1,0 +1,75 @@
+"""Our script in pages that get in its way."""
+
+from importlib.resources import files
+
+import pytest
+
+from tests.bridges.chrome.journeys import walk
+from tests.bridges.chrome.real_browser import needs_chromium
+
+pytestmark = needs_chromium
+
+
+def test_a_page_may_replace_every_global(journey, tmp_path):
+    script = """(() => {
+        const { Date, Object, document, setTimeout, requestAnimationFrame, fetch } = window;
+        const self = window;
+        const heard = [];
+        const hear = (what) => (document.title = heard.push(`${what} ${(Date.now() / 1000) % 60}`) && heard.join());
+        navigator.geolocation.watchPosition(() => hear("fix"));
+        setTimeout(async () => {
+            await (await fetch("/slow?t=1")).text();
+            requestAnimationFrame(() => hear("frame"));
+            document.body.animate({ opacity: 0 }, 500).onfinish = () => hear("faded");
+        }, 1000);
+        for (const name of Object.getOwnPropertyNames(self)) {
+            const isReplaceable = Object.getOwnPropertyDescriptor(self, name).configurable;
+            if (isReplaceable && name !== "scproxyReport") Object.defineProperty(self, name, { value: null });
+        }
+    })();"""
+    with journey(walk(tmp_path, 2), script) as (run, page):
+        assert run.finish().ok
+        title = page.context.new_cdp_session(page).send("Runtime.evaluate", {"expression": "document.title"})
+    heard = [event.partition(".")[0] for event in title["result"]["value"].split(",")]
+    assert heard == ["fix 0", "fix 1", "frame 1", "faded 1", "fix 2"]
+
+
+def test_an_error_in_our_script_fails_the_run_and_one_in_the_pages_does_not(journey, tmp_path):
+    script = """watch(() => { throw new Error("the app's"); });
+        setInterval(() => { throw new Error("the app's"); }, 500);
+        setTimeout(() => { Map.prototype.keys = () => { throw new Error("broken"); }; }, 2500);"""
+    with journey(walk(tmp_path, 5), script) as (run, _):
+        run.play_until(2)
+        result = run.finish()
+    assert not result.ok
+    assert "scproxy's script failed" in result.error
+    assert "broken" in result.error
+
+
+@pytest.fixture
+def addresses_of(browser):
+    """The key and the name of the address of each URL, as they are requested in turn."""
+    source = (files("scproxy.bridges.chrome") / "in_page/addresses.js").read_text("utf-8")
+    page = browser.launched.new_page()
+    return lambda urls: page.evaluate(f"(urls) => {{ {source}; return urls.map(createAddresses().addressOf); }}", urls)
+
+
+def test_an_address_is_a_url_without_the_values_that_change(addresses_of):
+    same = ["/api?op=poll&t={}", "/poll/{}/next", "/poll?{}", "/io/?EIO=4&t=Oa{}b"]
+    for pattern in same:
+        urls = ["http://localhost:1" + pattern.format(number) for number in range(100, 130)]
+        assert len({address["key"] for address in addresses_of(urls)[1:]}) == 1, pattern
+
+    different = [
+        ("http://localhost:1/api?op=poll&t={}", "http://localhost:1/api?op=eta&t={}"),
+        ("http://localhost:1/", "http://localhost:2/"),
+        ("http://localhost:1/v1/eta", "http://localhost:1/v2/eta"),
+        ("http://localhost:1/feed?channel=1", "http://localhost:1/feed?channel=2"),
+    ]
+    for pair in different:
+        urls = [url.format(f"{number}{index}") for number in range(30) for index, url in enumerate(pair)]
+        keys = [address["key"] for address in addresses_of(urls)]
+        assert not set(keys[::2]) & set(keys[1::2]), pair
+
+    (address,) = addresses_of(["http://me:pw@localhost:1/api?op=poll&key=secret&lat=48.1#here"])
+    assert address["name"] == "http://localhost:1/api?op=poll&key=*&lat=*"
