@@ -63,9 +63,11 @@ def _track_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:
 
 
 def _traffic_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:
-    for key in ("connections", "commands", "refused", "notes"):
-        if summary.get(key):
-            yield key, f"{summary[key]:,}"
+    for key in ("connections", "commands", "accepted", "refused", "unanswered", "skipped", "notes"):
+        if not summary.get(key):
+            continue
+        by_faults = summary["refused_by_faults"] if key == "refused" else 0
+        yield key, f"{summary[key]:,}" + (f", {by_faults:,} by the run's own faults" if by_faults else "")
     if summary.get("faults"):
         yield "faults", f"{fault_counts(summary['faults'])}; seed {summary['seed']}"
     if summary.get("reply_time_ms"):

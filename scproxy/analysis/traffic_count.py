@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 from scproxy.histogram import Histogram
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Event, Exchange, Noted, Opened
+from scproxy.recording.tally import RecordingTally
 from scproxy.sources.recorded import RecordingSource
 
 _SomeEvent = TypeVar("_SomeEvent", bound=Event)
@@ -27,15 +28,16 @@ class TrafficCount:
         self._first_t = self.origin + options.start if options.start else -math.inf
         self._last_t = math.inf if options.end is None else self.origin + options.end
 
+        self.tally = RecordingTally(was_played=source.recording.was_played, first_t=self._first_t, last_t=self._last_t)
         self._connections = 0
         self._commands = 0
-        self._refused = 0
         self._notes = 0
         self._faults = Counter[str]()
         self._reply_times = Histogram()
 
     def add(self, block: Block) -> None:
         self.end = max(self.end, block.latest_t)
+        self.tally.add_block(block)
 
         def in_part(events: list[_SomeEvent]) -> list[_SomeEvent]:
             if self._first_t <= block.events[0].t and block.latest_t <= self._last_t:
@@ -65,14 +67,12 @@ class TrafficCount:
             "complete": self._recording.damage is None,
             "connections": self._connections,
             "commands": self._commands,
-            "refused": self._refused,
+            **self.tally.as_json(),
             "faults": {kind: self._faults[kind] for kind in ("changed", "dropped", "added") if self._faults[kind]},
             "reply_time_ms": self._reply_times.summary_ms(),
         }
 
     def _add_unusual(self, exchange: Exchange) -> None:
-        if exchange.refused:
-            self._refused += 1
         if exchange.by:
             self._faults["added"] += 1
         elif exchange.changed:

@@ -13,7 +13,8 @@ from scproxy.scenario.model import scenario_schema
 from scproxy.sources.detect import detect_kind
 
 DocumentKind = Literal["scenario", "plan", "route"]
-_OTHER_SOURCES = {"recording": "a recording", "trace": "a field trace"}
+# What each is called, and the command that checks it.
+_OTHER_SOURCES = {"recording": ("a recording", "lint"), "trace": ("a field trace", "info")}
 
 
 @dataclass(frozen=True)
@@ -68,10 +69,8 @@ def _refuse_other_sources(file: Path) -> None:
         load(file)
     except InputError:
         return
-    raise InputError(
-        f"{file} is {_OTHER_SOURCES[kind]}, and validate checks scenarios, fault plans and routes; "
-        f"check it with `scproxy lint {file}`"
-    )
+    what, command = _OTHER_SOURCES[kind]
+    raise InputError(f"{file} is {what}, and validate checks scenarios, plans and routes; use `scproxy {command}`")
 
 
 def _check_plan(document: Any, file: Path) -> None:

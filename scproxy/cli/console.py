@@ -91,7 +91,8 @@ def _json_escape(character: re.Match[str]) -> str:
 def write_result(text: str, *, flush: bool = False) -> bool:
     """Text that is already safe to print. False if the reader has just gone, as `head` does, which is no failure."""
     try:
-        sys.stdout.write(text)
+        if text:  # Even an empty write waits for a terminal that takes no output.
+            sys.stdout.write(text)
         if flush:
             sys.stdout.flush()
     except OSError as failure:

@@ -5,17 +5,19 @@ import click
 
 from scproxy.analysis.summary_rows import summary_rows
 from scproxy.api import inspecting
-from scproxy.api.loading import load
+from scproxy.api.loading import load_each
 from scproxy.cli import console, flags
 from scproxy.cli.progress_bar import showing_progress
 
 
 @click.command()
-@click.argument("source", type=flags.PATH)
+@click.argument("sources", metavar="SOURCE...", type=flags.PATH, nargs=-1, required=True)
 @flags.json_option
 @flags.read_options
-def info(source: Path, as_json: bool, read: dict[str, Any]) -> None:
-    """Summarise a source: duration, channels, distance and losses.
+def info(sources: list[Path], as_json: bool, read: dict[str, Any]) -> None:
+    """Summarise sources: duration, channels, distance and stops.
+
+    With several, --json prints a list, in which each summary has its `file`.
 
     \b
     Example:
@@ -23,8 +25,15 @@ def info(source: Path, as_json: bool, read: dict[str, Any]) -> None:
       scproxy info run.jsonl --json
     """
     with showing_progress():
-        summary = inspecting.info(load(source, **read))
+        summaries = [inspecting.info(source) for source in load_each(sources, **read)]
+    if len(summaries) > 1:
+        summaries = [{"file": str(path), **summary} for path, summary in zip(sources, summaries, strict=True)]
+
     if as_json:
-        console.result_json(summary)
-    else:
-        console.result_table(summary_rows(summary))
+        console.result_json(summaries if len(summaries) > 1 else summaries[0])
+        return
+    for number, summary in enumerate(summaries):
+        if number > 0:
+            console.result()
+        heading = [("file", summary["file"])] if "file" in summary else []
+        console.result_table([*heading, *summary_rows(summary)])

@@ -1,32 +1,25 @@
-import heapq
 import math
 import sys
-import time
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
-from itertools import islice
 from pathlib import Path
 from typing import Any
 
 import click
 
-from scproxy.cli import console, flags
+from scproxy.cli import console, flags, listings
+from scproxy.cli.event_filter import EventFilter
+from scproxy.cli.listings import Listing
 from scproxy.cli.progress_bar import showing_progress
-from scproxy.cli.transcript import event_json, event_line
+from scproxy.cli.transcript import event_json
+from scproxy.cli.window_fitting import columns_of, event_lines
 from scproxy.errors import InputError
-from scproxy.protocol.lines import UNREADABLE
-from scproxy.recording.encoding import COMMAND, encode_event, encode_line, wire_prefix
-from scproxy.recording.events import Blocked, Closed, Event, Exchange, Reply, Unfinished, decode_events
-from scproxy.recording.reader import Follower, Recording, tail
+from scproxy.recording.events import Event
+from scproxy.recording.reader import Recording
 from scproxy.sources.detect import detect_kind
 
-_POLL_S = 0.1
-_BATCH = 256
-# Loading a recording carries these options out, or refuses them.
-_NEED_LOADING = ("move_to", "derive_motion", "derive_sensors", "smooth", "columns", "where")
-
-# Some events, and the `t` that is time 0. That is None while a growing recording has had no injection.
-_Listings = Iterator[tuple[list[Event], float | None]]
+# With no other reading options than these, a recording is shown as it is, replies and all.
+_OPTIONS_WITHOUT_LOADING = ("start", "end", "format", "original", "hold_after")
 
 
 @click.command()
@@ -50,91 +43,61 @@ def show(
       scproxy show run.jsonl --cmd location --start 1:30 --end 2m
       scproxy show run.jsonl --errors --follow
     """
-    start = -math.inf if read["start"] is None else read["start"]
-    end = math.inf if read["end"] is None else read["end"]
-    is_recording, needs_reply = detect_kind(source, read["format"]) == "recording", False
-    if is_recording and not any(read[option] for option in _NEED_LOADING):
+    if _is_shown_as_it_is(source, read):
         recording = Recording(source)
-        listings = (
-            _followed(source) if follow else ((each.listed(), recording.origin or 0) for each in recording.blocks())
-        )
-        needs_reply = not recording.is_derived
+        listed = listings.followed(source) if follow else listings.recorded(recording)
+        needs_reply = recording.was_played
+        start = -math.inf if read["start"] is None else read["start"]
+        end = math.inf if read["end"] is None else read["end"]
     elif follow:
         raise InputError(f"--follow needs a recording as it is, and {source} is not one")
     else:
-        listings = _played(source, read)
-    names = {name for given in cmd for name in given.split(",")}
+        from scproxy.api.loading import load
 
-    def wanted(event: Event, origin: float | None) -> bool:
-        return (
-            start <= _time(event, origin) <= end
-            and (not conn or event.conn in conn)
-            and (not names or not names.isdisjoint(_names(event)))
-            and (not errors or _is_error(event, needs_reply))
-        )
+        loaded = load(source, **read)
+        listed = listings.played(loaded)
+        needs_reply = False
+        start, end = loaded.span
 
-    is_filtered = conn or names or errors or (start, end) != (-math.inf, math.inf)
-    with (
-        suppress(KeyboardInterrupt) if follow else nullcontext(),
-        # It would erase results that reach the terminal, also by way of a pipe.
-        showing_progress(wanted=not follow and sys.stdout.seekable() and not sys.stdout.isatty()),
-    ):
-        for events, origin in listings:
-            chosen = [each for each in events if wanted(each, origin)] if is_filtered else events
-            if as_json:
-                lines = [console.json_text(event_json(each)) for each in chosen]
-            else:
-                lines = [console.render(event_line(each, origin, needs_reply), sys.stdout) for each in chosen]
-            is_read = console.write_result("\n".join([*lines, ""]), flush=follow)
-            if not is_read or (events and _time(events[-1], origin) > end):
-                break
-
-
-def _followed(path: Path) -> _Listings:
-    """Until the recording ends. What is there already waits for the first injection, so that it gets its times."""
-    follower, events = Follower(), list[Event]()
-    for data in tail(path):
-        events += [event for block in follower.feed(data) for event in block.listed()]
-        if follower.origin is not None or follower.ended or not data:
-            yield events, 0.0 if follower.origin is None and follower.ended else follower.origin
-            events = []
-        if follower.ended:
-            return
-        if not data:
-            time.sleep(_POLL_S)
-
-
-def _played(path: Path, read: dict[str, Any]) -> _Listings:
-    """A source's notes, and the commands that it would send."""
-    from scproxy.api.loading import load
-
-    source, number = load(path, **read), 1
-    notes = ((t, encode_event(t, "note", text=text)) for t, text in source.outline.notes)
-    commands = (
-        (each.t, encode_line(wire_prefix(each.t, 1, COMMAND), each.line, is_json=bool(each.channel)))
-        for each in source.commands(*source.span)
+    wanted = EventFilter(
+        start=start,
+        end=end,
+        connections=set(conn),
+        names={name for given in cmd for name in given.split(",")},
+        only_errors=errors,
+        needs_reply=needs_reply,
     )
-    lines = (line for _, line in heapq.merge(notes, commands, key=lambda pair: pair[0]))
-    while batch := list(islice(lines, _BATCH)):
-        yield decode_events(b"".join(batch), number), 0.0
-        number += len(batch)
+    # A bar would erase results that reach the terminal, also by way of a pipe.
+    is_written_to_a_file = sys.stdout.seekable() and not sys.stdout.isatty()
+    ending_quietly = suppress(KeyboardInterrupt) if follow else nullcontext()
+    with ending_quietly, showing_progress(wanted=is_written_to_a_file and not follow):
+        _print(listed, wanted, as_json=as_json, flush=follow)
 
 
-def _time(event: Event, origin: float | None) -> float:
-    return -math.inf if origin is None else round(event.t - origin, 6)
+def _is_shown_as_it_is(source: Path, read: dict[str, Any]) -> bool:
+    if detect_kind(source, read["format"]) != "recording":
+        return False
+    given = [name for name, value in read.items() if value]
+    has_note_as_time = isinstance(read["start"], str) or isinstance(read["end"], str)
+    return all(name in _OPTIONS_WITHOUT_LOADING for name in given) and not has_note_as_time
 
 
-def _names(event: Event) -> list[str]:
-    """The command, and for a sensor its type."""
-    if isinstance(event, Exchange) and (channel := event.asked.channel):
-        return [channel] if channel == "location" else [channel, "sensor"]
-    message = event.message if isinstance(event, Exchange) else None
-    return [str(message[key]) for key in ("cmd", "type") if key in message] if type(message) is dict else []
+def _print(listed: Iterator[Listing], wanted: EventFilter, *, as_json: bool, flush: bool) -> None:
+    for events, origin in listed:
+        chosen = wanted.chosen(events, origin)
+        if as_json:
+            lines = [console.json_text(event_json(event)) for event in chosen]
+        else:
+            lines = _text_lines(chosen, origin, needs_reply=wanted.needs_reply)
+        is_read = console.write_result("\n".join([*lines, ""]), flush=flush)
+        if not is_read or wanted.is_past_end(events, origin):
+            return
 
 
-def _is_error(event: Event, needs_reply: bool) -> bool:
-    if not isinstance(event, Exchange):
-        return isinstance(event, Reply | Unfinished | Blocked) or (isinstance(event, Closed) and bool(event.error))
-    if event.reply:
-        return event.failed
-    return not event.is_blank and (needs_reply or (not event.asked.channel and event.message is UNREADABLE))
+def _text_lines(events: list[Event], origin: float | None, *, needs_reply: bool) -> list[str]:
+    columns = columns_of(sys.stdout)
+    return [
+        console.render(line, sys.stdout)
+        for event in events
+        for line in event_lines(event, origin, columns=columns, needs_reply=needs_reply)
+    ]

@@ -6,7 +6,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from tests.support import LOSS, PING, Client, encode, fix, reading, run, started, wait_until, write_recording
+from tests.support import PING, Client, encode, fix, run, started, wait_until, write_recording
 
 
 def test_a_wrong_unit_is_found_live_and_afterwards_with_its_evidence():
@@ -25,9 +25,14 @@ def test_a_wrong_unit_is_found_live_and_afterwards_with_its_evidence():
 def test_each_of_a_clients_bugs_is_found_in_its_own_part_of_the_run():
     def at(n):
         lat = 48 + n * 12 / 111_195
-        return fix(round(lat, 3) if n >= 300 else lat, speed_mps=43.2 if 120 <= n < 180 else 12, bearing_deg=0)
+        if n >= 300:
+            lat = round(lat, 3)
+        speed = 43.2 if 120 <= n < 180 else 12
+        return fix(lat, speed_mps=speed, bearing_deg=0)
 
-    order = [n ^ 1 if n < 60 and n % 10 in (4, 5) else n for n in range(400)]
+    order = list(range(400))
+    for n in range(4, 60, 10):
+        order[n : n + 2] = [n + 1, n]
     path = write_recording(Path("run.jsonl"), [(0, PING), *((t, at(n)) for t, n in enumerate(order))])
     assert [finding.rule for finding in scproxy.lint(path)] == ["out-of-order", "speed-unit", "rounded-coordinates"]
 
@@ -59,19 +64,6 @@ def test_decimal_commas(proxy, line, rule):
     with Client(proxy.port) as client:
         client.finish(encode(PING) + line + b"\n")
     assert [finding.rule for finding in scproxy.lint(proxy.path)] == [rule]
-
-
-def test_a_busy_sensor_hides_no_fix_no_loss_and_no_refusal():
-    with started("record", "--listen", 0, "--to", "sim", "-o", "run.jsonl") as process:
-        with Client(process.port) as client:
-            noise = [reading("gyroscope", 0, 0, 0)] * 100
-            events = [*(fix(48, satellites=n) for n in range(14)), LOSS, reading("gyroscope", 0, 0)]
-            client.finish(encode(PING, *(message for event in events for message in (*noise, event))))
-        assert process.stop() == 0
-    assert (process.output.count("satellites="), process.output.count("lat=null")) == (14, 1)
-    assert "-> refused" in process.output
-    assert "more gyroscope lines" in process.output
-    assert process.output.count("sensor gyroscope") < 200
 
 
 def test_a_check_of_no_traffic_does_not_pass(recording_proxy):

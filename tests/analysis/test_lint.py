@@ -9,7 +9,20 @@ import pytest
 
 import scproxy
 from tests import agents
-from tests.support import LOSS, OK, PING, STATUS, Client, encode, fix, read_events, reading, run, wait_until
+from tests.support import (
+    LOSS,
+    OK,
+    PING,
+    STATUS,
+    Client,
+    encode,
+    fix,
+    read_events,
+    reading,
+    run,
+    wait_until,
+    write_recording,
+)
 
 RECORDING = Path("run.jsonl")
 
@@ -48,6 +61,7 @@ def findings_for(data, to=None):
         (spelled(lambda message: json.dumps(message).encode() + b"\\n"), "missing-newline", "backslash"),
         (spelled(lambda message: json.dumps(message, indent=2).encode() + b"\n"), "pretty-printed", "indented"),
         (spelled(lambda message: json.dumps(message).encode()) + b"\n", "multiple-objects", "share a line"),
+        (spelled(lambda message: encode(message) + b"\n"), "blank-line", "blank line"),
         (spelled(lambda message: f"{message}\n".encode()), "invalid-json", "single quotes"),
         (spelled(lambda message: encode(json.dumps(message))), "not-an-object", "JSON object"),
         (b"\xef\xbb\xbf" + polite(fix()), "bom", "byte order mark"),
@@ -79,7 +93,33 @@ def test_one_mistake_is_one_finding(data, rule, words):
 
 def test_pascals(agent):
     (finding,) = findings_for(polite(reading("barometer", 101_325)), agent.port)
-    assert (finding.rule, finding.count, "Pa" in finding.message) == ("unit-slip", 3, True)
+    assert finding.rule == "unit-slip"
+    assert finding.count == 3
+    assert "Pa" in finding.message
+
+
+def test_an_indented_command_hides_no_later_mistake():
+    indented = json.dumps(reading("gyroscope", 0, 0, 0), indent=2).encode() + b"\n"
+    with_bom = b"\xef\xbb\xbf" + encode(fix())
+    unfinished = encode(fix()).rstrip()
+
+    findings = findings_for(encode(PING) + indented + with_bom + unfinished)
+
+    assert [finding.rule for finding in findings] == ["pretty-printed", "bom", "missing-newline"]
+
+
+@pytest.mark.parametrize("commands", [1, 4])
+def test_an_agent_that_answers_blank_lines_is_not_blamed_for_them(commands):
+    def answer_every_line(sock):
+        with sock.makefile("rb") as lines:
+            for line in lines:
+                sock.sendall(encode(OK if line.strip() else {"ok": False, "error": "not JSON"}))
+
+    with agents.scripted(answer_every_line) as port:
+        [finding] = findings_for(encode(PING) + (encode(fix()) + b"\n") * commands, port)
+
+    assert finding.rule == "blank-line"
+    assert finding.count == commands
 
 
 def test_a_channel_that_the_agent_said_it_lacks():
@@ -122,6 +162,15 @@ def test_an_absent_agent():
 def test_a_correct_client_with_an_odd_moment_has_no_findings():
     readings = [reading("accelerometer", 0, 0, z) for z in (9.8, 9.8, 9.8, 1)]
     assert findings_for(polite(fix(satellites=12), LOSS | {"satellites": 0}, STATUS, *readings) + b"\r\n") == []
+
+
+def test_several_recordings():
+    findings_for(polite(fix(bearing_deg=400)))
+    clean = write_recording(Path("clean.jsonl"), [(0, PING), (1, fix())])
+
+    found = json.loads(run("lint", clean, RECORDING, "--json", code=1).stdout)["findings"]
+
+    assert [(each["file"], each["rule"]) for each in found] == [("run.jsonl", "out-of-range")]
 
 
 def test_exit_codes_and_json():

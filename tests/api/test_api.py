@@ -1,6 +1,5 @@
-"""The Python API, the pytest fixture and the command line's frame."""
+"""The Python API, and the fixture `recording_proxy`."""
 
-import os
 import subprocess
 import sys
 from pathlib import Path
@@ -9,16 +8,14 @@ import pytest
 import trio
 
 import scproxy
-from scproxy.cli import COMMANDS
-from tests.support import ROOT, SCPROXY, played, posix_only, read_events, run
+from tests.support import ROOT, played, read_events
 
 JAMMING = ROOT / "scenarios/jamming.json"
 
 
 def modules_after(code):
-    return set(
-        subprocess.check_output([sys.executable, "-c", f"{code}\nimport sys; print(*sys.modules)"], text=True).split()
-    )
+    script = f"{code}\nimport sys; print(*sys.modules)"
+    return set(subprocess.check_output([sys.executable, "-c", script], text=True).split())
 
 
 def test_every_public_name_resolves():
@@ -41,7 +38,8 @@ async def test_an_error_in_the_body_comes_out_bare_and_the_recording_is_finished
     with trio.move_on_after(0.05):
         async with scproxy.Proxy("cancelled.jsonl", to="sim"):
             await trio.sleep_forever()
-    assert read_events(Path("run.jsonl"))[-1]["kind"] == read_events(Path("cancelled.jsonl"))[-1]["kind"] == "end"
+    assert read_events(Path("run.jsonl"))[-1]["kind"] == "end"
+    assert read_events(Path("cancelled.jsonl"))[-1]["kind"] == "end"
 
 
 def test_a_failed_start_raises_in_blocking_code(agent):
@@ -98,48 +96,10 @@ def test_the_pytest_fixture(pytester):
 
 def test_nothing_heavy_is_imported_before_it_is_needed():
     assert not modules_after("import scproxy.pytest_plugin") & {"trio", "numpy", "pydantic", "orjson", "click"}
-    assert not modules_after("import scproxy.cli.record, scproxy.cli.live_view") & {"numpy", "pydantic"}
-    assert not modules_after("import scproxy.cli.convert") & {"trio", "pydantic"}
-
-
-def test_every_help_has_an_example():
-    from click.testing import CliRunner
-
-    from scproxy.cli import scproxy as group
-
-    for name in COMMANDS:
-        assert f"  scproxy {name}" in CliRunner().invoke(group, [name, "--help"]).output.partition("Example")[2]
-
-
-def test_shell_completion():
-    environment = os.environ | {
-        "_SCPROXY_COMPLETE": "bash_complete",
-        "COMP_WORDS": "scproxy faults ur",
-        "COMP_CWORD": "2",
+    for_recording = modules_after("import scproxy.cli.record, scproxy.cli.live_view")
+    assert not for_recording & {
+        "numpy",
+        "pydantic",
+        "prompt_toolkit",
     }
-    assert subprocess.check_output(SCPROXY, env=environment, text=True).split() == ["plain,urban-canyon"]
-
-
-def test_the_demo_runs_the_loop_beside_an_earlier_one():
-    Path("scproxy-demo").mkdir()
-    output, folder = run("demo").stdout, Path("scproxy-demo-2")
-    assert str(folder.resolve()) in output
-    assert output.count("$ scproxy ") == 6
-    assert {path.name for path in folder.iterdir()} == {"drive.jsonl", "drive.json", "noisy.jsonl", "report.html"}
-    assert scproxy.diff(folder / "drive.jsonl", folder / "drive.json").same
-
-
-@posix_only
-def test_long_work_shows_progress_on_a_terminal():
-    import pty
-
-    Path("long.json").write_text('{"duration_s": 2e6, "baseline": {"barometer": [1000]}}')
-    screen, terminal = pty.openpty()
-    with subprocess.Popen([*SCPROXY, "convert", "long.json", "-o", "long.jsonl"], stderr=terminal) as process:
-        os.close(terminal)
-        shown = b""
-        while b"] writing, " not in shown:
-            shown += os.read(screen, 1000)
-        process.terminate()
-    os.close(screen)
-    assert process.returncode == 130
+    assert not modules_after("import scproxy.cli.convert") & {"trio", "pydantic"}

@@ -5,6 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from operator import attrgetter
 
+from scproxy.analysis.lint.after_effects import AfterEffects
 from scproxy.analysis.lint.findings import Diagnosis, Finding, Findings
 from scproxy.analysis.lint.reconnecting import ReconnectCheck
 from scproxy.analysis.lint.unreadable_lines import diagnose_unreadable
@@ -21,10 +22,8 @@ from scproxy.text import count, shorten
 
 # In a recording that was cut short, a command this near the end may simply have been in flight.
 _IN_FLIGHT_S = 5
-# Rules whose mistake spoils the following lines too.
-_SPANS_LINES = ("pretty-printed", "encoding")
-# So does an HTTP request, which is reported as invalid JSON.
-_HTTP = "http"
+# One blank line is an odd moment, and this many on a connection are a habit.
+_BLANK_LINE_HABIT = 2
 
 
 class Linter:
@@ -39,8 +38,7 @@ class Linter:
         self._first_ping_line = 0 if derived else math.inf
         # The channels that the agent has said it lacks, and on which line it said so.
         self._lacked_since: dict[str, int] = {}
-        # The rule that each connection has broken, if its after-effects get no findings of their own.
-        self._trouble: dict[int, str] = {}
+        self._after_effects = defaultdict[int, AfterEffects](AfterEffects)
         self._latest_t = 0.0
         self._has_commands = False
 
@@ -80,14 +78,15 @@ class Linter:
 
     def _check_event(self, event: Event) -> None:
         match event:
-            case Exchange() if not event.is_blank:
+            case Exchange() if event.is_blank:
+                self._check_blank(event)
+            case Exchange():
                 is_whole_injection = event.asked.channel and event.eol
                 if not (is_whole_injection or event.by):
                     self._check_command(event)
                 self._check_reply(event)
             case Reply():
-                diagnosis = Diagnosis("extra-reply", "the agent sent a reply that no command was waiting for")
-                self._findings.add(event, diagnosis)
+                self._check_extra_reply(event)
             case Unfinished() if not is_blank(event.text.encode()):
                 self._check_unfinished(event, event.text.encode())
             case Blocked():
@@ -102,6 +101,10 @@ class Linter:
     def _check_command(self, command: Exchange) -> None:
         """For a line that is not a whole, valid injection."""
         message = command.message
+        after_effects = self._after_effects[command.conn]
+        if after_effects.is_http or after_effects.continues_indented_command(command.body):
+            return
+
         may_be_ping = True  # A broken line may have been meant as the ping.
         if command.truncated:
             self._report_trouble(command, "line-too-long", "the line is longer than 1 MiB")
@@ -110,10 +113,7 @@ class Linter:
         elif message is UNREADABLE:
             self._check_unreadable(command)
         elif problems := _problems_of(command):
-            # One line of an indented object may be valid JSON by itself.
-            is_fragment = type(message) is not dict and self._trouble.get(command.conn) == "pretty-printed"
-            if not is_fragment:
-                self._report_all(command, diagnose_command(message, problems))
+            self._report_all(command, diagnose_command(message, problems))
         else:
             self._check_valid(command, message)
             may_be_ping = message["cmd"] == "ping"
@@ -128,21 +128,39 @@ class Linter:
             diagnosis = Diagnosis("reserved-command", f"{name} is reserved and has no effect", topic=name)
             self._findings.add(command, diagnosis)
 
+    def _check_blank(self, blank: Exchange) -> None:
+        after_effects = self._after_effects[blank.conn]
+        if after_effects.is_http or after_effects.open_brackets > 0 or not blank.eol:
+            return
+        after_effects.blank_lines += 1
+        after_effects.unanswered_blank_lines += 1
+        if after_effects.blank_lines >= _BLANK_LINE_HABIT:
+            self._report_blank_lines(blank, after_effects)
+
+    def _report_blank_lines(self, event: Event, after_effects: AfterEffects) -> None:
+        diagnosis = Diagnosis("blank-line", "the client sends a blank line, which some agents answer as a command")
+        self._findings.add(event, diagnosis, times=after_effects.blank_lines - after_effects.reported_blank_lines)
+        after_effects.reported_blank_lines = after_effects.blank_lines
+
     def _check_unreadable(self, command: Exchange) -> None:
         line = command.body
         diagnosis = diagnose_unreadable(line)
-        cause = _HTTP if b" HTTP/1." in line else diagnosis.rule
-
-        trouble = self._trouble.get(command.conn)
-        begins_again = cause == trouble and line.startswith(b"{")
-        if trouble in (_HTTP, *_SPANS_LINES) and not begins_again:
-            return
         self._findings.add(command, diagnosis)
-        if cause in (_HTTP, *_SPANS_LINES):
-            self._trouble[command.conn] = cause
+
+        after_effects = self._after_effects[command.conn]
+        if b" HTTP/1." in line:
+            after_effects.is_http = True
+            after_effects.broken_rule = diagnosis.rule
+        elif diagnosis.rule == "pretty-printed":
+            after_effects.count_brackets(line)
+        elif diagnosis.rule == "encoding":
+            after_effects.broken_rule = diagnosis.rule
 
     def _check_unfinished(self, event: Event, line: bytes) -> None:
-        if self._trouble.get(event.conn) in ("missing-newline", *_SPANS_LINES):
+        after_effects = self._after_effects[event.conn]
+        is_rest_of_a_line = after_effects.is_http or after_effects.open_brackets > 0
+        is_rest_of_wide_text = after_effects.broken_rule == "encoding" and b"\0" in line
+        if after_effects.broken_rule == "missing-newline" or is_rest_of_a_line or is_rest_of_wide_text:
             return
         message = "no newline ends the command, so the agent waits"
         ending = line.rstrip(b" ")
@@ -186,6 +204,8 @@ class Linter:
 
     def _check_reply(self, command: Exchange) -> None:
         reply = command.reply
+        if command.held or (reply and reply.held):
+            self._after_effects[command.conn].was_kept_waiting = True
         if reply is None or (reply.answer.ok and command.asked.channel):
             return
 
@@ -200,6 +220,15 @@ class Linter:
             earlier = self._lacked_since
             self._lacked_since = {channel: earlier.get(channel, reply.line) for channel in missing_channels(message)}
 
+    def _check_extra_reply(self, reply: Reply) -> None:
+        after_effects = self._after_effects[reply.conn]
+        if after_effects.unanswered_blank_lines:
+            after_effects.unanswered_blank_lines -= 1
+            self._report_blank_lines(reply, after_effects)
+        else:
+            diagnosis = Diagnosis("extra-reply", "the agent sent a reply that no command was waiting for")
+            self._findings.add(reply, diagnosis)
+
     def _check_unanswered(self, unanswered: Sequence[Exchange]) -> None:
         if self._derived:
             return
@@ -211,6 +240,9 @@ class Linter:
 
     def _is_explained(self, command: Exchange) -> bool:
         """Whether a refusal or a missing reply only follows from another finding."""
+        may_answer_a_blank_line = command.doubtful and self._after_effects[command.conn].blank_lines > 0
+        if may_answer_a_blank_line or command.sent_t is None:
+            return True
         is_the_clients = not command.by
         is_proper = bool(command.eol) and not _problems_of(command) and not self._is_unsupported(command)
         return not (is_the_clients and is_proper)
@@ -218,20 +250,21 @@ class Linter:
     # How connections end
 
     def _check_close(self, closed: Closed) -> None:
-        if closed.unread:
+        if closed.unread and not self._after_effects[closed.conn].was_kept_waiting:
             self._check_unread(closed, how="closed its connection without reading")
-        trouble = self._trouble.pop(closed.conn, None)
+        trouble = self._after_effects[closed.conn].broken_rule
         if closed.error and trouble != "line-too-long":
             self._findings.add(closed, Diagnosis("connection-failed", closed.error, topic=closed.error))
         elif closed.by != "fault" and trouble != "unread-replies":
             self._check_unanswered(closed.unanswered)
+        del self._after_effects[closed.conn]
 
     def _check_unread(self, event: Event, *, how: str) -> None:
-        if event.conn not in self._trouble:
+        if not self._after_effects[event.conn].broken_rule:
             self._report_trouble(event, "unread-replies", f"the client {how} the agent's replies")
 
     def _report_trouble(self, event: Event, rule: str, message: str) -> None:
-        self._trouble[event.conn] = rule
+        self._after_effects[event.conn].broken_rule = rule
         self._findings.add(event, Diagnosis(rule, message))
 
     def _report_all(self, event: Event, diagnoses: Iterable[Diagnosis], *, times: int = 1) -> None:

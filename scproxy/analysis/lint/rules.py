@@ -22,6 +22,7 @@ RULES = {
     "multiple-objects": LintRule("error", "End every command with a newline."),
     "missing-newline": LintRule("error", "End every command with a newline, and flush."),
     "line-too-long": LintRule("error", "End every command with a newline, and keep it under 1 MiB."),
+    "blank-line": LintRule("warning", "End each command with one newline, not two."),
     # Commands
     "not-an-object": LintRule("error", "Send one JSON object for each command, serialised once."),
     "unknown-command": LintRule("error", "Use ping, capabilities, status, location or sensor."),

@@ -1,0 +1,113 @@
+"""Lays a transcript out for a terminal. A good exchange is one line, and a faulty one is shown in full."""
+
+import os
+import re
+from contextlib import suppress
+from typing import Any, TextIO
+
+from scproxy.cli import transcript
+from scproxy.cli.console import Styled
+from scproxy.cli.transcript import Pieces
+from scproxy.protocol.fields import LOCATION
+from scproxy.recording.events import Event, Exchange
+from scproxy.text import printable
+
+# Below this, lines are left to the terminal to wrap.
+_NARROWEST = 50
+# As far as the time and the connection reach, so that further lines stand under the command.
+TRANSCRIPT_INDENT = 17
+_CUT = " ..."
+# Each of a fix's optional fields, in few characters.
+_BRIEF_FIELDS = {"accuracy_m": "±{:.3g}m", "speed_mps": "{:.3g}m/s", "bearing_deg": "{:.0f}°"}
+
+
+def columns_of(stream: TextIO) -> int | None:
+    """None unless it is a terminal. The last column stays free, since some terminals wrap as soon as it is filled."""
+    with suppress(OSError, ValueError):
+        columns = os.get_terminal_size(stream.fileno()).columns
+        if columns >= _NARROWEST:
+            return columns - 1
+    return None
+
+
+def event_lines(event: Event, origin: float | None, *, columns: int | None, needs_reply: bool = True) -> list[Pieces]:
+    line = transcript.event_line(event, origin, needs_reply=needs_reply)
+    if columns is None or _width(line) <= columns:
+        return [line]
+    if isinstance(event, Exchange) and _is_good(event, needs_reply=needs_reply):
+        return [_one_line(event, origin, columns=columns, needs_reply=needs_reply)]
+    return wrapped(line, columns=columns, indent=TRANSCRIPT_INDENT)
+
+
+def wrapped(line: Pieces, *, columns: int | None, indent: int) -> list[Pieces]:
+    """Breaks between words, and keeps their colours. An outcome that does not fit begins a line of its own."""
+    if columns is None:
+        return [line]
+    lines: list[Pieces] = [[]]
+    for piece in line:
+        text = _text(piece)
+        is_outcome = text.startswith("  -> ")
+        if is_outcome and _width(lines[-1]) + len(text) > columns:
+            lines.append([" " * indent])
+            text = text.lstrip()
+        for word in re.findall(rf" *\S{{1,{columns - indent}}}| +$", text):
+            if _width(lines[-1]) + len(word) > columns:
+                lines.append([" " * indent])
+                word = word.lstrip()
+            lines[-1].append(Styled(word, piece.colour) if isinstance(piece, Styled) else word)
+    return lines
+
+
+def _is_good(exchange: Exchange, *, needs_reply: bool) -> bool:
+    reply = exchange.reply
+    if exchange.unknown_keys or exchange.doubtful or not exchange.eol:
+        return False
+    if reply is None:
+        return not needs_reply
+    return not exchange.failed and reply.damaged is None
+
+
+def _one_line(exchange: Exchange, origin: float | None, *, columns: int, needs_reply: bool) -> Pieces:
+    """What gives way is first the names of the values, then the reply's details, and then the last values."""
+    stored = exchange.as_stored()
+    start = transcript.time_and_connection(exchange.asked_t, exchange.conn, origin)
+    command = _brief_values(stored["msg"]) if exchange.asked.channel else transcript.command_text(exchange, stored)
+    faults = transcript.what_faults_did(exchange, stored, with_values=False)
+    marks = [Styled(f"  ({faults})", "yellow")] if faults else []
+
+    outcome = transcript.outcome(exchange, needs_reply=needs_reply)
+    if exchange.reply and not exchange.reply.withheld:
+        reply, *wait = outcome
+        room = columns - _width([start, command, *marks, *wait])
+        outcome = [Styled(_cut(reply.text, room, least="  -> ok"), reply.colour), *wait]
+
+    room = columns - _width([start, *marks, *outcome])
+    name = command.partition(" ")[0]
+    return [start, _cut(command, room, least=name[: max(room, 1)]), *marks, *outcome]
+
+
+def _brief_values(message: dict[str, Any]) -> str:
+    if message["cmd"] != LOCATION:
+        return " ".join([message["type"], *(f"{value:.5g}" for value in message["values"])])
+    if message["lat"] is None or message["lng"] is None:
+        return "location: no signal"
+    words = [LOCATION, f"{message['lat']:.6f},{message['lng']:.6f}"]
+    words += [form.format(message[key]) for key, form in _BRIEF_FIELDS.items() if message.get(key) is not None]
+    return " ".join(words)
+
+
+def _cut(text: str, room: int, *, least: str) -> str:
+    """Whole words only, since half a number would mislead."""
+    text = printable(text)
+    if len(text) <= room:
+        return text
+    kept = text[: max(room - len(_CUT) + 1, 0)].rpartition(" ")[0]
+    return kept + _CUT if len(kept) >= len(least) else least
+
+
+def _text(piece: str | Styled) -> str:
+    return printable(piece.text if isinstance(piece, Styled) else piece)
+
+
+def _width(line: Pieces) -> int:
+    return sum(len(_text(piece)) for piece in line)
