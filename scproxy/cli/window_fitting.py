@@ -40,14 +40,14 @@ def event_lines(event: Event, origin: float | None, *, columns: int | None, need
 
 
 def wrapped(line: Pieces, *, columns: int | None, indent: int) -> list[Pieces]:
-    """Breaks between words, and keeps their colours. An outcome that does not fit begins a line of its own."""
+    """Breaks between words, and keeps their colours. An outcome or a remark that does not fit begins a new line."""
     if columns is None:
         return [line]
     lines: list[Pieces] = [[]]
     for piece in line:
         text = _text(piece)
-        is_outcome = text.startswith("  -> ")
-        if is_outcome and _width(lines[-1]) + len(text) > columns:
+        stands_apart = text.startswith("  ") and lines[-1]
+        if stands_apart and _width(lines[-1]) + len(text) > columns:
             lines.append([" " * indent])
             text = text.lstrip()
         for word in re.findall(rf" *\S{{1,{columns - indent}}}| +$", text):
