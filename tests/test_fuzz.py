@@ -11,7 +11,7 @@ import pytest
 
 import scproxy
 from scproxy.cli.transcript import event_json, event_line
-from scproxy.faults.setup import presets
+from scproxy.faults.plan_files import presets
 from scproxy.net.address import parse_address
 from scproxy.protocol.device import Device
 from scproxy.recording.reader import Recording

@@ -14,6 +14,7 @@ from scproxy.errors import InputError
 from scproxy.faults.change import FaultChange, drop_change, noise_change, plan_change
 from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Outcome
+from scproxy.faults.places import without_places
 from scproxy.faults.plan_files import PlanLike
 from scproxy.faults.plan_files import presets as presets  # noqa  MOVED
 from scproxy.faults.schedule import Entry, Layer
@@ -107,10 +108,11 @@ class FaultSetup:
         self._take_entries(change)
         return engine.change(change, t, idle=idle)
 
-    def header(self) -> dict[str, Any]:
-        if self.summary:
-            return {"seed": self.seed, "faults": self.summary}
-        return {"seed": self.seed}
+    def header(self, *, hide_places: bool = False) -> dict[str, Any]:
+        """`hide_places` is for a source that is moved or trimmed, whose true places a plan's areas could tell."""
+        if not self.summary:
+            return {"seed": self.seed}
+        return {"seed": self.seed, "faults": without_places(self.summary) if hide_places else self.summary}
 
     def warn_never_due(self, names: Sequence[str]) -> None:
         for entry in self.entries:

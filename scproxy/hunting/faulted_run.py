@@ -95,6 +95,8 @@ def _read(text: bytes) -> _RecordedLine:
     event = orjson.loads(text)
     message = event.get("msg")
     channel = typed(message).channel
+    if "by" in event and event.get("sent", message) is None:  # It only marks time 0.
+        return _RecordedLine(event["t"], text, is_command=False)
     if not channel:
         return _RecordedLine(event["t"], text, is_command=event["kind"] == "command")
     return _RecordedLine(

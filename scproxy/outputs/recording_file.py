@@ -11,12 +11,22 @@ import numpy as np
 from scproxy import progress
 from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Dropped, Held, Outcome, Send, fault_mark
+from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.lines import join
 from scproxy.protocol.stream import Command, Switch
 from scproxy.recording.blocks import Block, ByChannel
-from scproxy.recording.encoding import BY_PROXY, COMMAND, OWN_CONNECTION, encode_event, encode_line, wire_prefix
+from scproxy.recording.encoding import (
+    BY_PROXY,
+    COMMAND,
+    OWN_CONNECTION,
+    asked_at,
+    encode_event,
+    encode_line,
+    wire_prefix,
+)
 from scproxy.recording.events import Ended, WireLine
 from scproxy.recording.reader import Recording
+from scproxy.recording.time_zero import encode_time_zero
 from scproxy.sources.program import Program
 from scproxy.timeline.samples import Timeline, to_microsecond
 
@@ -31,6 +41,15 @@ class _Mark(NamedTuple):
     t: float
     kind: str
     details: dict[str, str]
+
+
+class _LineTimes(msgspec.Struct):
+    t: Any = None
+    kind: Any = None
+    asked_t: Any = None
+
+
+_decode_times = msgspec.json.Decoder(_LineTimes).decode
 
 
 class RecordingOutput:
@@ -53,6 +72,9 @@ class RecordingOutput:
     def play(self, program: Program, outline: Timeline) -> None:
         """Write the commands on one connection, without replies, and the notes and jumps among them."""
         marks = _marks_between(outline, program.start, program.end)
+        first_value = next(program.source.commands(program.start, program.end, CHANNELS), None)
+        if first_value and first_value.t > program.start:
+            self._lines.append(encode_time_zero(program.start + self._shift)[:-1])
         self._carry_out(self._engine.take_over(program.start))
         for command in program.commands(program.start, speed=1):
             while marks and marks[0].t <= command.t:
@@ -127,12 +149,13 @@ class RecordingOutput:
         result = self._engine.feed(command)
         if result.before:
             self._carry_out(result.before)
-        if result.fate:
-            line = _marked(stored, result.fate, was_changed=was_changed)
-            if type(result.fate) is Held:
-                self._waiting.append([line])
-            else:
-                self._write(line, command.t + self._shift, follows=True)
+        # The state at --start has no fate where a fault keeps it from the agent. Its line still marks time 0.
+        fate = result.fate or Dropped()
+        line = _marked(stored, fate, was_changed=was_changed)
+        if type(fate) is Held:
+            self._waiting.append([line])
+        else:
+            self._write(line, command.t + self._shift, follows=True)
         if result.after:
             self._carry_out(result.after)
 
@@ -192,14 +215,14 @@ def _marks_between(outline: Timeline, start: float, end: float) -> deque[_Mark]:
 
 def _played(block: Block, first_line: float) -> ByChannel:
     """The commands that a replay would send."""
-    blank = [each for each in block.asked.get(None, ()) if each.is_blank]
-    damaged = [each for each in block.unusual if each.sent and each.sent.channel != each.asked.channel]
-    void = {each.line for each in (*block.without_effect(original=False), *blank, *damaged)}
+    at_agent = block.by_channel(original=False)
+    blank = [each for each in at_agent.get(None, ()) if each.is_blank]
+    void = {each.line for each in (*block.without_effect(original=False), *blank)}
     if not void and block.events[0].line >= first_line:
-        return block.asked
+        return at_agent
     return {
         channel: [each for each in group if each.line >= first_line and each.line not in void]
-        for channel, group in block.asked.items()
+        for channel, group in at_agent.items()
     }
 
 
@@ -209,16 +232,23 @@ def _marked(stored: bytes, fate: Send | Held | Dropped, *, was_changed: bool) ->
     if not mark:
         return stored
     if was_changed:
-        stored = _rebuilt(stored, sent=None)
+        stored = _rebuilt(stored, sent=None, damaged=None)
+    return _with_mark(stored, mark)
+
+
+def _with_mark(stored: bytes, mark: bytes) -> bytes:
     return stored.rstrip()[:-1] + mark + b"}"
 
 
 def restamped(stored: bytes, t: float) -> bytes:
-    """A recording's line with another time."""
-    if stored.startswith(b'{"t":'):
-        return b'{"t":%.6f%b' % (t, stored[stored.index(b",") :])
+    """A recording's line that a delay has put off until `t`. A command still says when its client sent it."""
     if not stored.strip():
         return stored
+    stated = _decode_times(stored)
+    if stated.kind == "command" and stated.asked_t is None and stated.t < to_microsecond(t):
+        stored = _with_mark(stored, asked_at(stated.t))
+    if stored.startswith(b'{"t":'):
+        return b'{"t":%.6f%b' % (t, stored[stored.index(b",") :])
     return _rebuilt(stored, t=round(t, 6))
 
 

@@ -106,7 +106,8 @@ def write_commands(source: Source, path: Path, faults: FaultSetup, *, copy: bool
     """What a replay would send, on one connection. A `copy` of a recording keeps all that no fault touches."""
     header = {"source": source.name}
     if faults.summary:
-        header |= faults.header()
+        options = source.options
+        header |= faults.header(hide_places=bool(options.move_to or options.start > 0 or options.end is not None))
     with atomic_output(path) as file:
         if copy and isinstance(source, RecordingSource):
             recording = source.recording

@@ -16,7 +16,9 @@ from scproxy.recording.blocks import Block
 from scproxy.recording.events import Exchange
 from scproxy.recording.reader import Recording
 from scproxy.sources.omissions import Omission
+from scproxy.sources.outcomes import Outcomes
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
+from scproxy.sources.stray_places import moved_fix, without_stray_places
 from scproxy.sources.survey import Survey
 from scproxy.text import count
 from scproxy.timeline.collector import Collector, as_travel
@@ -49,6 +51,9 @@ class RecordingSource(Source):
         if survey.doubtful:
             kept = f"{count(survey.doubtful, 'refusal')} cannot be matched to a command; the commands are kept"
             self._tell([f"a reply is missing or extra, so {kept}"])
+        if survey.unmovable:
+            unmovable = count(survey.unmovable, "wifi, cell or invalid command")
+            self._tell([f"--move-to leaves out {unmovable}, as such a command may tell of the true place"])
         self.survey = survey
         return survey
 
@@ -63,6 +68,12 @@ class RecordingSource(Source):
     @property
     def omissions(self) -> dict[Omission, int]:
         return {reason: number for reason, number in self.survey.omissions.items() if number}
+
+    @property
+    def outcomes(self) -> dict[str, Outcomes]:
+        """For each channel, those of the chosen part."""
+        start, end = self.span_within(self.read_samples().duration)
+        return {channel: each.between(start, end) for channel, each in self.survey.outcomes.items()}
 
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)
@@ -114,7 +125,9 @@ class RecordingSource(Source):
                     return
                 if not isinstance(event, Exchange) or event.line < survey.first_line:
                     continue
-                latest = max(latest, event.t)
+                if not event.is_on_side(original=original):
+                    continue
+                latest = max(latest, event.time(original=original))
                 t = to_microsecond(latest - origin)
                 if t > end:
                     return
@@ -125,7 +138,9 @@ class RecordingSource(Source):
                     continue
                 line = event.wire(original=original)
                 if is_moved and channel == LOCATION:
-                    line = self._moved(line, event.line)
+                    line = moved_fix(line, *self._new_place(event.line))
+                elif is_moved and (event.unknown_keys or channel is None):
+                    line = without_stray_places(line)
                 yield Command(t, channel, line)
 
     @cached_property
@@ -142,12 +157,10 @@ class RecordingSource(Source):
         timeline = Timeline(channels={LOCATION: track}, duration=0, ticks_ms={})
         return moved(timeline, *self.options.move_to).channels[LOCATION]
 
-    def _moved(self, line: bytes, line_number: int) -> bytes:
+    def _new_place(self, line_number: int) -> tuple[float, float]:
         track = self._moved_track
         lat, lng = track.values[track.t.searchsorted(line_number), LAT : LNG + 1].tolist()
-        if math.isnan(lat):
-            return line
-        return orjson.dumps(orjson.loads(line) | {"lat": lat, "lng": lng})
+        return lat, lng
 
     def _with_motion(self, commands: Iterator[Command]) -> Iterator[Command]:
         """Each fix takes the speed and bearing that it lacks from the edited timeline."""
@@ -175,7 +188,7 @@ def _opening_at(start: float, commands: Iterator[Command]) -> Iterator[Command]:
         state.pop(command.channel, None)
     for channel, line in state.items():
         if channel:
-            yield Command(start, channel, line, restated=True)
+            yield Command(start, channel, without_stray_places(line), restated=True)
     yield from opening
     yield from commands
 

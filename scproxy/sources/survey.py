@@ -14,6 +14,8 @@ from scproxy.recording.blocks import Block
 from scproxy.recording.events import Event, Exchange, Jumped, Noted, Reply, Switched
 from scproxy.recording.reader import Recording
 from scproxy.sources.omissions import Omission
+from scproxy.sources.outcomes import OutcomeLog, Outcomes
+from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Note, Timeline
@@ -27,7 +29,7 @@ class Bookmark(NamedTuple):
 
     offset: int
     line: int
-    # The latest `t` before it.
+    # The latest time before it, on the side that is read.
     t: float
     # For each channel, the last block before it that wrote to that channel.
     last_writes: dict[str, int]
@@ -44,10 +46,12 @@ class Survey:
         self._collector = Collector()
         self._last_values: dict[str, Any] = {}
         self._faulted_channels: set[str] = set()
+        self._outcome_log = OutcomeLog(was_played=recording.was_played, original=options.original)
 
         # These times are on the file's own clock.
         self._origin: float | None = None
         self._end = -math.inf
+        self._latest_on_side = -math.inf
         self._notes: list[Note] = []
         self._steps: defaultdict[str, list[float]] = defaultdict(list)
         self._fault_switches: list[float] = []
@@ -62,18 +66,27 @@ class Survey:
         self.omissions: Counter[Omission] = Counter()
         # How many refusals cannot be matched to a command.
         self.doubtful = 0
+        # How many commands are not played because they cannot be moved.
+        self.unmovable = 0
+        # By channel. Known with the `timeline`, if it has the samples.
+        self.outcomes: dict[str, Outcomes] = {}
 
     def add(self, block: Block) -> None:
         if self._origin is None:
             self._find_origin(block)
-        self.bookmarks.append(Bookmark(block.offset, block.events[0].line, self._end, dict(self.channels)))
+        self.bookmarks.append(Bookmark(block.offset, block.events[0].line, self._latest_on_side, dict(self.channels)))
         self._end = max(self._end, block.latest_t)
+        if not self._options.original:
+            self._latest_on_side = self._end
+        elif block.exchanges:
+            self._latest_on_side = max(self._latest_on_side, block.exchanges[-1].asked_t)
         self._add_skipped(block)
         for channel, exchanges, values in block.injections(original=self._options.original):
             if block.unusual and not self._options.original:
                 self._note_faults(channel, exchanges, values)
-            self._add_values(channel, exchanges, values)
+            self._add_values(block, channel, exchanges, values)
         if self.has_samples:
+            self._outcome_log.add(block)
             self._count_uncarried(block)
         for event in block.others:
             self._add_event(event)
@@ -92,7 +105,9 @@ class Survey:
     def timeline(self) -> Timeline:
         """For when the pass is over."""
         timeline = self.timeline_so_far()
-        self._collector.take()  # Frees the memory.
+        times = {channel: t for channel, (t, _) in self._collector.take().items()}
+        if self.has_samples:
+            self.outcomes = self._outcome_log.outcomes(times, self.origin)
         return timeline
 
     def timeline_so_far(self) -> Timeline:
@@ -124,7 +139,7 @@ class Survey:
 
     def _find_origin(self, block: Block) -> None:
         if first := block.first_injection():
-            self._origin = first.t
+            self._origin = first.asked_t
             self.first_line = first.line
 
     def _add_skipped(self, block: Block) -> None:
@@ -136,12 +151,17 @@ class Survey:
         for exchange in block.unusual:
             if exchange.doubtful and exchange.has_refusal:
                 self.doubtful += 1
+        if self._options.move_to:
+            for exchange in block.by_channel(original=original).get(None, ()):
+                if cannot_be_moved(exchange) and exchange.line not in self.skipped:
+                    self.skipped.add(exchange.line)
+                    self.unmovable += 1
 
-    def _add_values(self, channel: str, exchanges: list[Exchange], values: list[Any]) -> None:
+    def _add_values(self, block: Block, channel: str, exchanges: list[Exchange], values: list[Any]) -> None:
         self.channels[channel] = len(self.bookmarks) - 1
         self._last_values[channel] = values[-1]
         if self.has_samples or self._collector.counts[channel] < _FIRST_SAMPLES:
-            self._collector.add(channel, [each.t for each in exchanges], values)
+            self._collector.add(channel, block.times(exchanges, original=self._options.original), values)
         if self.has_samples and channel != LOCATION:
             accuracies = [value.accuracy for value in values]
             self.omissions[Omission.SENSOR_ACCURACY] += len(values) - accuracies.count(SENSOR_ACCURACY.high)
@@ -179,7 +199,7 @@ class Survey:
             if exchange.unknown_keys and exchange.line not in self.skipped:
                 unknown_fields += len(exchange.unknown_keys)
         self.omissions[Omission.UNKNOWN_FIELD] += unknown_fields
-        for exchange in block.asked.get(None, ()):
+        for exchange in block.by_channel(original=self._options.original).get(None, ()):
             if exchange.line in self.skipped or exchange.is_blank or not isinstance(exchange.asked, Other):
                 continue
             message = exchange.message
@@ -196,6 +216,6 @@ def _reason_to_omit(exchange: Exchange, *, original: bool) -> Omission | None:
         return Omission.REFUSED
     if exchange.unfinished:
         return Omission.UNFINISHED
-    if exchange.dropped and not original:
+    if exchange.lost_to_fault and not original and not exchange.by:
         return Omission.DROPPED
     return None

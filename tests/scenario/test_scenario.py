@@ -10,7 +10,7 @@ import pytest
 import yaml
 
 import scproxy
-from scproxy.faults.setup import presets
+from scproxy.faults.plan_files import presets
 from scproxy.scenario.document import read_scenario
 from tests.support import LOSS, ROOT, SHARED, needs_shared, played, run, write_scenario
 

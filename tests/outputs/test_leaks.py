@@ -1,0 +1,119 @@
+"""No output holds a coordinate that its options moved away or left out."""
+
+import base64
+import json
+import random
+import re
+from pathlib import Path
+
+import pytest
+
+import scproxy
+from tests.support import OK, encode, fix, read_events
+
+RECORDING = Path("run.jsonl")
+SUFFIXES = [".jsonl", ".json", ".gpx", ".geojson", ".csv"]
+SECONDS = 30
+# The tester is at home before the first time and from the second, and far from it between them.
+LEAVES = 10
+RETURNS = 20
+HOME = (57.1234, 23.4567)
+AWAY = (41.7654, 66.3219)
+MOVED = {"move_to": "-33.9,151.2"}
+TRIMMED = {"start": LEAVES + 0.5, "end": RETURNS - 1}
+
+
+def awkward_lines(generator, lat, lng):
+    """Every way in which a line may hold a place: its command, its further keys and its reply."""
+    wrong = {"ok": False, "error": f"no accuracy at {lat},{lng}"}
+    text = json.dumps(fix(lat, lng))[:-3]
+    return generator.choice(
+        [
+            ({"msg": fix(lat, lng, raw={"latitude": lat}, provider="gps")}, OK),
+            ({"msg": fix(lat, lng, latE7=round(lat * 1e7))}, OK),
+            ({"msg": fix(lat, lng), "sent": fix(lat + 1e-5, lng)}, OK),
+            ({"msg": fix(lat, lng), "sent": None}, OK),
+            ({"msg": fix(None, lng)}, OK),
+            ({"msg": {"cmd": "location", "lat": lat, "lng": lng}}, generator.choice([OK, wrong])),
+            ({"msg": {"cmd": "status"}}, {"ok": True, "location": {"lat": lat, "lng": lng}}),
+            ({"msg": {"cmd": "ping", "from": f"{lat},{lng}"}}, OK),
+            ({"msg": {"cmd": "cell", "towers": [{"lat": lat, "lng": lng}]}}, OK),
+            ({"msg": {"cmd": "sensor", "type": "barometer", "values": [990], "at": [lat, lng]}}, OK),
+            ({"text": text}, OK),
+            ({"base64": base64.b64encode(text.encode() + b"\xff").decode()}, OK),
+        ]
+    )
+
+
+def write_capture(seed):
+    generator = random.Random(seed)
+    events = [{"scproxy": 1, "faults": {"plan": plan_with_places()}}]
+    for second in range(SECONDS):
+        lat, lng = AWAY if LEAVES <= second < RETURNS else HOME
+        lat = round(lat + second * 1e-5, 6)
+        lines = [({"msg": fix(lat, lng)}, OK), awkward_lines(generator, lat, lng)]
+        for t, (command, reply) in zip((second, second + 0.25), lines, strict=True):
+            events.append({"t": t, "conn": 1, "kind": "command", **command})
+            events.append({"t": t, "conn": 1, "kind": "response", "msg": reply})
+    RECORDING.write_bytes(encode(*events, {"t": SECONDS, "kind": "end"}))
+    return RECORDING
+
+
+def plan_with_places():
+    lat, lng = HOME
+    triangle = [[lat - 0.001, lng - 0.001], [lat + 0.001, lng], [lat, lng + 0.001]]
+    return {
+        "scenarios": {
+            "garage": {"within": {"lat": lat, "lng": lng, "radius_m": 50}, "actions": ["loss"]},
+            "street": {"within": {"polygon": triangle}, "actions": [{"noise": {"std": 3}}]},
+            "spoof": {"start": "manual", "overrides": {"lat": lat, "lng": lng}},
+            "again": {"start": "manual", "actions": [{"override": {"target": "lat", "value": lat}}]},
+        }
+    }
+
+
+def places_told(path, places):
+    """The numbers in a file, packed or not, that are near a coordinate of these places."""
+    text = Path(path).read_text()
+    for packed in re.findall(r'"(?:base64|damaged)":"(.*?)"', text):
+        text += base64.b64decode(packed).decode(errors="replace")
+    numbers = [float(each) for each in re.findall(r"(?<![\d:])\d\d\.\d{3,}|(?<=:)\d\d\.\d{3,}(?![\dZ])", text)]
+    numbers += [int(each) / 1e7 for each in re.findall(r"(?<![\d.])\d{9}(?!\d)", text)]
+    coordinates = [coordinate for place in places for coordinate in place]
+    return [number for number in numbers if any(abs(number - each) < 0.002 for each in coordinates)]
+
+
+def hidden_by(options):
+    return [HOME, AWAY] if "move_to" in options else [HOME]
+
+
+def test_the_search_finds_a_place_that_is_there():
+    for suffix in SUFFIXES:
+        assert places_told(scproxy.convert(write_capture(0), f"out{suffix}").output, [HOME])
+
+
+@pytest.mark.parametrize("options", [MOVED, TRIMMED, MOVED | TRIMMED], ids=["moved", "trimmed", "both"])
+@pytest.mark.parametrize("seed", range(4))
+def test_convert_and_mutate_hold_no_such_place(seed, options):
+    source = scproxy.load(write_capture(seed), original=seed % 2 == 1, **options)
+    faults = scproxy.Faults(plan=plan_with_places(), noise=2, seed=seed)
+    for suffix in SUFFIXES:
+        assert places_told(scproxy.convert(source, f"plain{suffix}").output, hidden_by(options)) == []
+        assert places_told(scproxy.mutate(source, f"faulted{suffix}", faults).output, hidden_by(options)) == []
+
+
+def test_an_output_of_the_whole_source_keeps_the_plans_areas():
+    scproxy.mutate(write_capture(0), "out.jsonl", scproxy.Faults(plan=plan_with_places(), seed=1))
+    header = json.loads(Path("out.jsonl").read_text().partition("\n")[0])
+    assert header["faults"]["plan"]["scenarios"]["garage"]["within"]["lat"] == HOME[0]
+
+
+def test_moving_says_what_it_leaves_out_and_keeps_what_tells_nothing():
+    commands = [fix(*HOME, provider="gps"), {"cmd": "wifi", "results": []}, {"cmd": "ping"}]
+    events = [{"t": t, "conn": 1, "kind": "command", "msg": message} for t, message in enumerate(commands)]
+    RECORDING.write_bytes(encode({"scproxy": 1, "source": "test"}, *events, {"t": 3, "kind": "end"}))
+    source = scproxy.load(RECORDING, move_to="1,2")
+    scproxy.convert(source, "out.jsonl")
+    written = [event["msg"] for event in read_events(Path("out.jsonl"), "command")]
+    assert written == [fix(1, 2, provider="gps"), {"cmd": "ping"}]
+    assert "leaves out 1 wifi, cell or invalid command" in source.notices[0]
