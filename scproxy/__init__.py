@@ -15,12 +15,12 @@ if TYPE_CHECKING:
     from scproxy.api.inspecting import diff, info, lint, report
     from scproxy.api.loading import load, route
     from scproxy.api.proxying import Proxy
-    from scproxy.api.replaying import Replay, replay, replay_async
+    from scproxy.api.replaying import Replay, replay, replay_async, together
     from scproxy.api.validating import validate
     from scproxy.errors import DiskError, InputError, NetworkError, ScproxyError
     from scproxy.faults.setup import Faults
     from scproxy.hunting.hunt import HuntResult
-    from scproxy.player.results import ReplayResult
+    from scproxy.player.result import ReplayResult
     from scproxy.sources.source import Source
 
 _NAMES_BY_MODULE = {
@@ -30,12 +30,12 @@ _NAMES_BY_MODULE = {
     "api.inspecting": ["diff", "info", "lint", "report"],
     "api.loading": ["load", "route"],
     "api.proxying": ["Proxy"],
-    "api.replaying": ["Replay", "replay", "replay_async"],
+    "api.replaying": ["Replay", "replay", "replay_async", "together"],
     "api.validating": ["validate"],
     "errors": ["DiskError", "InputError", "NetworkError", "ScproxyError"],
     "faults.setup": ["Faults"],
     "hunting.hunt": ["HuntResult"],
-    "player.results": ["ReplayResult"],
+    "player.result": ["ReplayResult"],
     "sources.source": ["Source"],
 }
 
@@ -62,6 +62,7 @@ __all__ = [
     "replay_async",
     "report",
     "route",
+    "together",
     "validate",
 ]
 

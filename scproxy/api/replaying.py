@@ -1,7 +1,7 @@
 """`replay`: sources played to targets, steered from any thread."""
 
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import AsyncExitStack, ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from os import PathLike
 from pathlib import Path
@@ -10,19 +10,21 @@ from typing import Any, Unpack
 import trio
 
 from scproxy.api.loading import SourceLike, as_sources
-from scproxy.api.service import Service, in_thread
-from scproxy.errors import DiskError, InputError, NetworkError
-from scproxy.files.access import atomic_output, check_output
+from scproxy.api.loops import Loop, LoopEndedError, in_thread
+from scproxy.api.service import Service
+from scproxy.errors import InputError
 from scproxy.net.address import Address
-from scproxy.net.control import WAITING_ACTIONS, open_control_port
+from scproxy.net.control import open_control_port
 from scproxy.net.tasks import task_group
 from scproxy.page.tiles import TileServer
-from scproxy.player.account import Ended
-from scproxy.player.output import AccountWriter
-from scproxy.player.results import ReplayResult, as_json, json_report, junit_report, remove_earlier_results
+from scproxy.player.port import PortSteering
+from scproxy.player.reports import remove_earlier_reports
+from scproxy.player.result import ReplayResult
 from scproxy.player.run import Run
-from scproxy.player.settings import ReplayOptions, Settings
+from scproxy.player.settings import ReplayOptions, Settings, wanted_reports
+from scproxy.player.status import description_of
 from scproxy.player.steering import Steering
+from scproxy.player.together import Group
 from scproxy.text import unknown_choice
 
 Sources = SourceLike | Sequence[SourceLike]
@@ -34,35 +36,41 @@ class Replay(Service):
     def __init__(self, source: Sources, **options: Unpack[ReplayOptions]) -> None:
         if unknown := options.keys() - ReplayOptions.__optional_keys__:
             raise TypeError(unknown_choice("keyword", min(unknown), ReplayOptions.__annotations__))
-        self._options = options
-        wanted = (options.get("report"), json_report), (options.get("junit"), junit_report)
-        self._reports = [(Path(path).absolute(), encode) for path, encode in wanted if path]
-        reports = [path for path, _ in self._reports]
-        remove_earlier_results(reports, [Path(source)] if isinstance(source, str | PathLike) else [])
-        TileServer.at(options.get("tiles"))
-        settings = Settings(sources := as_sources(source), options)
-        # The recordings that `output` asks for, one for each target.
-        self.outputs, self.seed = settings.recordings, settings.faults.seed
-        if len({path.resolve() for path in reports + self.outputs}) < len(reports + self.outputs):
-            raise InputError("two of --report, --junit and -o name the same file")
-        inputs = [*(path for each in sources for path in each.paths), *settings.faults.files]
-        for path in reports + self.outputs:
-            check_output(path, inputs=inputs, force=options.get("force", False))
+        inputs = [Path(source)] if isinstance(source, str | PathLike) else []
+        remove_earlier_reports((path for path, _ in wanted_reports(options)), inputs=inputs)
+        self._has_page = options.get("ui", False)
+        self._tiles = options.get("tiles")
+        TileServer.at(self._tiles)  # Every option is checked before an output is touched.
+        settings = Settings(as_sources(source), options)
         self._run = Run(settings)
+        self._steering = Steering(self._run)
+        # The recordings that `output` asks for, one for each target.
+        self.outputs = settings.recordings
+        self.seed = settings.faults.seed
         self.control_address: Address | None = None
         self.ui_url: str | None = None
-        # How it went, once it is over.
-        self.result: ReplayResult | None = None
-        self._begun = False
-        self._steering = Steering(self._run)
+
+    @property
+    def result(self) -> ReplayResult | None:
+        """How it went, once it is over."""
+        return self._run.result if self._run.is_over else None
+
+    @property
+    def actions(self) -> list[str]:
+        """The names that `control` takes."""
+        return ["status", *self._steering.actions]
+
+    def notes(self) -> list[str]:
+        """The texts that `play_until` takes, also those written during the run."""
+        return self._call(lambda: self._steering.destinations.note_texts(from_source=self._run.playback.index))
 
     def control(self, action: str, argument: object = "") -> dict[str, Any]:
         """Any action of `scproxy ctl`. Returns the status after it."""
-        return self._call(lambda: self._steering.control(action, argument))
+        return self._call(partial(self._steering.control, action, argument))
 
     def describe(self) -> str:
         """The moment, the seed and the active faults: what it takes to see a failure again."""
-        return self._call(self._steering.describe)
+        return self._call(partial(description_of, self._run))
 
     def interrupt(self) -> None:
         """End the run early. It still gets its result, and writes its files."""
@@ -82,17 +90,16 @@ class Replay(Service):
 
     def play_until(self, until: float | str) -> None:
         """Play to a time or a note, and stay there. It returns once the targets have all up to that moment."""
-        if not self._begun or (self.result and not self.result.error):
-            raise InputError("play_until needs a run that is under way: call it inside `with scproxy.Replay(...)`")
+        self._check_under_way("play_until")
         self._steer("play_until", until)
 
     def finish(self) -> ReplayResult:
         """Play to the end. A failing agent or assertion raises nothing: look at the result's `ok`."""
         if self.result is None:
-            self._refuse_to_block("finish")
+            _refuse_to_block("finish")
             self.play()
-            if not self._begun:
-                return trio.run(self.run)
+            if not self._run.has_begun:
+                return trio.run(self._play)
             self._block_on(self._run.until_over)
         if self.result is None:
             raise self._run.failure or InputError("the replay was cancelled before it had a result")
@@ -100,102 +107,104 @@ class Replay(Service):
 
     async def run(self, on_open: Callable[[], object] = lambda: None) -> ReplayResult:
         """Play to the end from trio or asyncio. `on_open` is called once `control_address` and `ui_url` are known."""
-        if not trio.lowlevel.in_trio_task():
-            return await in_thread(partial(trio.run, self.run, on_open), on_cancel=self.interrupt)
+        if trio.lowlevel.in_trio_task():
+            return await self._play(on_open)
+        return await in_thread(partial(trio.run, self._play, on_open), on_cancel=self.interrupt)
+
+    async def _play(self, on_open: Callable[[], object] = lambda: None) -> ReplayResult:
+        """Every way of playing comes here."""
         self._check_fresh()
-        self._begun, control = True, self._steering.control
-        self._move_in()
-        async with AsyncExitStack() as port, AsyncExitStack() as stack:
-            stack.callback(self._run.end)  # While the control port is still there to tell of it.
-            try:
-                opening = open_control_port(self._run.settings.control, control, self._settle)
-                self.control_address = await port.enter_async_context(opening)
-                if self._options.get("ui"):
-                    from scproxy.page.live import open_page
+        self._home = Loop()
+        return await self._run.play(partial(self._attach, on_open))
 
-                    page = await stack.enter_async_context(open_page(control, tiles=self._options.get("tiles")))
-                    self.ui_url = page.url
-                    self._run.account.readers.append(page.read)
-                await self._play(on_open)
-            except (NetworkError, DiskError) as error:
-                self._run.stop(error)
-            self.result = result = self._run.result()
-            for path, encode in self._reports:
-                with atomic_output(path) as file:
-                    file.write(encode(result) + b"\n")
-        return result
+    async def _attach(self, on_open: Callable[[], object], stack: AsyncExitStack) -> None:
+        control = self._steering.control
+        port = PortSteering(self._steering)
+        opening = open_control_port(self._run.settings.control, port.note_request, port.settle)
+        self.control_address = await stack.enter_async_context(opening)
+        if self._has_page:
+            from scproxy.page.live import open_page
 
-    async def _play(self, on_open: Callable[[], object]) -> None:
-        """The recordings are opened last, so that a run which cannot start replaces nothing."""
-        run, account, faults = self._run, self._run.account, self._run.settings.faults
-        with ExitStack() as files:
-            for target, path in enumerate(self.outputs):
-                file = files.enter_context(atomic_output(path))
-                account.readers.append(AccountWriter(file, target, faults.header()).read)
-            on_open()
-            end = max(program.last_position for program in run.settings.programs)
-            too_late = [entry.name for entry in faults.entries if (entry.start or 0) > end]
-            faults.warn_never_due(too_late)
-            account.add(run.started)
-            try:
-                await run.play()
-            finally:
-                result = self._run.result()
-                account.add(Ended(*account.now(), result.exit_code, result.cause))
-                account.readers.clear()
-            if run.failure and not isinstance(run.failure, NetworkError | DiskError):
-                raise run.failure  # A write that failed leaves its file as a DiskError.
-        if not result.interrupted and result.commands_sent:
-            faults.warn_never_due([name for name in result.never_due if name not in too_late])
-
-    async def _settle(self, action: str) -> dict[str, Any]:
-        if action in ("finish", "quit"):
-            await self._run.until_over()
-            return {"result": as_json(self.result or self._run.result())}
-        if action in WAITING_ACTIONS:
-            await self._steering.until_delivered()
-            self._raise_failure()
-        return {}
-
-    def _leaving(self, error: BaseException | None) -> None:
-        if error and not isinstance(error, trio.Cancelled):
-            error.add_note(self.describe())
+            page = await stack.enter_async_context(open_page(control, tiles=self._tiles))
+            self.ui_url = page.url
+            self._run.account.readers.append(page.read)
+        on_open()
 
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
+        run = self._run
         self._check_fresh()
         self._steering.control("pause")
         async with task_group() as nursery:
-            nursery.start_soon(self.run)
-            await self._run.until(lambda: self._run.is_ready and not self._run.playback.seek)
-            self._raise_failure()
+            nursery.start_soon(self._play)
+            await run.until(lambda: run.links.are_ready and not run.playback.seek)
+            run.raise_failure()
             try:
                 yield
             finally:
                 self._steering.leave()
                 with trio.CancelScope(shield=True):
-                    await self._run.until_over()
+                    await run.until_over()
+
+    def _leaving(self, error: BaseException | None) -> None:
+        if error and not isinstance(error, trio.Cancelled):
+            error.add_note(self.describe())
 
     def _steer(self, action: str, argument: object = "") -> None:
-        self._refuse_to_block(action)
-        self._raise_failure()
+        _refuse_to_block(action)
+        self._run.raise_failure()
         self.control(action, argument)
         self._block_on(self._steering.until_delivered)
-        self._raise_failure()
+        self._run.raise_failure()
 
-    def _raise_failure(self) -> None:
-        if self.result and self.result.error:
-            raise NetworkError(self.result.error)
-        if self._run.is_over and self._run.failure:
-            raise self._run.failure
+    async def _ask(self, action: str, argument: str) -> dict[str, Any]:
+        """An action with its wait, from any trio loop."""
+        carry_out = partial(self._steering.carry_out, action, argument)
+        if home := self._home:
+            with suppress(LoopEndedError):
+                return await home.wait_for(carry_out)
+        return await carry_out()  # It is over, so there is nothing to wait for.
 
     def _check_fresh(self) -> None:
-        if self._begun:
+        if self._run.has_begun:
             raise InputError("a Replay plays once; make a new one to play again")
 
-    def _refuse_to_block(self, name: str) -> None:
-        if trio.lowlevel.in_trio_task():
-            raise InputError(f"{name} blocks, so from trio use `await trio.to_thread.run_sync(run.{name}, ...)`")
+    def _check_under_way(self, name: str) -> None:
+        if not self._run.has_begun or (self.result and not self.result.error):
+            raise InputError(f"{name} needs a run that is under way: call it inside `with scproxy.Replay(...)`")
+
+
+class Together:
+    """Replays in lockstep whose targets all live at the same time. `together` makes one."""
+
+    def __init__(self, runs: Sequence[Replay]) -> None:
+        if not runs or not all(isinstance(run, Replay) for run in runs):
+            raise InputError("together takes replays, as in `scproxy.together(rider, driver)`")
+        if len(set(runs)) < len(runs):
+            raise InputError("together was given one replay twice")
+        for run in runs:
+            run._steering.check_lockstep()
+            run._check_under_way("together")
+        self.runs = list(runs)
+        self._group = Group([run._ask for run in runs])
+
+    def play_until(self, until: float | str) -> None:
+        """Play all to a time or a note, and stay there. That is its moment in the first run that has it."""
+        _refuse_to_block("play_until")
+        self.runs[0]._block_on(partial(self._group.play_until, str(until)))
+        for run in self.runs:
+            run._run.raise_failure()
+
+    def finish(self) -> list[ReplayResult]:
+        """Play until the last source has ended. Returns each run's result."""
+        _refuse_to_block("finish")
+        self.runs[0]._block_on(self._group.play_to_the_end)
+        return [run.finish() for run in self.runs]
+
+
+def together(*runs: Replay) -> Together:
+    """Steer several lockstep replays as one, from one date. Their targets stay within a second of each other."""
+    return Together(runs)
 
 
 async def replay_async(source: Sources, **options: Unpack[ReplayOptions]) -> ReplayResult:
@@ -208,3 +217,8 @@ def replay(source: Sources, **options: Unpack[ReplayOptions]) -> ReplayResult:
     if trio.lowlevel.in_trio_task():
         raise InputError("replay blocks, so from trio use `await scproxy.replay_async(...)`")
     return Replay(source, **options).finish()
+
+
+def _refuse_to_block(name: str) -> None:
+    if trio.lowlevel.in_trio_task():
+        raise InputError(f"{name} blocks, so from trio use `await trio.to_thread.run_sync(run.{name}, ...)`")

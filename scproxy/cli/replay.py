@@ -1,5 +1,8 @@
+"""`scproxy replay`."""
+
 import math
 import sys
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -9,15 +12,21 @@ import trio
 
 from scproxy.api.loading import load_each
 from scproxy.api.replaying import Replay
-from scproxy.cli import console, flags
+from scproxy.cli import flags
+from scproxy.cli.completions import completions
 from scproxy.cli.console import Styled
-from scproxy.cli.printer import REDRAW_S, Printer, background_messages, bar, showing_progress
-from scproxy.cli.process import announce_page, on_typed_line, stop_signals
+from scproxy.cli.page_opening import announce_page
+from scproxy.cli.printer import Printer, background_messages
+from scproxy.cli.progress_bar import REDRAW_S, bar, showing_progress
+from scproxy.cli.replay_summary import print_summary
+from scproxy.cli.signals import stop_signals
+from scproxy.cli.typed_lines import can_type, typed_lines
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults
 from scproxy.net.tasks import task_group
-from scproxy.player.results import ReplayResult, remove_earlier_results
-from scproxy.text import clock, count, fault_counts, percentiles
+from scproxy.player.reports import remove_earlier_reports
+from scproxy.player.result import ReplayResult
+from scproxy.text import clock
 
 _READING = "Reading the sources"
 # For --help. An option that is not named here is one for reading.
@@ -30,35 +39,46 @@ _GROUPS = {
     "Results": "--output --report --junit --force",
     _READING: "",
 }
-_KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT, start NAME or stop NAME"
+_KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT, noise METRES; Tab shows more"
+_MOST_DIGITS_OF_PASSES = 9
 
 
 def _passes(text: str) -> float:
-    if text != "forever" and not (text.isascii() and text.isdecimal() and len(text) < 10):
+    if text == "forever":
+        return math.inf
+    if not (text.isascii() and text.isdecimal() and len(text) <= _MOST_DIGITS_OF_PASSES):
         raise InputError(f"'{text}' is not a number of passes; put a bare --loop after the source")
-    return math.inf if text == "forever" else int(text)
+    return int(text)
 
 
-class _Command(click.Command):
+class _ReplayCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
-        """An earlier run's results go first, so that they cannot outlive even a mistyped option."""
-        if not ctx.resilient_parsing and not {"-h", "--help"} & set(args):
-            given = self.make_context(
-                ctx.info_name, list(args), resilient_parsing=True, ignore_unknown_options=True
-            ).params
-            remove_earlier_results(filter(None, (given.get("report"), given.get("junit"))), given.get("sources") or ())
+        """An earlier run's reports go first, so that they cannot outlive even a mistyped option."""
+        asks_for_help = "-h" in args or "--help" in args
+        if not (ctx.resilient_parsing or asks_for_help):
+            lenient = self.make_context(ctx.info_name, list(args), resilient_parsing=True, ignore_unknown_options=True)
+            given = lenient.params
+            reports = [given[name] for name in ("report", "junit") if given.get(name)]
+            remove_earlier_reports(reports, inputs=given.get("sources") or ())
         return super().parse_args(ctx, args)
 
     def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
-        titles = {name: title for title, names in _GROUPS.items() for name in names.split()}
-        every = [each for each in self.get_params(ctx) if isinstance(each, click.Option)]
+        rows: dict[str, list[tuple[str, str]]] = {title: [] for title in _GROUPS}
+        for option in self.get_params(ctx):
+            row = option.get_help_record(ctx)
+            if row and isinstance(option, click.Option):
+                rows[_group_of(option)].append(row)
         for title in _GROUPS:
-            options = (each for each in every if titles.get(max(each.opts, key=len), _READING) == title)
             with formatter.section(title):
-                formatter.write_dl([row for each in options if (row := each.get_help_record(ctx))])
+                formatter.write_dl(rows[title])
 
 
-@click.command(cls=_Command)
+def _group_of(option: click.Option) -> str:
+    long_name = max(option.opts, key=len)
+    return next((title for title, names in _GROUPS.items() if long_name in names.split()), _READING)
+
+
+@click.command(cls=_ReplayCommand)
 @click.argument("sources", metavar="SOURCE...", type=flags.PATH, nargs=-1, required=True)
 @flags.to_option(several=True)
 @click.option("--speed", metavar="N|max", default="1", help="Send the same commands this many times faster.")
@@ -121,32 +141,31 @@ def replay(
       scproxy replay run.json --to sim --noise 5 --seed 7
       scproxy replay run.json --assert-no-crash --report report.json --junit junit.xml
     """
-    if paused and not (options["control"] or options["ui"] or (sys.stdin.isatty() and not end_with_stdin)):
+    has_a_keyboard = can_type() and not end_with_stdin
+    if paused and not (options["control"] or options["ui"] or has_a_keyboard):
         raise InputError("nothing could resume a run that is --paused; add --control or --ui")
     with showing_progress():
         player = Replay(load_each(sources, **read), faults=Faults(**faults), **options)
     if paused:
         player.control("pause")
     with background_messages() as messages:
-        result = trio.run(_play, player, messages, not quiet and sys.stderr.isatty(), end_with_stdin)
-    _print_result(result)
+        show_progress = not quiet and sys.stderr.isatty()
+        result = trio.run(partial(_play, player, messages, show_progress=show_progress, end_with_stdin=end_with_stdin))
+    print_summary(result)
     return result.exit_code
 
 
-async def _play(player: Replay, messages: Printer, show_progress: bool, end_with_stdin: bool) -> ReplayResult:
-    def obey(line: str) -> None:
-        messages.erase_typed_line()
-        toggle = "resume" if player.control("status")["paused"] else "pause"
-        action, _, argument = (line or toggle).partition(" ")
-        try:
-            status = player.control(action, argument)
-            messages.print([_progress(status)] if action == "status" else [])
-        except InputError as error:
-            messages.print([[Styled("error: ", "red"), str(error)]])
-
+async def _play(player: Replay, messages: Printer, *, show_progress: bool, end_with_stdin: bool) -> ReplayResult:
     def announce() -> None:
-        messages.print([f"control on {player.control_address}"] if player.control_address else [])
-        messages.print([announce_page(player.ui_url)] if player.ui_url else [])
+        if player.control_address:
+            messages.print([f"control on {player.control_address}"])
+        if player.ui_url:
+            messages.print([announce_page(player.ui_url)])
+        if can_type():
+            messages.print([_KEYS])
+
+    def offer() -> dict[str, Sequence[str]]:
+        return completions(player.actions, faults=list(player.control("status")["faults"]), notes=player.notes())
 
     async def interrupt_on_signal() -> None:
         await anext(signals)
@@ -157,50 +176,42 @@ async def _play(player: Replay, messages: Printer, show_progress: bool, end_with
             messages.show_status(_progress(player.control("status")))
             await trio.sleep(REDRAW_S)
 
-    with stop_signals() as signals:
+    on_end = partial(player.control, "quit") if end_with_stdin else None
+    typing = typed_lines(partial(_obey, player, messages), on_end=on_end, printers=[messages], completions=offer)
+    with stop_signals() as signals, typing:
         async with task_group() as nursery:
-            if on_typed_line(obey, on_end=partial(player.control, "quit") if end_with_stdin else None):
-                messages.print([_KEYS])
             nursery.start_soon(interrupt_on_signal)
             if show_progress:
                 nursery.start_soon(draw_progress)
             return await player.run(announce)
 
 
+def _obey(player: Replay, messages: Printer, line: str) -> None:
+    """An empty line pauses or resumes."""
+    if not line:
+        line = "resume" if player.control("status")["paused"] else "pause"
+    action, _, argument = line.partition(" ")
+    try:
+        status = player.control(action, argument)
+    except InputError as error:
+        messages.print([[Styled("error: ", "red"), str(error)]])
+        return
+    if action == "status":
+        messages.print([_progress(status)])
+
+
 def _progress(status: dict[str, Any]) -> str:
-    start, position, end = status["start_s"], status["position_s"], status["end_s"]
+    start = status["start_s"]
+    end = status["end_s"]
+    position = status["position_s"]
     share = (position - start) / (end - start) if end > start else 1
-    speed = "max" if status["speed"] == "max" else f"{status['speed']:g}x"
-    pace = "seeking" if status["seeking"] else "paused" if status["paused"] else speed
     lap = f"  pass {status['pass']}" if status["pass"] > 1 else ""
-    return bar(share, f"{clock(position)} / {clock(end)}  {pace}{lap}  {status['lateness_ms']:.1f} ms late ")
+    return bar(share, f"{clock(position)} / {clock(end)}  {_pace(status)}{lap}  {status['lateness_ms']:.1f} ms late ")
 
 
-def _print_result(result: ReplayResult) -> None:
-    for run in result.runs:
-        console.result([_verdict(run.ok), f" {run.label}: {run.cause or count(run.commands_sent, 'command')}"])
-    if result.commands_sent or not result.error:
-        skipped = f", skipped {result.commands_skipped:,}" if result.commands_skipped else ""
-        refused = f", {result.refusals:,} refused" if result.refusals else ""
-        console.result(f"sent {count(result.commands_sent, 'command')} in {result.duration_s:.2f} s{skipped}{refused}")
-        timings = [("lateness", result.lateness_ms), ("reply time", result.reply_time_ms)]
-        rows = [[name, percentiles(figures)] for name, figures in timings if figures]
-        rows += [["faults", f"{fault_counts(result.faults)}; seed {result.seed}"]] if result.faults else []
-        rows += [["not carried", ", ".join(result.not_carried)]] if result.not_carried else []
-        rows += [["superseded", count(result.superseded, "sensor reading")]] if result.superseded else []
-        console.result_table(rows, "  ")
-    if not result.kept_up:
-        skipped = "no fix" if result.superseded else "nothing"
-        console.result(
-            f"the replay could not keep up: {skipped} was skipped, so it ended {result.overrun_s:.2f} s late"
-        )
-        console.result("to stay on time, send fewer fixes with --rate HZ, or fewer readings with --sensor-rate HZ")
-    for each in () if result.runs else result.assertions:
-        console.result([_verdict(each.passed), f" {each.name}: {each.message}"])
-    if result.error:
-        console.write_result("", flush=True)
-        console.error(result.error)
-
-
-def _verdict(passed: bool) -> Styled:
-    return Styled("PASS", "green") if passed else Styled("FAIL", "red")
+def _pace(status: dict[str, Any]) -> str:
+    if status["seeking"]:
+        return "seeking"
+    if status["paused"]:
+        return "paused"
+    return "max" if status["speed"] == "max" else f"{status['speed']:g}x"

@@ -1,26 +1,41 @@
 """The account of a replay: one stream of events, which the result, the terminal, the page and `-o` all read.
 
-It opens with `Started` and closes with `Ended`. Each `Due` that has a line gets exactly one `Answered` or `Skipped` for
-each target, before that source is `Finished`. Sources and targets are named by their places in `Started`, from 0.
+It opens with `RunStarted` and closes with `RunEnded`. Each `Due` that has a line gets exactly one fate for each target,
+`Sent` or `NotSent`, before that source is `SourceFinished`. Sources and targets are named by their places in
+`RunStarted`, from 0.
 """
 
 from collections.abc import Callable
-from typing import Literal
+from typing import Any, Literal, NamedTuple
 
 from msgspec import Struct
 
+from scproxy.faults.change import FaultChange
+from scproxy.protocol.lines import OK, refusal
 from scproxy.sources.source import Source
 
 
-class Started(Struct):
+class Moment(NamedTuple):
+    """The two times of a replay."""
+
+    # The source seconds played so far, which never go back.
+    t: float
+    # The time in the source that is playing.
+    at: float
+
+
+class RunStarted(Struct):
     sources: list[Source]
     source_names: list[str]
     target_names: list[str]
     passes: float
+    # The seed and the faults, as the header of a recording has them.
+    header: dict[str, Any]
 
 
 class Timed(Struct, gc=False):
-    # The source seconds played so far, which never go back; and the time in the source that is playing.
+    """An event at a `Moment`."""
+
     t: float
     at: float
 
@@ -34,21 +49,30 @@ class Moved(Timed):
 
 
 class Due(Timed):
-    """A command has come through the faults. `line` is None if they dropped it, or gave `refusal` as its answer."""
+    """A command has come through the faults. Its moment is when the targets get it."""
 
     channel: str | None
+    # None if the faults dropped it, or gave `refusal` as its answer.
     line: bytes | None
     # Before the faults.
     original: bytes
     # In seconds. None where there was no deadline.
     lateness: float | None = None
-    # A fault made it; or broke its bytes, so that its reply says nothing about the target.
+    # A fault made it.
     added: bool = False
-    damaged: bool = False
+    # What goes out instead of the line, where a fault has broken its bytes.
+    damaged: bytes | None = None
     refusal: str | None = None
+    # Its own time played, where a delay or a stall has held it until `t`.
+    asked_t: float | None = None
+
+    @property
+    def own_reply(self) -> bytes:
+        """Of a command without a line: what the faults answer in the target's place."""
+        return refusal(self.refusal) if self.refusal else OK
 
 
-class Answered(Struct, gc=False):
+class Sent(Struct, gc=False):
     """The command went out. It is delivered if `accepted`. `reply` is None if none ever came."""
 
     target: int
@@ -58,12 +82,17 @@ class Answered(Struct, gc=False):
     seconds: float
 
 
-class Skipped(Struct, gc=False):
-    """It never went out: the target lacks its channel, a fault had detached it, or it failed or the run ended first."""
+# The target lacks its channel; has only a clock; was detached by a fault; it was held when a seek came; or the target
+# failed or the run ended first.
+WhyNotSent = Literal["lacking", "clock-only", "detached", "seek", "ended"]
+
+
+class NotSent(Struct, gc=False):
+    """The command never went out."""
 
     target: int
     command: Due
-    cause: Literal["lacking", "detached", "ended"]
+    cause: WhyNotSent
 
 
 class Restated(Timed):
@@ -83,31 +112,47 @@ class Reported(Struct):
 
 
 class Connected(Timed):
+    """Its moment is that of the first command which the target has still to answer, or else the present."""
+
     target: int
+    has_only_a_clock: bool = False
+    # If this ends an outage, how long that was by the wall clock.
+    outage_s: float | None = None
 
 
 class Disconnected(Timed):
-    """It is `waiting` for the target under --reconnect, has `failed` for this source, or is `detached` by a fault."""
+    """The run is `waiting` for the target under --reconnect, it has `failed` for this source, or a fault `detached` it.
+
+    Its moment is that of the first command which the target left unanswered, however far ahead the run had sent.
+    """
 
     target: int
     state: Literal["waiting", "failed", "detached"]
     cause: str
     # The connection had been up, and broke or fell silent.
     dropped: bool = False
+    # If the run has given up waiting, how long the outage had lasted by the wall clock.
+    outage_s: float | None = None
 
 
-class Switched(Timed):
+class FaultSwitched(Timed):
     name: str
     state: Literal["start", "stop"]
 
 
-class Noted(Timed):
+class FaultsReplaced(Timed):
+    """An action has changed the plans, the noise or the drop."""
+
+    change: FaultChange
+
+
+class NoteReached(Timed):
     text: str
-    # Added during the run, rather than found in the source.
+    # Written during the run, rather than found in the source.
     by_hand: bool
 
 
-class Finished(Timed):
+class SourceFinished(Timed):
     """A source is over for one target. It is `complete` unless the run was cut short."""
 
     target: int
@@ -120,29 +165,34 @@ class Finished(Timed):
     not_carried: list[str]
 
 
-class Ended(Timed):
+class RunEnded(Timed):
     """`exit_code` is the command's. `cause` is the error or the failed assertion, and None for a success."""
 
     exit_code: int
     cause: str | None
 
 
-Event = Started | Timed | Answered | Skipped | Reported
+AccountEvent = RunStarted | Timed | Sent | NotSent | Reported
 # It runs on the replay's own loop, so it must be quick.
-Reader = Callable[[Event], None]
+Reader = Callable[[AccountEvent], None]
 
 
 class Account:
-    """Hands each event to every reader. `now` gives the two times of an event that happens at this moment."""
+    """Hands each event to every reader. `now` gives the moment of an event that happens at present."""
 
-    def __init__(self, now: Callable[[], tuple[float, float]], on_failure: Callable[[Exception], None]) -> None:
-        self.now, self._on_failure = now, on_failure
+    def __init__(self, now: Callable[[], Moment], on_failure: Callable[[Exception], None]) -> None:
+        self.now = now
+        self._on_failure = on_failure
         self.readers: list[Reader] = []
 
-    def add(self, event: Event) -> None:
+    def add(self, event: AccountEvent) -> None:
         for read in self.readers:
             try:
                 read(event)
             except Exception as error:  # Such as a full disk. The run has still to undo its faults.
                 self.readers = [each for each in self.readers if each is not read]
                 self._on_failure(error)
+
+
+Event = AccountEvent  # noqa  MOVED
+Started = RunStarted  # noqa  MOVED

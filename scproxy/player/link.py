@@ -1,10 +1,19 @@
-"""Keeps one target open and connected for a whole replay, and moves what is pending over the wire."""
+"""Keeps one target open and connected for a whole replay. Its states, with the ways out of each:
+
+    opening      the first connection is being made      ──► connected, waiting or failed
+    connected    the handshake is done                   ──► detached, waiting or failed
+    detached     a fault has closed the connection       ──► connected, waiting or failed
+    waiting      it is away, and --reconnect waits       ──► connected or failed
+    failed       it gets no more of this source          ──► connecting or failed, when the next source begins
+    connecting   its one try for that source             ──► connected or failed
+
+`_enter` alone changes the state, and tells the account.
+"""
 
 import math
-import re
 import socket
 from collections.abc import Callable, Collection
-from typing import Any, Literal, NoReturn
+from typing import Literal
 
 import trio
 
@@ -13,24 +22,30 @@ from scproxy.bridges.targets import open_target
 from scproxy.errors import NetworkError
 from scproxy.faults.outcomes import ConnectionState
 from scproxy.net import restoring
-from scproxy.net.outlet import Outlet
-from scproxy.net.sockets import AGENT_HINT, connect, receive
+from scproxy.net.sockets import connect
 from scproxy.net.tasks import Signal, awake_step, task_group
-from scproxy.player.account import Account, Connected, Disconnected, Due, Restated, Skipped
-from scproxy.player.pending import Pending, Request, UnfitTargetError
-from scproxy.player.settings import Settings, no_clock
+from scproxy.player.account import Account, Connected, Disconnected, Due, NotSent, Restated, WhyNotSent
+from scproxy.player.conversation import Conversation
+from scproxy.player.handshake import CAPABILITIES, Capabilities, UnfitTargetError, check_version, read_capabilities
+from scproxy.player.lockstep import no_clock
+from scproxy.player.pending import Pending, Request
+from scproxy.player.settings import Settings
 from scproxy.protocol.device import clock_line
-from scproxy.protocol.fields import AGENT_VERSION, CHANNELS, missing_channels
-from scproxy.protocol.lines import PING, Framer, is_blank, is_success, parse
+from scproxy.protocol.fields import CHANNELS
+from scproxy.protocol.lines import PING
 from scproxy.protocol.stream import Pace
 
-_CAPABILITIES = b'{"cmd":"capabilities"}'
-_VERSION = re.compile(r"v?(\d{1,9})\.(\d{1,9})(?:\.(\d{1,9}))?(-)?", re.ASCII)
 _RETRY_S = 0.2
-# A connection that has been up for this long, with nothing left to answer, has worked.
-_AT_EASE_S = 0.3
 
-State = Literal["opening", "connecting", "connected", "detached", "waiting", "failed"]
+LinkState = Literal["opening", "connected", "detached", "waiting", "failed", "connecting"]
+_WAYS_OUT: dict[LinkState, set[LinkState]] = {
+    "opening": {"connected", "waiting", "failed"},
+    "connected": {"detached", "waiting", "failed"},
+    "detached": {"connected", "waiting", "failed"},
+    "waiting": {"connected", "failed"},
+    "failed": {"connecting", "failed"},
+    "connecting": {"connected", "failed"},
+}
 
 
 class Link:
@@ -38,47 +53,74 @@ class Link:
         self, number: int, name: str, settings: Settings, account: Account, changed: Signal, now: Callable[[], float]
     ) -> None:
         """`changed` is notified at each reply and each change of state."""
-        self.number, self.name, self._settings = number, name, settings
-        self._account, self._changed, self._now = account, changed, now
-        asks_status, is_bridge = settings.max_position_error_km is not None, bool(settings.targets[number].bridge)
-        self.pending = Pending(account, number, name, asks_status=asks_status, is_bridge=is_bridge)
-        self.endpoint: Endpoint | None = None
-        self.state: State = "opening"
-        # Why it is waiting or has failed.
+        self.number = number
+        self.name = name
+        self._settings = settings
+        self._account = account
+        self._changed = changed
+        self._now = now
+        self.pending = Pending(
+            account,
+            number,
+            name,
+            asks_status=settings.max_position_error_km is not None,
+            is_bridge=bool(settings.targets[number].bridge),
+        )
+        self.state: LinkState = "opening"
+        # Why it is waiting or has failed, and since when it is waited for.
         self.error: str | None = None
-        # How long the target has owed a reply, and the last time at which a fault kept commands waiting instead.
-        self.silent_for, self.held_back_at = 0.0, -math.inf
-        self._outlet: Outlet | None = None
-        self._pace, self._stalled, self._detached = Pace(), False, False
+        self._away_since = 0.0
+        self.endpoint: Endpoint | None = None
+        self._capabilities = Capabilities()
+        # The present connection, or else the last.
+        self._conversation: Conversation | None = None
+        # What the faults ask of the connection.
+        self._pace = Pace()
+        self._is_detached = False
+        # What the source holds, as `Endpoint.expect` takes it.
         self._contents: Collection[str] = ()
         self._wanted = Signal()
         # Shielded, so that faults can still be undone after the run was cancelled.
-        self._lifetime, self._attempt = trio.CancelScope(shield=True), trio.CancelScope()
+        self._lifetime = trio.CancelScope(shield=True)
+        self._attempt = trio.CancelScope()
 
     @property
     def is_present(self) -> bool:
         return self.state in ("connected", "detached")
 
     @property
-    def is_held_back(self) -> bool:
-        return self._stalled or self._pace != Pace()
+    def is_paced(self) -> bool:
+        """Whether a fault slows its bytes."""
+        return self._pace != Pace()
 
     @property
-    def is_idle(self) -> bool:
-        return not (self.pending.in_flight or (self.pending.queue and not self._stalled))
+    def has_only_a_clock(self) -> bool:
+        """Such a target follows the time of a run whose values go to another."""
+        is_beside_another = len(self._settings.targets) > 1
+        return self._settings.lockstep and is_beside_another and self._capabilities.has_only_a_clock
+
+    @property
+    def silent_for(self) -> float:
+        return self._conversation.silent_for if self._conversation else 0
+
+    @property
+    def held_back_at(self) -> float:
+        return self._conversation.held_back_at if self._conversation else -math.inf
+
+    # Its life
 
     async def run(self) -> None:
         """Until `close`."""
         with self._lifetime:
             try:
                 async with open_target(self._settings.targets[self.number], for_replay=True) as endpoint:
-                    self.endpoint, self._timeout = endpoint, self._settings.timeout or endpoint.timeout_s
+                    self.endpoint = endpoint
                     endpoint.expect(self._contents)
-                    await self._stay_connected(endpoint, self._settings.reconnect_for)
+                    await self._stay_connected(endpoint, patience=self._settings.reconnect_for)
                     while True:
                         while self.state != "connecting":
                             await self._wanted.wait()
-                        await self._stay_connected(endpoint, 0)
+                        await self._stay_connected(endpoint, patience=0)
             except NetworkError as error:
                 self.endpoint = None
                 self.fail(str(error))
@@ -92,90 +134,33 @@ class Link:
         if self.endpoint:
             self.endpoint.expect(contents)
         if self.state != "failed":
-            if self.is_present and (cause := self._lacks_everything()):
-                self.fail(cause)
-        elif not self.endpoint or (self.silent_for > self._timeout and others_are_well):
+            if self.is_present and self._lacks_everything:
+                self.fail(self._nothing_to_deliver())
+        elif not self.endpoint or (others_are_well and self.silent_for > self._timeout(self.endpoint)):
             self.fail(str(self.error))
         else:
-            self.state = "connecting"
             self.pending.rewind()
+            self._enter("connecting")
             self._wanted.notify()
-
-    def put(self, due: Due, line: bytes) -> None:
-        if self.state == "failed" or self._detached:
-            self._account.add(Skipped(self.number, due, "ended" if self.state == "failed" else "detached"))
-        else:
-            self.pending.put(due, line)
-
-    def set_clock(self, t: float, running: bool) -> None:
-        if self.state != "failed":
-            line = clock_line(round(self._settings.start_ms + t * 1000, 3), running)
-            self.pending.queue.append(Request(line, "clock"))
-
-    def ask(self, *requests: Request) -> None:
-        if self.state != "failed":
-            self.pending.queue += requests
-            self.flush()
-
-    def follow(self, faults: ConnectionState) -> None:
-        self.flush()
-        if self.is_held_back and self.pending.queue:
-            self.held_back_at = self._now()
-        # In lockstep a stall goes by the run's clock, so the playback keeps it; and that clock needs the connection.
-        lockstep, was_detached = self._settings.lockstep, self._detached
-        self._pace, self._detached = faults.pace._replace(stalled=False), faults.detached
-        self._stalled = faults.pace.stalled and not lockstep
-        if self._outlet:
-            self._outlet.set_pace(self._pace)
-        if faults.detached and not (was_detached or lockstep):
-            self.ask(Request(b"", "detach"))
-
-    def end_stall(self) -> None:
-        self.follow(ConnectionState(self._pace, detached=self._detached))
-        self.flush()
-
-    def ping(self) -> None:
-        """Its reply proves that the target has all before it. A fault that keeps lines back keeps this back too."""
-        if not (self._detached or self.is_held_back):
-            self.ask(Request(PING, "ping"))
-
-    def flush(self) -> None:
-        if self.pending.queue:
-            if self._outlet and not self._stalled:
-                self._outlet.put(self.pending.take(self._now(), self._outlet.put_bytes))
-            if self.pending.queue:
-                self._wanted.notify()
 
     def fail(self, cause: str, *, dropped: bool = False) -> None:
         self._attempt.cancel()
-        self._outlet = None
-        self.pending.rewind()
-        self.pending.give_up()
-        self._leave("failed", cause, dropped=dropped)
+        self._settings.date.hear(self.number)
+        self._enter("failed", cause, dropped=dropped)
+        self._give_up()
 
     async def restore(self, true_lines: dict[str, bytes]) -> None:
         """For a source that was cut short or has failed: undo what faults left on the target, and settle the rest."""
-        pending = self.pending
-        pending.give_up()
-        if self.endpoint and (left := pending.faulted_lines()):
+        self.pending.give_up()
+        left = self.pending.faulted_lines()
+        if self.endpoint and left:
             lines = {channel: true_lines[channel] for channel in left if channel in true_lines}
-            if self.state == "connected":  # Behind whatever is still on its way.
-                self.follow(ConnectionState())
-                self.ask(*(Request(line, "restore", channel) for channel, line in lines.items()))
-                with trio.move_on_after(restoring.LONGEST_WIND_DOWN_S):
-                    async with restoring.saying_why_it_waits():
-                        while self._outlet and not self.is_idle and self.silent_for <= restoring.REPLY_TIMEOUT_S:
-                            await awake_step()
-            if pending.faulted_lines():
-                address, behind = self.endpoint.address, bool(pending.in_flight)
-                self._attempt.cancel()
-                if await restoring.restore(address, [*lines.values()], left, name=self.name, behind=behind):
-                    for channel, line in lines.items():
-                        self._account.add(Restated(*self._account.now(), self.number, channel, line, "restore"))
-                pending.forget_faults(lines)
+            if self.state == "connected":
+                await self._restore_in_turn(lines)
+            if self.pending.faulted_lines():
+                await self._restore_on_a_new_connection(self.endpoint, lines, left)
         self._attempt.cancel()
-        pending.rewind()
-        pending.give_up()
+        self._give_up()
 
     async def check_heard(self) -> None:
         """At the end. What the target does from here on is no failure of the run."""
@@ -186,129 +171,201 @@ class Link:
             except NetworkError as error:
                 self.fail(str(error))
 
-    async def _stay_connected(self, endpoint: Endpoint, patience: float) -> None:
+    # What it is to send
+
+    def put(self, due: Due) -> None:
+        if self.has_only_a_clock:
+            self.skip(due, "clock-only")
+        elif self.state == "failed":
+            self.skip(due, "ended")
+        elif self._is_detached:
+            self.skip(due, "detached")
+        else:
+            self.pending.put(due)
+
+    def skip(self, due: Due, cause: WhyNotSent) -> None:
+        self._account.add(NotSent(self.number, due, "clock-only" if self.has_only_a_clock else cause))
+
+    def set_clock(self, unix_ms: float, *, running: bool) -> None:
+        self._ask(Request(clock_line(unix_ms, running), "clock"))
+
+    def put_true_values(self, lines: dict[str, bytes]) -> None:
+        for channel, line in lines.items():
+            self._ask(Request(line, "restore", channel))
+
+    def ping(self) -> None:
+        """Its reply proves that the target has all before it."""
+        self._ask(Request(PING, "ping"))
+
+    def ping_unless_faulted(self) -> None:
+        """A fault that keeps lines back would keep a ping back too."""
+        if not (self._is_detached or self.is_paced):
+            self.ping()
+
+    def follow(self, faults: ConnectionState) -> None:
+        """A stall is none of its business: the playback keeps that, by the source's time."""
+        if self.has_only_a_clock:
+            return
+        self.flush()
+        self._pace = faults.pace._replace(stalled=False)
+        if self._conversation and self.state == "connected":
+            self._conversation.set_pace(self._pace)
+        # In lockstep the run's clock needs the connection, so only the values stay away.
+        if faults.detached and not (self._is_detached or self._settings.lockstep):
+            self._ask(Request(b"", "detach"))
+        self._is_detached = faults.detached
+
+    def flush(self) -> None:
+        if self.pending.queued and self._conversation and self.state == "connected":
+            self._conversation.send_pending()
+        if self.pending.queued:
+            self._wanted.notify()
+
+    def _ask(self, request: Request) -> None:
+        if self.state != "failed":
+            self.pending.ask(request)
+
+    def _give_up(self) -> None:
+        self.pending.rewind()
+        self.pending.give_up()
+
+    # Its connections
+
+    def _enter(self, state: LinkState, cause: str = "", *, dropped: bool = False) -> None:
+        assert state in _WAYS_OUT[self.state], f"a link cannot go from {self.state} to {state}"
+        outage_s = round(self._now() - self._away_since, 3) if self.state == "waiting" else None
+        self.state = state
+        self.error = cause if state in ("waiting", "failed") else None
+        if state == "waiting":
+            self._away_since = self._now() - self.silent_for
+        moment = self.pending.moment()
+        if state == "connected":
+            self._account.add(Connected(*moment, self.number, self.has_only_a_clock, outage_s=outage_s))
+        elif state != "opening" and state != "connecting":
+            self._account.add(Disconnected(*moment, self.number, state, cause, dropped=dropped, outage_s=outage_s))
+        self._changed.notify()
+
+    async def _stay_connected(self, endpoint: Endpoint, *, patience: float) -> None:
         """Until it fails. `patience` is for the first connection."""
-        give_up_at, self.pending.made_progress = self._now() + patience, True
+        give_up_at = self._now() + patience
+        self.pending.made_progress = True
         with trio.CancelScope() as self._attempt:
             while True:
                 try:
-                    with await connect(endpoint.address) as sock:
-                        await self._talk(endpoint, sock)
-                    self._leave("detached", "a fault has detached it")
-                    while not self.pending.queue:
-                        await self._wanted.wait()
+                    await self._talk_until_wanted_again(endpoint)
                 except UnfitTargetError as error:
-                    return self.fail(str(error))
+                    self.fail(str(error))
+                    return
                 except NetworkError as error:
-                    cause, dropped = endpoint.failure or str(error), self.is_present
+                    cause = endpoint.failure or str(error)
+                    dropped = self.is_present
                     # Only progress earns more time, or an agent that one command kills would be waited for without end.
                     if dropped and self.pending.made_progress:
-                        give_up_at, self.pending.made_progress = self._now() + self._settings.reconnect_for, False
+                        give_up_at = self._now() + self._settings.reconnect_for
+                        self.pending.made_progress = False
+                    if self._attempt.cancel_called:
+                        return
                     if self._now() >= give_up_at:
-                        return self.fail(cause, dropped=dropped)
+                        self.fail(cause, dropped=dropped)
+                        return
                     self.pending.rewind()
                     if self.state != "waiting":
-                        self._leave("waiting", cause, dropped=dropped)
+                        self._enter("waiting", cause, dropped=dropped)
                     await trio.sleep(_RETRY_S)
 
-    def _leave(self, state: Literal["detached", "waiting", "failed"], cause: str, *, dropped: bool = False) -> None:
-        self.state, self.error = state, None if state == "detached" else cause
-        self._account.add(Disconnected(*self._account.now(), self.number, state, cause, dropped))
-        self._changed.notify()
+    async def _talk_until_wanted_again(self, endpoint: Endpoint) -> None:
+        with await connect(endpoint.address) as sock:
+            await self._talk(endpoint, sock)
+        self._enter("detached", "a fault has detached it")
+        while not self.pending.queued:
+            await self._wanted.wait()
 
     async def _talk(self, endpoint: Endpoint, sock: socket.socket) -> None:
         """Returns when a fault detaches the connection."""
         async with task_group() as nursery:
-            outlet, self.silent_for = Outlet(sock, nursery), 0
-            nursery.start_soon(self._read_replies, sock)
-            nursery.start_soon(self._watch, outlet)
-            await self._greet(outlet)
+            self._conversation = conversation = Conversation(
+                sock,
+                nursery,
+                self.pending,
+                name=self.name,
+                timeout=self._timeout(endpoint),
+                probes=self._settings.reconnect_for > 0,
+                now=self._now,
+                on_replies=self._after_replies,
+            )
+            await self._greet(conversation)
             if self.state == "opening":
                 await endpoint.ready()
-            try:
-                self._outlet, self.state, self.error = outlet, "connected", None
-                self._account.add(Connected(*self._account.now(), self.number))
-                outlet.set_pace(self._pace)
-                self.flush()
-                self._changed.notify()
-                while not self.pending.take_detachment():
-                    await self._wanted.wait()
-            finally:
-                self._outlet = None
-
-    async def _greet(self, outlet: Outlet) -> None:
-        _check_version(parse(greeting := await self._ask_now(outlet, PING)), self.name)
-        capabilities = await self._ask_now(outlet, _CAPABILITIES)
-        self.pending.lacks = missing_channels(parse(capabilities))
-        self.pending.greeting = None if capabilities == greeting else greeting
-        if cause := self._lacks_everything():
-            raise UnfitTargetError(cause)
-        if self._settings.lockstep:
-            match parse(capabilities):
-                case {"capabilities": {"clock": True}}:
-                    await self._ask_now(outlet, self.pending.clock or clock_line(self._settings.start_ms, False))
-                case _:
-                    raise no_clock(self.name)
-
-    async def _ask_now(self, outlet: Outlet, line: bytes) -> bytes:
-        self.pending.in_flight.append(request := Request(line, "handshake"))
-        outlet.put(line + b"\n")
-        while request.reply is None:
-            await self._changed.wait()
-        return request.reply
-
-    def _lacks_everything(self) -> str | None:
-        channels = [name for name in CHANNELS if name in self._contents]
-        cause = f"nothing can be delivered: the agent at {self.name} has no {' or '.join(channels)}"
-        return cause if self.pending.lacks.issuperset(channels) else None
-
-    async def _read_replies(self, sock: socket.socket) -> NoReturn:
-        framer = Framer()
-        while not framer.overflowed and (chunk := await receive(sock)):
-            await trio.lowlevel.checkpoint_if_cancelled()  # What was in flight may have been settled meanwhile.
-            now = self._now()
-            for line in framer.feed(chunk):
-                if not is_blank(line):
-                    self.silent_for = 0
-                    self.pending.answer(line, now)
+            await trio.lowlevel.checkpoint_if_cancelled()  # It may have failed meanwhile.
+            self._enter("connected")
+            conversation.set_pace(self._pace)
             self.flush()
-            self._changed.notify()
-        raise self._lost(f"lost the connection to the agent at {self.name}; did the app crash or restart?")
+            while not self.pending.take_detachment():
+                await self._wanted.wait()
+            self._conversation = None
 
-    async def _watch(self, outlet: Outlet) -> NoReturn:
-        """Time in which this process was stopped or busy is not held against the target."""
-        in_flight, timeout, began = self.pending.in_flight, self._timeout, self._now()
-        while self.silent_for <= timeout:
-            step = await awake_step(timeout / 4)
-            if is_paced := outlet.paced and outlet.queued_bytes and outlet.blocked_for <= timeout / 2:
-                self.held_back_at = self._now()
-            if not in_flight:
-                self.pending.made_progress |= self._now() - began > _AT_EASE_S
-            elif not (is_paced and in_flight[0].offset > outlet.put_bytes - outlet.queued_bytes):
-                self.silent_for += step
-                # Going on after a reconnect is right only if the target has stopped, and not passed over a command.
-                is_suspect = self._settings.reconnect_for and self.pending.greeting and self.silent_for > timeout / 2
-                if is_suspect and in_flight[-1].purpose not in ("ping", "handshake"):
-                    in_flight.append(Request(PING, "ping"))
-                    outlet.put(PING + b"\n")
-        remedy = "if it is only slow, raise --timeout"
-        raise self._lost(f"the agent at {self.name} sent no reply for {timeout:g} s; {remedy}")
+    def _after_replies(self) -> None:
+        self.flush()
+        self._changed.notify()
 
-    def _lost(self, cause: str) -> NetworkError:
-        if (in_flight := self.pending.in_flight) and in_flight[0].purpose == "handshake":
-            cause = f"the agent at {self.name} did not answer {parse(in_flight[0].line)['cmd']}; {AGENT_HINT}"
-        return NetworkError(cause)
+    async def _greet(self, conversation: Conversation) -> None:
+        greeting = await conversation.ask(PING)
+        check_version(greeting, self.name)
+        offered = await conversation.ask(CAPABILITIES)
+        self._capabilities = read_capabilities(offered)
+        self.pending.lacks = self._capabilities.lacks
+        self.pending.greeting = None if offered == greeting else greeting
+        if self._lacks_everything:
+            raise UnfitTargetError(self._nothing_to_deliver())
+        if self._settings.lockstep:
+            await self._set_date(conversation)
 
+    async def _set_date(self, conversation: Conversation) -> None:
+        if not self._capabilities.has_clock:
+            raise no_clock(self.name)
+        date = self._settings.date
+        date.hear(self.number, self._capabilities.unix_ms)
+        await date.wait_until_settled()
+        await conversation.ask(self.pending.clock or clock_line(date.unix_ms(0), False))
 
-def _check_version(reply: Any, agent: str) -> None:
-    version = str(reply.get("version")) if is_success(reply) else ""
-    if not _rank(version):
-        raise UnfitTargetError(f"{agent} did not answer ping with a version; is it a SensorChaos agent?")
-    if _rank(version) < _rank(AGENT_VERSION):
-        raise UnfitTargetError(f"the agent at {agent} is version {version}; upgrade it to {AGENT_VERSION} or later")
+    def _timeout(self, endpoint: Endpoint) -> float:
+        return self._settings.timeout or endpoint.timeout_s
 
+    @property
+    def _lacks_everything(self) -> bool:
+        return self._capabilities.lacks.issuperset(self._channels) and not self.has_only_a_clock
 
-def _rank(version: str) -> tuple[int, ...]:
-    """Semantic-version order, in which a pre-release comes before its release. Empty for junk."""
-    match = _VERSION.match(version)
-    return (*(int(part or 0) for part in match.groups()[:3]), not match[4]) if match else ()
+    @property
+    def _channels(self) -> list[str]:
+        return [name for name in CHANNELS if name in self._contents]
+
+    def _nothing_to_deliver(self) -> str:
+        return f"nothing can be delivered: the agent at {self.name} has no {' or '.join(self._channels)}"
+
+    # Undoing faults
+
+    async def _restore_in_turn(self, lines: dict[str, bytes]) -> None:
+        """Behind whatever is still on its way."""
+        self.follow(ConnectionState())
+        self.put_true_values(lines)
+        self.flush()
+        with trio.move_on_after(restoring.LONGEST_WIND_DOWN_S):
+            async with restoring.saying_why_it_waits():
+                while self._is_working_off:
+                    await awake_step()
+
+    @property
+    def _is_working_off(self) -> bool:
+        is_answering = self.state == "connected" and self.silent_for <= restoring.REPLY_TIMEOUT_S
+        return is_answering and not self.pending.is_empty
+
+    async def _restore_on_a_new_connection(
+        self, endpoint: Endpoint, lines: dict[str, bytes], left: dict[str, bytes]
+    ) -> None:
+        is_behind = self.pending.in_flight > 0
+        self._attempt.cancel()
+        self._give_up()
+        if await restoring.restore(endpoint.address, [*lines.values()], left, name=self.name, behind=is_behind):
+            for channel, line in lines.items():
+                self._account.add(Restated(*self._account.now(), self.number, channel, line, "restore"))
+        self.pending.forget_faults(lines)

@@ -1,93 +1,138 @@
-"""One target's side of the account, as a recording."""
+"""One target's side of the account, as a recording.
+
+Lines are in the order in which the target got them, so all that follows a command waits for its reply. What happens to
+the connection belongs with the first command that the target had not answered, and so goes to the head of that queue.
+"""
 
 from collections import deque
 from typing import IO, Any
 
 from scproxy.player import account
-from scproxy.player.account import Answered, Due, Event, Skipped, Timed
-from scproxy.protocol.lines import OK, refusal
+from scproxy.player.account import AccountEvent, Connected, Disconnected, Due, NotSent, Restated, Sent, Timed
+from scproxy.protocol.lines import OK
 from scproxy.recording import encoding
 from scproxy.recording.encoding import BY_PROXY, COMMAND, RESPONSE, encode_event, encode_line, wire_prefix
 
 
 class AccountWriter:
-    """Lines keep the order in which things came due, so all that follows a command waits for its reply."""
-
-    def __init__(self, file: IO[bytes], target: int, header: dict[str, Any]) -> None:
-        self._write, self._target, self._header = file.write, target, header
+    def __init__(self, file: IO[bytes], target: int, header: dict[str, Any] | None = None) -> None:  # noqa  MOVED
+        self._file = file
+        self._target = target
         self._waiting: deque[Timed] = deque()
         # By the id of each waiting command.
-        self._fates: dict[int, Answered | Skipped] = {}
+        self._fates: dict[int, Sent | NotSent] = {}
         self._source_names: list[str] = []
-        self._connection, self._t = 0, 0.0
+        self._has_only_a_clock = False
+        self._connection = 0
+        # Of the last line.
+        self._t = 0.0
 
-    def read(self, event: Event) -> None:
-        if getattr(event, "target", self._target) != self._target:
-            return
-        waiting, fates = self._waiting, self._fates
-        if isinstance(event, Timed):
-            waiting.append(event)
-        elif isinstance(event, Answered | Skipped):
-            fates[id(event.command)] = event
-        elif isinstance(event, account.Started):
-            self._source_names = event.source_names
-            names = {"source": ", ".join(event.source_names), "agent": event.target_names[self._target]}
-            self._write(encoding.encode_header(None, **names | self._header))
-        while waiting:
-            first = waiting[0]
-            self._t = max(self._t, first.t)  # A delayed command may follow a later event of the connection.
-            if not isinstance(first, Due):
-                self._write(self._encode(first))
-            elif first.line is None or id(first) in fates:
-                self._write(self._encode_command(first, fates.pop(id(first), None)))
-            else:
+    def read(self, event: AccountEvent) -> None:
+        if type(event) is Due:
+            self._waiting.append(event)
+        elif isinstance(event, Sent | NotSent):
+            if event.target == self._target:
+                self._fates[id(event.command)] = event
+        elif isinstance(event, Connected | Disconnected | Restated):
+            if event.target == self._target:
+                self._place(event)
+        elif isinstance(event, Timed):
+            self._waiting.append(event)
+        elif isinstance(event, account.RunStarted):
+            self._write_header(event)
+        self._write_what_is_settled()
+
+    def _write_header(self, started: account.RunStarted) -> None:
+        self._source_names = started.source_names
+        names = {"source": ", ".join(started.source_names), "agent": started.target_names[self._target]}
+        self._file.write(encoding.encode_header(None, **names, **started.header))
+
+    def _place(self, event: Connected | Disconnected | Restated) -> None:
+        """A failure follows the command that met it. After a reconnect, that command follows the new connection."""
+        if self._waiting and isinstance(event, Disconnected) and event.state == "failed":
+            self._waiting.insert(1, event)
+        else:
+            self._waiting.appendleft(event)
+
+    def _write_what_is_settled(self) -> None:
+        while self._waiting:
+            event = self._waiting[0]
+            if type(event) is Due and event.line is not None and id(event) not in self._fates:
                 return
-            waiting.popleft()
+            self._waiting.popleft()
+            self._t = max(self._t, event.t)
+            self._file.write(self._encode_command(event) if type(event) is Due else self._encode_event(event))
 
-    def _encode_command(self, due: Due, fate: Answered | Skipped | None) -> bytes:
-        if isinstance(fate, Skipped):
+    def _encode_command(self, due: Due) -> bytes:
+        fate = self._fates.pop(id(due), None)
+        if self._has_only_a_clock:
+            return b""
+        if isinstance(fate, NotSent):
             return encode_event(self._t, "skipped", channel=due.channel, cause=fate.cause)
-        if fate is None or due.line is None:
-            reply = refusal(due.refusal) if due.refusal else OK
-            return self._exchange(due.original, encoding.DROPPED, reply, BY_PROXY)
-        line, marks, took = due.original, BY_PROXY if due.added else b"", b',"ms":%.3f' % (fate.seconds * 1000)
-        if due.damaged:  # `sent` holds valid commands only.
-            line = due.line
-        elif due.line != line:
-            marks += encoding.changed_to(due.line)
-        return self._exchange(line, marks, fate.reply, took, is_json=bool(due.channel) and not due.damaged)
+        command = self._command(due.original, _marks(due), is_json=due.channel is not None)
+        if fate is None:
+            return command + self._reply(due.own_reply, BY_PROXY)
+        if fate.reply is None:
+            return command
+        return command + self._reply(fate.reply, b',"ms":%.3f' % (fate.seconds * 1000))
 
-    def _exchange(
-        self, line: bytes, marks: bytes, reply: bytes | None, reply_marks: bytes, *, is_json: bool = False
-    ) -> bytes:
-        t, number = self._t, self._connection or 1
-        stored = encode_line(wire_prefix(t, number, COMMAND), line, marks, is_json=is_json)
-        if reply is None:
-            return stored
-        return stored + encode_line(wire_prefix(t, number, RESPONSE), reply, reply_marks, is_json=reply == OK)
+    def _command(self, line: bytes, marks: bytes, *, is_json: bool) -> bytes:
+        return encode_line(wire_prefix(self._t, self._connection or 1, COMMAND), line, marks, is_json=is_json)
 
-    def _encode(self, event: Timed) -> bytes:
+    def _reply(self, line: bytes, marks: bytes = b"") -> bytes:
+        return encode_line(wire_prefix(self._t, self._connection or 1, RESPONSE), line, marks, is_json=line == OK)
+
+    def _encode_event(self, event: Timed) -> bytes:
         t = self._t
         match event:
-            case account.Moved(cause="jump"):
-                return encode_event(t, "jump")
-            case account.Moved(cause=cause, source=source):
-                place = {"source": source, "name": self._source_names[source], "pass": event.pass_number}
-                jump = encode_event(t, "jump") if t else b""
-                return encode_event(t, "seek", None, cause=cause, to=event.at, **place) + jump
-            case account.Connected():
+            case account.Moved():
+                return self._encode_move(event)
+            case Connected():
                 self._connection += 1
-                return encode_event(t, "open", self._connection)
-            case account.Disconnected(state="detached"):
+                self._has_only_a_clock = event.has_only_a_clock
+                return encode_event(t, "open", self._connection) + self._encode_outage(event.outage_s, state="back")
+            case Disconnected(state="detached"):
                 return encode_event(t, "close", self._connection, by="fault", state="detached")
-            case account.Disconnected(state=state):
-                return encode_event(t, "close", self._connection or 1, by="agent", error=event.cause, state=state)
-            case account.Restated():
-                return self._exchange(event.line, encoding.RESENT if event.cause == "reconnect" else BY_PROXY, OK, b"")
-            case account.Switched():
+            case Disconnected():
+                outage = self._encode_outage(event.outage_s, state="gone", error=event.cause)
+                facts = {"by": "agent", "error": event.cause, "state": event.state}
+                return outage + encode_event(t, "close", self._connection or 1, **facts)
+            case Restated():
+                mark = encoding.RESENT if event.cause == "reconnect" else encoding.RESTORES
+                return self._command(event.line, mark, is_json=False) + self._reply(OK)
+            case account.FaultSwitched():
                 return encode_event(t, "fault", name=event.name, state=event.state)
-            case account.Noted():
+            case account.FaultsReplaced():
+                return encode_event(t, "faults", action=str(event.change), faults=event.change.details)
+            case account.NoteReached():
                 return encode_event(t, "note", text=event.text)
-            case account.Ended():
+            case account.RunEnded():
                 return encode_event(t, "end", exit_code=event.exit_code, error=event.cause)
         return b""
+
+    def _encode_move(self, moved: account.Moved) -> bytes:
+        jump = encode_event(self._t, "jump")
+        if moved.cause == "jump":
+            return jump
+        place = {"source": moved.source, "name": self._source_names[moved.source], "pass": moved.pass_number}
+        seek = encode_event(self._t, "seek", None, cause=moved.cause, to=moved.at, **place)
+        return seek + jump if self._t else seek
+
+    def _encode_outage(self, seconds: float | None, **facts: str) -> bytes:
+        if seconds is None:
+            return b""
+        return encode_event(self._t, "outage", None, seconds=seconds, **facts)
+
+
+def _marks(due: Due) -> bytes:
+    """What the faults did to a command."""
+    marks = BY_PROXY if due.added else b""
+    if due.line is None:
+        marks += encoding.DROPPED
+    elif due.line != due.original:
+        marks += encoding.changed_to(due.line)
+    if due.damaged is not None:
+        marks += encoding.damaged_to(due.damaged)
+    if due.asked_t is not None:
+        marks += encoding.asked_at(due.asked_t)
+    return marks

@@ -1,44 +1,45 @@
 """Where a replay is, and what is due: a state machine without I/O, on whatever clock it is given.
 
-Deadlines are absolute, so lateness never adds up. A seek has two halves, because catching the faults up can take long:
-`prepare` touches no state and may run in a thread, and `take` makes the move.
+    Playhead ── a position ──► Feed ── outcomes ──► Wire ── steps ──► Ticker (in lockstep) ──► the run
+                               MarksAhead ── notes, jumps and passes ──┘
+
+A seek has two halves, because catching the faults up can take long: `prepare` touches no state and may run in a
+thread, and `take` makes the move.
 """
 
 import math
-from collections import deque
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Literal, NamedTuple
 
-from msgspec.structs import replace
-
 from scproxy.errors import InputError
+from scproxy.faults.change import FaultChange
 from scproxy.faults.engine import Engine
-from scproxy.faults.outcomes import ConnectionState, Dropped, Outcome, Send
+from scproxy.faults.outcomes import Held, Outcome
 from scproxy.faults.setup import FaultSetup
-from scproxy.player.account import Due, Moved, Noted, Switched, Timed
+from scproxy.player.account import Moment, Moved, NoteReached
+from scproxy.player.feed import Feed
+from scproxy.player.lockstep import Ticker
+from scproxy.player.marks import MarksAhead
+from scproxy.player.playhead import Playhead
+from scproxy.player.steps import Step
+from scproxy.player.wire import Wire
 from scproxy.protocol.stream import Command, Switch
-from scproxy.sources.program import Mark, Program
+from scproxy.sources.program import Program
 from scproxy.timeline.samples import to_microsecond
 
-# A delay holds this many commands at most. Past that the source waits.
-_MAX_HELD = 65_536
 # Where commands are slow to make, those that are ready go out after this long.
 _LONGEST_POLL_S = 0.02
-_NO_MARK: tuple[float, Mark] = math.inf, "pass"
-# In lockstep, the targets' clocks move at least this often: by the run's clock, and by the wall.
-_TICK_S, _WALL_TICK_S = 1, 0.05
+
+# Something that a user does to the faults, given the engine and the position.
+FaultAction = Callable[[Engine, float], list[Outcome]]
 
 
-class Tick(NamedTuple):
-    """In lockstep, the targets are to live up to this time played. Unless it is `running`, they stay there."""
+class Place(NamedTuple):
+    """A position in one of a run's sources."""
 
-    t: float
-    running: bool
-
-
-# What the run has to carry out, in order.
-Steps = list[Timed | ConnectionState | Tick]
+    source: int
+    position: float
 
 
 class Seek(NamedTuple):
@@ -48,295 +49,382 @@ class Seek(NamedTuple):
     shown: bool
 
 
-# A seek, with the engine, the first command and the further commands there.
-PreparedSeek = tuple[Seek, Engine, Command | None, Iterator[Command]]
-
-
 class Playback:
     def __init__(self, programs: list[Program], faults: FaultSetup, speed: float, now: Callable[[], float]) -> None:
-        self.programs, self._faults, self._now = programs, faults, now
         for program in programs:
             program.check_speed(speed)
-        self.speed, self.paused, self._waiting = speed, False, True
-        # The source and the position at which it is going to pause.
-        self.stop: tuple[int, float] | None = None
+        self.programs = programs
+        self._faults = faults
+        self._now = now
+        self.playhead = Playhead(now, speed)
+        self._wire = Wire()
+        self._ticker = Ticker() if programs[0].lockstep else None
+        # Where it is going to pause.
+        self.stop: Place | None = None
+        # The time played at which it waits for other runs, without pausing. While there is one, the run does not end.
+        self._horizon = math.inf
+        # Of the latest command, in seconds.
         self.lateness = 0.0
-        self._connection = ConnectionState()
-        self._tick = Tick(0, running=False) if programs[0].lockstep else None
         self.open(0, played=0)
 
-    def open(self, index: int, played: float) -> None:
+    def open(self, index: int, *, played: float) -> None:
         """Stand at the start of a source. The speed and a pause go on."""
-        self.index, self.program, self.ended = index, self.programs[index], False
+        self.index = index
+        self.program = self.programs[index]
+        self.ended = False
         start = self.program.start
-        self.engine = self._faults.engine()
-        self.engine.wall_clock = None if self._tick else self._now
+        self.playhead.anchor(start)
+        # A position plus this is the time played so far.
+        self._shift = played - start
+        self._feed = Feed(iter(()), self._faults.engine())
+        self._marks = MarksAhead(self.program, start)
+        self._wire.damaged = 0
         # The seek that is under way. A source begins with one.
-        self.seek: Seek | None = Seek(start, self.speed, shown=False)
-        # A position plus the shift is the time played so far.
-        self._reached, self._shown_until, self._shift = start, -math.inf, played - start
-        self._anchor_wall, self._anchor_position = self._now(), start
-        self._upcoming: Command | None = None
-        self._commands: Iterator[Command] = iter(())
-        self._mark: tuple[float, Mark]
-        self._find_marks()
-        # The latest value of each channel, whether or not a target was attached to hear it.
-        self._latest: dict[str | None, Due] = {}
-        self._last_active: list[str] = []
-        # Events that wait for an earlier command which is delayed, so that the account stays in order.
-        self._untold: deque[Timed] = deque()
-        # In lockstep, what a stall keeps back.
-        self._stalled: list[Due] = []
-        # Faults that were started or stopped during the seek.
-        self._deferred: list[tuple[str, bool]] = []
+        self.seek: Seek | None = Seek(start, self.playhead.speed, shown=False)
+        # What is due up to this position goes out even in a pause.
+        self._shown_until = -math.inf
+        # What was done to the faults during the seek.
+        self._deferred: list[FaultAction] = []
+        self._active_at_the_end: list[str] = []
+
+    # Where it is
+
+    @property
+    def engine(self) -> Engine:
+        return self._feed.engine
 
     @property
     def position(self) -> float:
         """Now, but never past a command that has still to be sent."""
         if self.seek:
             return self.seek.position
-        if not self._running:
-            return self._reached
-        elapsed = self._now() - self._anchor_wall
-        ahead = math.inf if self.speed == math.inf else self._anchor_position + elapsed * self.speed
-        return max(self._reached, min(ahead, self._next_position))
+        return self.playhead.position(at_most=self._next_position)
 
     @property
-    def deadline(self) -> float:
-        """When `poll` next has something to do."""
-        release = held[0][0] if (held := self.held) else math.inf
-        if self.seek or self.ended or len(held) >= _MAX_HELD:
-            return release
-        if self._next_event <= self._shown_until or self._must_stop_clocks:
-            return -math.inf
-        return min(release, self.wall_time(self._next_position)) if self._running else release
+    def place(self) -> Place:
+        return Place(self.index, self.position)
 
     @property
-    def held(self) -> Sequence[tuple[float, Send]]:
-        """What a delay keeps back until a time of the wall clock."""
-        return () if self._tick else self.engine.held
+    def place_reached(self) -> Place:
+        """During a seek, it is the place that was left."""
+        return Place(self.index, self.playhead.reached)
+
+    @property
+    def end(self) -> Place:
+        return Place(len(self.programs) - 1, self.programs[-1].last_position)
 
     @property
     def is_at_rest(self) -> bool:
-        """Paused, with nothing more to send."""
-        return self.paused and not self.seek and self.deadline == math.inf
+        """Paused or at its horizon, with nothing more to send."""
+        return (self.playhead.paused or self._is_at_horizon) and not self.seek and self.deadline == math.inf
+
+    @property
+    def is_going_to_rest(self) -> bool:
+        return self.playhead.paused or self.stop is not None or self._horizon < math.inf
+
+    @property
+    def has_played_all(self) -> bool:
+        """Whether it stands at the end of the last source, or beyond, with every command behind it."""
+        return self.place >= self.end and self._feed.upcoming is None
 
     @property
     def needs_showing(self) -> bool:
         """Whether the state of this moment has yet to be sent as such."""
-        return self._shown_until != self._reached
+        return self._shown_until != self.playhead.reached
 
     @property
     def active_faults(self) -> list[str]:
         """Now; or once they were all stopped, just before that."""
-        return self._last_active or [name for name, each in self.engine.status().items() if each["active"]]
-
-    def moment(self, position: float | None = None) -> tuple[float, float]:
-        """The two times of an event of the account: at a position, or else now."""
-        if position is None:
-            position = self._reached if self.seek else self.position
-        return to_microsecond(position + self._shift), self.program.source_time(position)
-
-    def moved(self, cause: Literal["source", "pass", "seek", "jump"]) -> Moved:
-        return Moved(*self.moment(self._reached), cause, self.index, self.program.pass_at(self._reached) + 1)
-
-    def wall_time(self, position: float) -> float:
-        return self._anchor_wall + (0 if self.speed == math.inf else (position - self._anchor_position) / self.speed)
-
-    def poll(self, most: int, deadline: float = -math.inf) -> Steps:
-        """What is due by now, or by a `deadline` that is about to come, for up to `most` commands."""
-        engine, now, steps = self.engine, max(self._now(), deadline), Steps()
-        if self.held and (released := engine.release(now)):
-            self._catch_up()
-            steps += self._steps(released)
-        if self.seek or self.ended or len(self.held) >= _MAX_HELD:
-            return steps
-        for _ in range(most):
-            position, command = self._next_position, self._upcoming
-            due_at = self.wall_time(position)
-            if not (due_at <= now if self._running else self._next_event <= self._shown_until):
-                break
-            self._reached = max(self._reached, position)
-            if self._mark[0] <= position:
-                mark, self._mark = self._mark[1], next(self._marks, _NO_MARK)
-                if mark == "pass" or mark == "jump":
-                    self._untold.append(self.moved(mark))
-                else:
-                    self._untold.append(Noted(*self.moment(position), mark.text, by_hand=False))
-                steps += self._steps([])
-            elif command and command.t <= position:
-                outcomes, ready_at = engine.feed(command), self._now()
-                if is_timed := self._running and self.speed < math.inf:
-                    self.lateness = max(ready_at - due_at, 0.0)
-                steps += self._steps(outcomes, command, self.lateness if is_timed else None)
-                self._upcoming = next(self._commands, None)
-                if ready_at - now > _LONGEST_POLL_S:
-                    break
-            elif engine.due <= position:
-                steps += self._steps(engine.advance(position))
-            elif (self.index, position) == self.stop:
-                self.pause()
-            elif position < self._last_position:
-                steps += self._steps([])  # Only the targets' clocks move.
-            else:
-                self.ended = True
-                break
-        if self._must_stop_clocks:
-            steps += self._steps([ConnectionState()] if self.ended and self._stalled else [])
-            self._tick = Tick(self.moment(self._reached)[0], running=False)
-            steps.append(self._tick)
-        return steps
-
-    def pause(self) -> None:
-        self._rebase()
-        self.paused, self.stop = True, None
-
-    def resume(self, stop: tuple[int, float] | None = None) -> None:
-        self._rebase()
-        self.paused, self.stop = False, stop
-
-    def wait(self, waiting: bool) -> None:
-        """The clock stands while no target is there to listen."""
-        if waiting != self._waiting:
-            self._rebase()
-            self._waiting = waiting
-
-    def set_speed(self, speed: float) -> None:
-        self.program.check_speed(speed)
-        self._rebase()
-        self.speed = speed
-        if self.seek or self.program.depends_on_speed:
-            self.seek = Seek(self.position, speed, shown=bool(self.seek and self.seek.shown))
-
-    def move_to(self, position: float) -> None:
-        self._rebase()
-        self.seek, self.ended = Seek(position, self.speed, shown=True), False
-        if self.stop and self.stop < (self.index, position):
-            self.pause()
-
-    def switch(self, name: str, *, on: bool) -> Steps:
-        """Start or stop a fault by hand."""
-        if self.seek:
-            self.engine.check_name(name)
-            self._deferred.append((name, on))
-            return []
-        self._catch_up()
-        return self._steps((self.engine.start if on else self.engine.stop)(name, self._reached))
-
-    def note(self, text: str) -> Steps:
-        self._untold.append(Noted(*self.moment(), text, True))
-        return self._steps([])
-
-    def stop_faults(self) -> Steps:
-        """For a source that gives way to the next, or is cut short. Nothing is sent."""
-        self._catch_up()
-        self._last_active = self.active_faults
-        return self._steps([each for each in self.engine.stop_all(self._reached) if isinstance(each, Switch)])
-
-    def prepare(self, seek: Seek) -> PreparedSeek:
-        """It gives up early once `seek` is no longer the one that is wanted."""
-        engine = self._faults.engine_at(self.program, seek.position, seek.speed, lambda: self.seek is seek)
-        commands = self.program.commands(seek.position, seek.speed)
-        return seek, engine, next(commands, None), commands
-
-    def take(self, prepared: PreparedSeek) -> Steps:
-        seek, engine, *_ = prepared
-        if seek is not self.seek:
-            return []
-        position, left = seek.position, self._reached
-        outcomes = engine.take_over(position, self.engine, position - left)
-        stops = [each for each in outcomes if isinstance(each, Switch) and each.state == "stop"]
-        self.engine.held.clear()
-        steps = self._steps(stops)  # A fault that the seek leaves behind stops at the old place.
-        self.engine, self._upcoming, self._commands = prepared[1:]
-        self._reached, self._shown_until = position, position if seek.shown else -math.inf
-        self._anchor_wall, self._anchor_position, self.seek = self._now(), position, None
-        self._latest.clear()
-        if position != left:
-            self._shift += left - position
-            self._find_marks()
-            steps.append(self.moved("seek"))
-        outcomes = [each for each in outcomes if each not in stops]
-        while self._deferred:
-            name, on = self._deferred.pop(0)
-            with suppress(InputError):  # It has reached its run_limit here.
-                outcomes += (self.engine.start if on else self.engine.stop)(name, position, idle=False)
-        return steps + self._steps(outcomes)
-
-    def _steps(self, outcomes: Iterable[Outcome], fed: Command | None = None, lateness: float | None = None) -> Steps:
-        """What the faults decided, as events of this moment."""
-        steps: Steps = []
-        (t, at), was_detached = self.moment(self._reached), self._connection.detached
-        for outcome in outcomes:
-            if type(outcome) is Send:
-                # A delay by the wall clock leaves a command its own time, which no speed then changes.
-                times = self.moment(outcome.t) if outcome.released and not self._tick else (t, at)
-                line = outcome.line
-                if self._connection.damage and not self._connection.detached:
-                    line = self._connection.damaged(line)
-                due = Due(*times, outcome.channel, line, outcome.original or outcome.line, lateness, outcome.added)
-                due.damaged, self._latest[outcome.channel] = line != outcome.line, due
-                if self._untold:
-                    self._tell(steps, due.t)
-                (self._stalled if self._tick and self._connection.pace.stalled else steps).append(due)
-            elif isinstance(outcome, Dropped) and fed:
-                self._untold.append(Due(t, at, fed.channel, None, fed.line, lateness, refusal=outcome.refusal))
-            elif isinstance(outcome, Switch):
-                self._untold.append(Switched(t, at, outcome.name, outcome.state))
-            elif isinstance(outcome, ConnectionState):
-                self._connection = outcome
-                steps.append(outcome)
-                if self._stalled and not outcome.pace.stalled:
-                    steps += [replace(due, t=t, at=at) for due in self._stalled]
-                    self._stalled.clear()
-        if self._untold:
-            self._tell(steps, self.moment(self.held[0][1].t)[0] if self.held else math.inf)
-        if was_detached and not self._connection.detached:
-            # The targets get the present state, unless a newer value is due at this very moment.
-            missed = [due for channel, due in self._latest.items() if channel and due.t < t]
-            steps += [replace(due, t=t, at=at, lateness=None, added=True) for due in missed]
-        # Values always follow a running clock, also at the moment of a stop, so that nothing slips in between them.
-        if self._tick and (t > self._tick.t or (not self._tick.running and any(type(each) is Due for each in steps))):
-            self._tick = Tick(t, running=True)
-            steps.insert(0, self._tick)
-        return steps
-
-    def _tell(self, steps: Steps, until: float) -> None:
-        while self._untold and self._untold[0].t <= until:
-            steps.append(self._untold.popleft())
+        return self._active_at_the_end or [name for name, each in self.engine.status().items() if each["active"]]
 
     @property
-    def _running(self) -> bool:
-        return not (self.paused or self._waiting)
+    def fault_counts(self) -> dict[str, int]:
+        return {**self.engine.counts, "damaged": self._wire.damaged}
+
+    def moment(self) -> Moment:
+        """Now. During a seek, it is the moment that was left."""
+        return self._here if self.seek else self._moment_at(self.position)
+
+    def moved(self, cause: Literal["source", "pass", "seek", "jump"]) -> Moved:
+        pass_number = self.program.pass_at(self.playhead.reached) + 1
+        return Moved(*self._here, cause, source=self.index, pass_number=pass_number)
+
+    def seconds_to(self, place: Place) -> float:
+        """The time to play until then. It may grow by what a delay turns out to hold at the end of a source."""
+        position = self.position
+        if place.position == math.inf:
+            return math.inf
+        if place.source == self.index:
+            return to_microsecond(max(place.position - position, 0))
+        rest = max(self.program.last_position, self._feed.tail_end, position) - position
+        between = sum(each.last_position - each.start for each in self.programs[self.index + 1 : place.source])
+        return to_microsecond(rest + between + place.position - self.programs[place.source].start)
+
+    def seconds_to_end(self) -> float:
+        last_release = Place(self.index, max(self._feed.tail_end, self.position))
+        return self.seconds_to(max(self.end, last_release))
+
+    # What is due
+
+    @property
+    def deadline(self) -> float:
+        """When `poll` next has something to do."""
+        if self.seek or self.ended:
+            return math.inf
+        if self._next_event <= self._shown_until or self._must_stop_clocks:
+            return -math.inf
+        if not self.playhead.is_running or self._is_at_horizon:
+            return math.inf
+        return self.playhead.time_of(self._next_position)
+
+    def poll(self, most: int, deadline: float = -math.inf, *, until_t: float = math.inf) -> list[Step]:
+        """Up to `most` things that are due by now, or by a `deadline` that is about to come, and by a time played."""
+        playhead = self.playhead
+        now = max(self._now(), deadline)
+        last = self._position_at(until_t)
+        steps: list[Step] = []
+        for _ in range(most):
+            position = self._next_position
+            if position > last or not self._is_due(position, now):
+                break
+            if position > playhead.reached:
+                playhead.reached = position
+            steps += self._step(position)
+            if self._now() - now > _LONGEST_POLL_S:
+                break
+        if self._ticker and self._must_stop_clocks:
+            steps.append(self._ticker.stop(self._here.t))
+        return steps
+
+    def _is_due(self, position: float, now: float) -> bool:
+        if self.seek or self.ended:
+            return False
+        if self.playhead.is_running:
+            return self.playhead.time_of(position) <= now and not self._is_at_horizon
+        return self._next_event <= self._shown_until
+
+    def _step(self, position: float) -> list[Step]:
+        """Do the first thing that is due at this position."""
+        feed = self._feed
+        if self._marks.next_position <= position:
+            return self._pass_mark()
+        if feed.upcoming and feed.upcoming.t <= position:
+            return self._play(feed.upcoming)
+        if feed.next_position <= position:
+            return self._carry(feed.advance(position))
+        if self.stop == (self.index, position):
+            self.pause()
+            return []
+        if position < self._last_position:
+            return self._carry([])  # Only the targets' clocks move.
+        if not feed.is_finished:
+            return self._carry(feed.finish(position))
+        self.ended = True
+        return self._ticked(self._wire.release_stalled(self._here))
+
+    def _pass_mark(self) -> list[Step]:
+        mark = self._marks.take()
+        if isinstance(mark, str):
+            return self._ticked([self.moved(mark)])
+        return self._ticked([NoteReached(*self._here, mark.text, by_hand=False)])
+
+    def _play(self, command: Command) -> list[Step]:
+        outcomes = self._feed.play(command)
+        playhead = self.playhead
+        if playhead.speed == math.inf or not playhead.is_running:
+            return self._carry(outcomes, command)
+        self.lateness = max(self._now() - playhead.time_of(command.t), 0.0)
+        return self._carry(outcomes, command, self.lateness)
+
+    def _carry(
+        self, outcomes: Iterable[Outcome], fed: Command | None = None, lateness: float | None = None
+    ) -> list[Step]:
+        return self._ticked(self._wire.carry(outcomes, self._here, fed, lateness))
+
+    def _ticked(self, steps: list[Step]) -> list[Step]:
+        if self._ticker is None:
+            return steps
+        return self._ticker.before(steps, self._here.t)
+
+    def _moment_at(self, position: float) -> Moment:
+        return Moment(to_microsecond(position + self._shift), self.program.source_time(position))
+
+    def _position_at(self, t: float) -> float:
+        """Of a time played."""
+        return round(t - self._shift, 6)
+
+    @property
+    def _here(self) -> Moment:
+        """Where the steps that are being made belong."""
+        return self._moment_at(self.playhead.reached)
 
     @property
     def _next_event(self) -> float:
-        return min(self._upcoming.t if self._upcoming else math.inf, self.engine.due, self._mark[0])
+        return min(self._feed.next_position, self._marks.next_position)
+
+    @property
+    def _next_halt(self) -> float:
+        """The next event, the stop or the end: the next position at which more happens than that time passes."""
+        position = min(self._next_event, self._last_position)
+        if self.stop and self.stop.source == self.index:
+            return min(position, self.stop.position)
+        return position
 
     @property
     def _next_position(self) -> float:
-        stop = self.stop[1] if self.stop and self.stop[0] == self.index else math.inf
-        tick = self._reached + min(_TICK_S, _WALL_TICK_S * self.speed) if self._tick else math.inf
-        return min(self._next_event, stop, self._last_position, tick)
+        if self._ticker is None:
+            return self._next_halt
+        tick = to_microsecond(self.playhead.reached + self._ticker.interval(self.playhead.speed))
+        return min(self._next_halt, tick, self._position_at(self._horizon))
 
     @property
     def _last_position(self) -> float:
-        """In lockstep, time goes on until the last delay is over."""
-        held = self.engine.held
-        return max(self.program.last_position, held[-1][0]) if self._tick and held else self.program.last_position
+        if not self._feed.is_finished:
+            return self.program.last_position
+        if self._horizon < math.inf and self.index == self.end.source:
+            return math.inf
+        return max(self._feed.tail_end, self.playhead.reached)
+
+    @property
+    def _is_at_horizon(self) -> bool:
+        if self._horizon == math.inf or self.ended:
+            return False
+        return self._position_at(self._horizon) <= self.playhead.reached < self._next_halt
 
     @property
     def _must_stop_clocks(self) -> bool:
-        return bool(self._tick and (self.paused or self.ended) and self._tick != (self.moment(self._reached)[0], False))
+        if self._ticker is None or self.seek or not (self.playhead.paused or self.ended):
+            return False
+        return not self._ticker.stands_at(self._here.t)
 
-    def _find_marks(self) -> None:
-        self._marks = self.program.marks(self._reached)
-        self._mark = next(self._marks, _NO_MARK)
+    # Steering
+
+    def pause(self) -> None:
+        self._anchor_here()
+        self.playhead.paused = True
+        self.stop = None
+
+    def resume(self, stop: Place | None = None) -> None:
+        self._anchor_here()
+        self.playhead.paused = False
+        self.stop = stop
+        self._horizon = math.inf
+
+    def advance(self, seconds: float) -> None:
+        """Play so much further and wait there, with the targets' clocks running. A stop on the way still pauses."""
+        if self.playhead.paused:
+            self.resume(self.stop)
+        self._horizon = to_microsecond(self.moment().t + seconds)
+
+    def restate_clock(self) -> list[Step]:
+        """In a pause, for targets whose date has changed."""
+        return [self._ticker.stop(self._here.t)] if self._ticker else []
+
+    def wait(self, waiting: bool) -> None:
+        """The clock stands while no target is there to listen."""
+        if waiting != self.playhead.waiting:
+            self._anchor_here()
+            self.playhead.waiting = waiting
+
+    def set_speed(self, speed: float) -> None:
+        self.program.check_speed(speed)
+        self._anchor_here()
+        self.playhead.speed = speed
+        if self.seek or self.program.depends_on_speed:
+            self._begin_again()
+
+    def move_to(self, position: float) -> None:
+        self._anchor_here()
+        self.seek = Seek(position, self.playhead.speed, shown=True)
+        self.ended = False
+        if self.stop and self.stop < (self.index, position):
+            self.pause()
+
+    def note(self, text: str) -> list[Step]:
+        self._catch_up()
+        return self._ticked([NoteReached(*self._here, text, by_hand=True)])
+
+    def switch(self, name: str, *, on: bool) -> list[Step]:
+        """Start or stop a fault by hand."""
+        self.engine.check_name(name)
+        is_idle = self.seek is None  # After a seek, the state there follows anyway.
+        if on:
+            return self._act(lambda engine, position: engine.start(name, position, idle=is_idle))
+        return self._act(lambda engine, position: engine.stop(name, position, idle=is_idle))
+
+    def change_faults(self, change: FaultChange) -> list[Step]:
+        """Replace the plans, the noise or the drop, for the rest of the run."""
+        is_idle = self.seek is None
+        steps = self._act(lambda engine, position: self._faults.change(change, engine, position, idle=is_idle))
+        if any(entry.within for entry in change.entries) and not self.program.areas:
+            for program in self.programs:
+                program.areas = True
+            if self.program.retimes:
+                self._begin_again()
+        return steps
+
+    def stop_faults(self) -> list[Step]:
+        """For a source that gives way to the next, or is cut short. Nothing is sent."""
+        self._catch_up()
+        self._active_at_the_end = self.active_faults
+        switches = [each for each in self.engine.stop_all(self.playhead.reached) if isinstance(each, Switch)]
+        return self._wire.leave_source(self._here) + self._carry(switches)
+
+    def _act(self, action: FaultAction) -> list[Step]:
+        if self.seek:
+            self._deferred.append(action)
+            return []
+        self._catch_up()
+        outcomes = action(self.engine, self.playhead.reached)
+        return self._carry([*self._feed.release_tail(), *outcomes])
+
+    def _begin_again(self) -> None:
+        """Have the commands from here on made anew."""
+        is_shown = self.seek is not None and self.seek.shown
+        self.seek = Seek(min(self.position, self.program.last_position), self.playhead.speed, shown=is_shown)
 
     def _catch_up(self) -> None:
         if not self.seek:
-            self._reached = self.position
+            self.playhead.reached = self.position
 
-    def _rebase(self) -> None:
+    def _anchor_here(self) -> None:
         self._catch_up()
-        self._anchor_wall, self._anchor_position = self._now(), self._reached
+        self.playhead.anchor(self.playhead.reached)
+
+    # The two halves of a seek
+
+    def prepare(self, seek: Seek) -> Feed:
+        """It gives up early once `seek` is no longer the one that is wanted."""
+        engine = self._faults.engine_at(
+            self.program, seek.position, seek.speed, wanted=lambda: self.seek is seek, earlier=self.engine
+        )
+        return Feed(self.program.commands(seek.position, seek.speed), engine)
+
+    def take(self, seek: Seek, feed: Feed) -> list[Step]:
+        """Go on with a feed that was prepared for `seek`, if that is still wanted."""
+        if seek is not self.seek:
+            return []
+        outcomes = feed.engine.take_over(seek.position, self.engine, seek.position - self.playhead.reached)
+        stops = [each for each in outcomes if isinstance(each, Switch) and each.state == "stop"]
+        steps = self._wire.leave_place(self._here)
+        steps += self._carry(stops)  # A fault that the seek leaves behind stops at the old place.
+        steps += self._arrive(seek, feed)
+        steps += self._carry(each for each in outcomes if each not in stops and type(each) is not Held)
+        for _, send in self.engine.held:  # What a run from the start has on its way here.
+            self._wire.delay(send, self._here)
+        while self._deferred:
+            with suppress(InputError):  # The fault has reached its run_limit here.
+                steps += self._act(self._deferred.pop(0))
+        return steps
+
+    def _arrive(self, seek: Seek, feed: Feed) -> list[Step]:
+        left = self.playhead.reached
+        self.seek = None
+        self._feed = feed
+        self.playhead.anchor(seek.position)
+        self._shown_until = seek.position if seek.shown else -math.inf
+        if seek.position == left:
+            return []
+        self._shift += left - seek.position
+        self._marks = MarksAhead(self.program, seek.position)
+        return [self.moved("seek")]

@@ -1,135 +1,82 @@
-"""The run: plays each source in turn to all targets on one clock, joining what is due to the links and the account."""
+"""A replay from its start to its end: it opens the outputs, plays each source to all targets, and reports."""
 
 import math
-import sys
-import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Iterable
+from collections.abc import Awaitable, Callable
+from contextlib import AsyncExitStack, ExitStack
 
 import trio
 
 from scproxy.bridges.driver import LOSS
-from scproxy.faults.outcomes import ConnectionState
+from scproxy.errors import DiskError, NetworkError
 from scproxy.faults.setup import FaultSetup
+from scproxy.files.access import atomic_output
 from scproxy.net.tasks import Signal, task_group
-from scproxy.player.account import Account, Disconnected, Due, Finished, Started
+from scproxy.player.account import Account, AccountEvent, Disconnected, RunEnded, RunStarted, SourceFinished
+from scproxy.player.awake_clock import AwakeClock
 from scproxy.player.link import Link
+from scproxy.player.links import Links
 from scproxy.player.messages import Messages
-from scproxy.player.pending import Request
-from scproxy.player.playback import Playback, Steps, Tick
-from scproxy.player.results import ReplayResult, Results
+from scproxy.player.output import AccountWriter
+from scproxy.player.playback import Playback
+from scproxy.player.result import ReplayResult
+from scproxy.player.results import Results
 from scproxy.player.settings import Settings
 from scproxy.protocol.fields import LOCATION_FIELDS
-from scproxy.protocol.lines import PING
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
-from scproxy.text import printable
 
-# Commands sent in one go before other tasks get a turn.
-_BATCH = 128
-# In lockstep, this many keep the targets close to each other, and to a pause.
-_LOCKSTEP_BATCH = 16
-# Commands that may wait for one target, because it is behind the others or a fault holds them back.
-_MAX_QUEUED = 65_536
-_HEARTBEAT_S = 0.1
-# The heartbeat has been missed for so long that the process cannot have been running.
-_SUSPENDED_S = 0.5
-# trio's timers round up to a millisecond, so the last stretch is a plain blocking sleep.
-_PRECISE_S = 0.0015
-# On Windows they tick every 15.6 ms, while `time.sleep` stays precise.
-_TIMER_SLACK_S = 0.017 if sys.platform == "win32" else _PRECISE_S
-# Long sleeps overshoot in proportion to their length.
-_OVERSHOOT = 0.002
-# A sleep ends this early. That is time enough to wake, and to get a command ready to leave at its deadline.
-_LEAD_S = 0.00018
-
-
-class AwakeClock:
-    """Ctrl-Z or a sleeping laptop takes no time on it, so it brings no burst."""
-
-    def __init__(self) -> None:
-        self._lock, self._asleep = threading.Lock(), 0.0
-        # The last heartbeat, by the wall and by the processor time of this process.
-        self._beat_at, self._beat_cpu = math.inf, 0.0
-
-    def now(self) -> float:
-        now = time.perf_counter()
-        return self._beat() if now - self._beat_at > _SUSPENDED_S else now - self._asleep
-
-    def start(self, is_over: Callable[[], bool]) -> None:
-        """The heartbeat has a thread of its own, so that it goes on while the replay's loop is merely slow."""
-
-        def beat() -> None:
-            while not is_over():
-                self._beat()
-                time.sleep(_HEARTBEAT_S)
-
-        threading.Thread(target=beat, daemon=True).start()
-
-    def _beat(self) -> float:
-        with self._lock:
-            now, cpu = time.perf_counter(), time.process_time()
-            # Work that keeps the interpreter to itself stops the heartbeat too, but it uses the processor.
-            if (idle := now - self._beat_at - (cpu - self._beat_cpu)) > _SUSPENDED_S:
-                self._asleep += idle
-            self._beat_at, self._beat_cpu = now, cpu
-            return now - self._asleep
-
-    async def sleep_towards(self, deadline: float, wake: Signal) -> None:
-        """Sleep until `_LEAD_S` before `deadline`, or for less: call again until then. `wake` cuts it short."""
-        left = deadline - self.now()
-        if left > _TIMER_SLACK_S:
-            await wake.wait(trio.current_time() + (left - _TIMER_SLACK_S) * (1 - _OVERSHOOT))
-        elif left > _LEAD_S:
-            time.sleep(min(left - _LEAD_S, _PRECISE_S))
+# Opens what watches or steers a run, such as a control port. It is closed with the stack, once the run is over.
+Attach = Callable[[AsyncExitStack], Awaitable[None]]
 
 
 class Run:
     def __init__(self, settings: Settings) -> None:
-        self.settings, self._clock = settings, AwakeClock()
+        self.settings = settings
+        self._clock = AwakeClock()
         self.playback = Playback(settings.programs, settings.faults, settings.speed, self._clock.now)
-        self.account = Account(self.playback.moment, self.stop)
-        # Notified whenever anything happens that someone could be waiting for; and only when a deadline may have moved.
-        self.changed, self._steered = Signal(), Signal()
-        self.account.readers.append(lambda event: self.wake() if type(event) is Disconnected else None)
-        sources, names = [each.source for each in settings.programs], _distinct(map(str, settings.targets))
-        self.started = Started(sources, _source_names(sources), names, max(each.passes for each in settings.programs))
-        self.results = Results(self.started, settings)
-        self.account.readers += [self.results.read, Messages(self.playback, names, settings).read]
-        self.links = [
-            Link(*target, settings, self.account, self.changed, self._clock.now) for target in enumerate(names)
+        # Notified whenever anything happens that someone could be waiting for.
+        self.changed = Signal()
+        # Notified only when a deadline may have moved.
+        self._steered = Signal()
+
+        self.results = Results(settings)
+        self.account = Account(self.playback.moment, on_failure=self.stop)
+        self.account.readers += [self.results.read, Messages(self.playback, settings).read]
+        links = [
+            Link(number, name, settings, self.account, self.changed, self._clock.now)
+            for number, name in enumerate(settings.target_names)
         ]
-        # What has cut the run short, other than the user; and whether a test has left it early.
+        self.links = Links(links, settings, self.account)
+        self.account.readers.append(self._wake_at_a_loss)
+
+        self.has_begun = False
+        self.is_over = False
+        # How it went, once it is over.
+        self.result: ReplayResult | None = None
+        # What has cut it short, other than the user.
         self.failure: Exception | None = None
-        self.was_left = self.is_over = False
+        # A test has left it before its end.
+        self._was_left = False
         self._scope = trio.CancelScope()
+        # The last value of each channel, free of faults, over all sources so far.
         self._true_lines: dict[str, bytes] = {}
+        # Of the source that is playing: when it began, and how late each target had answered all of it.
         self._began: float | None = None
-        self._released_at = -math.inf
         self._overruns: dict[Link, float] = {}
 
-    @property
-    def is_ready(self) -> bool:
-        """Every target has been tried, and one is there. In lockstep, none is being waited for."""
-        states = {link.state for link in self.links}
-        awaited = {"opening", "connecting", "waiting"} if self.settings.lockstep else {"opening", "connecting"}
-        return not states & awaited and bool(states & {"connected", "detached"})
-
     def stop(self, failure: Exception | None = None) -> None:
+        """Cut it short. It still gets its result, and writes its files."""
         self.failure = self.failure or failure
         self._scope.cancel()
 
+    def leave(self) -> None:
+        """Cut it short for a test that has seen enough. What has gone wrong so far is still a failure."""
+        self._was_left = True
+        self.stop()
+
     def wake(self) -> None:
         self._steered.notify()
-        self.changed.notify()
-
-    def result(self) -> ReplayResult:
-        early = f"it ended early: {failure}" if self.was_left and (failure := self.results.failure()) else None
-        return self.results.result(str(self.failure) if self.failure else early)
-
-    def end(self) -> None:
-        self.is_over = True
         self.changed.notify()
 
     async def until(self, condition: Callable[[], object]) -> None:
@@ -140,161 +87,228 @@ class Run:
     async def until_over(self) -> None:
         await self.until(lambda: False)
 
-    async def play(self) -> None:
-        """However it ends, what a fault left on a target of an unfinished source is replaced by true values."""
+    def raise_failure(self) -> None:
+        """If it is over, and has failed."""
+        if self.result and self.result.error:
+            raise NetworkError(self.result.error)
+        if self.is_over and self.failure:
+            raise self.failure
+
+    def result_so_far(self) -> ReplayResult:
+        if self.failure:
+            return self.results.result(stopped_by=str(self.failure))
+        if self._was_left and (cause := self.results.cause_so_far()):
+            return self.results.result(stopped_by=f"it ended early: {cause}")
+        return self.results.result(stopped_by=None)
+
+    # Its life
+
+    async def play(self, attach: Attach) -> ReplayResult:
+        """A target that fails is in the result. Only an error of a custom action or of the options is raised."""
+        self.has_begun = True
+        async with AsyncExitStack() as attached:
+            try:
+                return await self._play_and_report(attach, attached)
+            finally:
+                self.is_over = True  # While a control port is still there to tell of it.
+                self.changed.notify()
+
+    async def _play_and_report(self, attach: Attach, attached: AsyncExitStack) -> ReplayResult:
+        try:
+            await attach(attached)
+            await self._play_into_recordings()
+        except (NetworkError, DiskError) as error:
+            self.stop(error)
+        self.result = self.result_so_far()
+        for path, encode in self.settings.reports:
+            with atomic_output(path) as file:
+                file.write(encode(self.result) + b"\n")
+        return self.result
+
+    async def _play_into_recordings(self) -> None:
+        """The recordings are opened last, so that a run which cannot start replaces nothing."""
+        faults = self.settings.faults
+        with ExitStack() as files:
+            for target, path in enumerate(self.settings.recordings):
+                file = files.enter_context(atomic_output(path))
+                self.account.readers.append(AccountWriter(file, target).read)
+            too_late = self._faults_after_the_end()
+            faults.warn_never_due(too_late)
+            self.account.add(self._started())
+            try:
+                await self._play_sources()
+            finally:
+                result = self.result_so_far()
+                self.account.add(RunEnded(*self.account.now(), result.exit_code, result.cause))
+                self.account.readers.clear()
+            if self.failure and not isinstance(self.failure, NetworkError | DiskError):
+                raise self.failure  # A write that failed leaves its file as a DiskError.
+        if result.commands_sent and not result.interrupted:
+            faults.warn_never_due([name for name in result.never_due if name not in too_late])
+
+    def _started(self) -> RunStarted:
+        settings = self.settings
+        return RunStarted(
+            sources=settings.sources,
+            source_names=settings.source_names,
+            target_names=settings.target_names,
+            passes=max(program.passes for program in settings.programs),
+            header=settings.faults.header(),
+        )
+
+    def _faults_after_the_end(self) -> list[str]:
+        end = max(program.last_position for program in self.settings.programs)
+        return [entry.name for entry in self.settings.faults.entries if (entry.start or 0) > end]
+
+    async def _play_sources(self) -> None:
         self._clock.start(lambda: self.is_over)
         with self._scope:
             async with task_group() as nursery:
                 try:
-                    for link in self.links:
+                    for link in self.links.all:
                         nursery.start_soon(link.run)
                     for index in range(len(self.playback.programs)):
                         await self._play_source(index)
                 except Exception as error:  # Of a custom action, or of a source that can no longer be read.
                     self.stop(error)
                 finally:
-                    for link in self.links:
+                    for link in self.links.all:
                         link.close()
 
-    def carry_out(self, steps: Steps, not_before: float = -math.inf) -> None:
-        add, links = self.account.add, self.links
-        for step in steps:
-            if isinstance(step, Tick):
-                for link in links:
-                    link.set_clock(*step)
-            elif isinstance(step, ConnectionState):
-                for link in links:
-                    link.follow(step)
-            else:
-                add(step)
-                if type(step) is Due and step.line is not None:
-                    for link in links:
-                        link.put(step, step.line)
-        while self._clock.now() < not_before:
-            pass  # No sleep is this precise.
-        for link in links:
-            link.flush()
+    def _wake_at_a_loss(self, event: AccountEvent) -> None:
+        if type(event) is Disconnected:
+            self.wake()
+
+    # One source
 
     async def _play_source(self, index: int) -> None:
-        playback, links, complete = self.playback, self.links, False
-        is_last = index + 1 == len(playback.programs)
-        if index:
-            playback.open(index, playback.moment()[0])
-        self._began, self._overruns = None, {}
-        self.account.add(playback.moved("source"))
-        contents, others_are_well = _contents(playback.program.source, self.settings.faults), self.is_ready
-        for link in links:
-            link.begin_source(contents, others_are_well=others_are_well)
+        """However it ends, what a fault left on a target of an unfinished source is replaced by true values."""
+        self._begin_source(index)
+        complete = False
         try:
             await self._send_all()
-            self._true_lines |= playback.engine.true_lines()
-            left_behind = {} if is_last else self._left_behind(playback.programs[index + 1])
-            async with trio.open_nursery() as nursery:
-                for link in links:
-                    nursery.start_soon(self._drain, link, left_behind)
+            await self._drain_all()
             complete = True
         finally:
-            seconds = 0 if self._began is None else time.perf_counter() - self._began
-            playback.wait(True)
-            self._true_lines |= playback.engine.true_lines()
-            if not (complete and is_last and self.is_ready):
-                self.carry_out(playback.stop_faults())
             with trio.CancelScope(shield=True):
-                async with trio.open_nursery() as nursery:
-                    for link in links:
-                        nursery.start_soon(self._finish, link, complete, is_last, seconds)
+                await self._finish_source(complete=complete)
+
+    def _begin_source(self, index: int) -> None:
+        playback = self.playback
+        if index:
+            playback.open(index, played=playback.moment().t)
+        self._began = None
+        self._overruns = {}
+        self.account.add(playback.moved("source"))
+        contents = _contents(playback.program.source, self.settings.faults)
+        others_are_well = self.links.are_ready
+        for link in self.links.all:
+            link.begin_source(contents, others_are_well=others_are_well)
 
     async def _send_all(self) -> None:
         """Until the source has ended, or every target has failed."""
-        playback, clock = self.playback, self._clock
-        while not all(link.state == "failed" for link in self.links):
-            playback.wait(not (is_ready := self.is_ready))
+        playback = self.playback
+        while not self.links.have_failed:
+            is_ready = self.links.are_ready
+            playback.wait(not is_ready)
             if is_ready and self._began is None:
                 self._began = time.perf_counter()
             if seek := playback.seek:
-                prepared = await trio.to_thread.run_sync(playback.prepare, seek, abandon_on_cancel=True)
-                self.carry_out(playback.take(prepared))
+                feed = await trio.to_thread.run_sync(playback.prepare, seek, abandon_on_cancel=True)
+                self.links.carry_out(playback.take(seek, feed))
                 self.changed.notify()
-            elif not (is_ready and self._has_room()):
+            elif not (is_ready and self.links.have_room(playback.playhead.speed)):
                 await self.changed.wait()
-            elif playback.ended and not playback.held:
+            elif playback.ended:
                 return
             else:
-                if (deadline := playback.deadline) > clock.now():
-                    if playback.paused:
-                        self.changed.notify()
-                    await clock.sleep_towards(deadline, self._steered)
-                if deadline - _LEAD_S <= clock.now():
-                    if playback.held:
-                        self._released_at = playback.held[-1][0]
-                    window = max(link.pending.window for link in self.links)
-                    most = min(window, _BATCH if self._is_flat_out else _LOCKSTEP_BATCH)
-                    self.carry_out(playback.poll(most, deadline), not_before=deadline)
-                await trio.lowlevel.checkpoint()
+                await self._send_when_due()
 
-    @property
-    def _is_flat_out(self) -> bool:
-        """Whether the run may get well ahead of its targets' replies."""
-        return not self.settings.lockstep or (self.playback.speed == math.inf and len(self.links) == 1)
+    async def _send_when_due(self) -> None:
+        playback = self.playback
+        deadline = playback.deadline
+        if deadline == math.inf:
+            self.changed.notify()  # It has come to rest.
+        await self._clock.sleep_towards(deadline, self._steered)
+        if self._clock.is_near(deadline):
+            most = self.links.batch_size(playback.playhead.speed)
+            self.links.queue(playback.poll(most, deadline, until_t=self.links.furthest_t))
+            self._clock.spin_until(deadline)
+            self.links.flush()
+        await trio.lowlevel.checkpoint()
 
-    def _has_room(self) -> bool:
-        """The quickest target sets the pace, until another is too far behind. In lockstep, the slowest does."""
-        if self.settings.lockstep:
-            most = math.inf if self._is_flat_out else _LOCKSTEP_BATCH
-            return all(not link.pending.queue and len(link.pending.in_flight) <= most for link in self.links)
-        room = False
-        for link in self.links:
-            if len(link.pending.queue) >= _MAX_QUEUED:
-                link.end_stall()  # Or the clock could never reach the stall's end.
-                return False
-            room = room or (link.is_present and (not link.pending.queue or link.is_held_back))
-        return room
+    async def _drain_all(self) -> None:
+        self._true_lines |= self.playback.engine.true_lines()
+        left_behind = self._left_behind()
+        async with trio.open_nursery() as nursery:
+            for link in self.links.all:
+                nursery.start_soon(self._drain, link, left_behind)
 
-    def _left_behind(self, following: Program) -> dict[str, bytes]:
+    def _left_behind(self) -> dict[str, bytes]:
         """The true values of the channels that the next source does not begin with."""
+        following = self._next_program
+        if following is None:
+            return {}
         opening = {command.channel for command in following.source.commands(following.start, following.start)}
         return {channel: line for channel, line in self._true_lines.items() if channel not in opening}
 
     async def _drain(self, link: Link, true_lines: dict[str, bytes]) -> None:
-        link.end_stall()
-        faulted = link.pending.faulted_lines().keys() & true_lines.keys()
-        link.ask(*(Request(true_lines[name], "restore", name) for name in sorted(faulted)), Request(PING, "ping"))
-        await self.until(lambda: link.is_idle)
-        if link.state != "failed":
-            playback = self.playback
-            due = max(playback.wall_time(playback.program.last_position), link.held_back_at, self._released_at)
-            self._overruns[link] = 0 if playback.speed == math.inf else max(0.0, self._clock.now() - due)
+        """Until the target has answered all, and a last ping."""
+        faulted = link.pending.faulted_lines()
+        link.put_true_values({channel: true_lines[channel] for channel in sorted(faulted) if channel in true_lines})
+        link.ping()
+        link.flush()
+        await self.until(lambda: link.pending.is_empty)
+        if link.state == "failed":
+            return
+        playhead = self.playback.playhead
+        due = max(playhead.time_of(playhead.reached), link.held_back_at)
+        self._overruns[link] = 0 if playhead.speed == math.inf else max(0.0, self._clock.now() - due)
 
-    async def _finish(self, link: Link, complete: bool, is_last: bool, seconds: float) -> None:
-        if link.state == "failed" or not complete:
-            await link.restore(self._true_lines)
-        if (complete and is_last) or self.was_left:
-            await link.check_heard()
-        (t, at), engine, overrun = self.account.now(), self.playback.engine, self._overruns.get(link)
-        counts, not_carried = dict(engine.counts), list(link.endpoint.not_carried if link.endpoint else ())
-        self.account.add(
-            Finished(t, at, link.number, complete, overrun, seconds, counts, engine.never_due(), not_carried)
+    async def _finish_source(self, *, complete: bool) -> None:
+        seconds = 0 if self._began is None else time.perf_counter() - self._began
+        self.playback.wait(True)
+        self._true_lines |= self.playback.engine.true_lines()
+        has_ended_the_run = complete and self._next_program is None
+        if not (has_ended_the_run and self.playback.ended and self.links.are_ready):
+            self.links.carry_out(self.playback.stop_faults())
+
+        async def finish(link: Link) -> None:
+            if link.state == "failed" or not complete:
+                await link.restore(self._true_lines)
+            if has_ended_the_run or self._was_left:
+                await link.check_heard()
+            self.account.add(self._finished(link, complete=complete, seconds=seconds))
+
+        async with trio.open_nursery() as nursery:
+            for link in self.links.all:
+                nursery.start_soon(finish, link)
+
+    def _finished(self, link: Link, *, complete: bool, seconds: float) -> SourceFinished:
+        return SourceFinished(
+            *self.account.now(),
+            target=link.number,
+            complete=complete,
+            overrun=self._overruns.get(link),
+            seconds=seconds,
+            fault_counts=self.playback.fault_counts,
+            never_due=self.playback.engine.never_due(),
+            not_carried=list(link.endpoint.not_carried) if link.endpoint else [],
         )
 
-
-def _distinct(names: Iterable[str]) -> list[str]:
-    """A name that comes again gets #2, #3..."""
-    seen, result = Counter[str](), []
-    for name in names:
-        seen[name] += 1
-        result.append(f"{name} #{seen[name]}" if seen[name] > 1 else name)
-    return result
-
-
-def _source_names(sources: list[Source]) -> list[str]:
-    """Files of one name are told apart by their folders."""
-    names = Counter(source.name for source in sources)
-    return _distinct(each.name if names[each.name] == 1 else printable(str(each)) for each in sources)
+    @property
+    def _next_program(self) -> Program | None:
+        later = self.playback.programs[self.playback.index + 1 :]
+        return later[0] if later else None
 
 
 def _contents(source: Source, faults: FaultSetup) -> list[str]:
     """Its channels, its location fields, and LOSS if it has one."""
+    contents = list(source.outline.channels)
     track = source.outline.track
-    fields = [key for column, key in enumerate(LOCATION_FIELDS) if track and track.has(column)]
-    planned = any(action.kind == "loss" for entry in faults.entries for action in entry.actions)
-    return [*source.outline.channels, *fields, *([LOSS] if track and (planned or track.lost.any()) else [])]
+    if track:
+        contents += [key for column, key in enumerate(LOCATION_FIELDS) if track.has(column)]
+        plans_a_loss = any(action.kind == "loss" for entry in faults.entries for action in entry.actions)
+        if plans_a_loss or track.lost.any():
+            contents.append(LOSS)
+    return contents

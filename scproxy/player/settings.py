@@ -1,11 +1,10 @@
 """The options of a replay: as users give them, and checked."""
 
 import math
-import time
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
 from datetime import datetime
-from functools import cached_property
 from os import PathLike
 from pathlib import Path
 from typing import TypedDict
@@ -13,12 +12,18 @@ from typing import TypedDict
 from scproxy.bridges.targets import make_driver, parse_target
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults, FaultSetup
+from scproxy.files.access import check_output
 from scproxy.net.address import AddressLike, parse_address
+from scproxy.player.lockstep import RunDate, no_clock
+from scproxy.player.reports import json_report, junit_report
+from scproxy.player.result import ReplayResult
 from scproxy.protocol.fields import AGENT_PORT
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
-from scproxy.text import shorten
+from scproxy.text import printable, shorten
 from scproxy.units import parse_rate, parse_speed, parse_time
+
+_RECONNECT_TIMEOUT_S = 60
 
 
 class ReplayOptions(TypedDict, total=False):
@@ -50,51 +55,108 @@ class ReplayOptions(TypedDict, total=False):
 
 
 class Settings:
-    def __init__(self, sources: list[Source], options: ReplayOptions) -> None:
-        self.targets = [parse_target(each) for each in _listed(options.get("to", AGENT_PORT))]
-        self.control = None if (address := options.get("control")) is None else parse_address(address)
-        self.faults, self.speed = FaultSetup(options.get("faults")), parse_speed(options.get("speed", 1))
-        # None leaves it to each target.
-        self.timeout = None if (timeout := options.get("timeout")) is None else parse_time(timeout)
-        if self.timeout == 0:
-            raise InputError("--timeout must be longer than 0")
-        self.reconnect_for = parse_time(options.get("reconnect_timeout", 60)) if options.get("reconnect") else 0
-        self.no_crash = options.get("assert_no_crash", False)
-        self.max_position_error_km = limit = options.get("assert_max_position_error_km")
-        if limit is not None and not 0 <= limit < math.inf:
-            raise InputError(f"--assert-max-position-error-km must be 0 or more, not {limit}")
-        output = options.get("output")
-        self.recordings = _numbered(Path(output).absolute(), len(self.targets)) if output else []
+    """Making them touches no file, and raises InputError for any option that is wrong."""
 
-        self.lockstep, self._date = options.get("lockstep", False), _unix_time(options.get("date"))
-        natural, scale_speed = options.get("natural", False), options.get("scale_speed", False)
-        if self._date is not None and not self.lockstep:
-            raise InputError("--date sets the clock of a run in lockstep; add --lockstep")
-        if self.lockstep and (natural or scale_speed):
-            option = "--natural" if natural else "--scale-speed"
+    def __init__(self, sources: list[Source], options: ReplayOptions) -> None:
+        self.sources = sources
+        self.source_names = _source_names(sources)
+        self.targets = [parse_target(each) for each in _listed(options.get("to", AGENT_PORT))]
+        self.target_names = _distinct(str(target) for target in self.targets)
+        control = options.get("control")
+        self.control = None if control is None else parse_address(control)
+        self.faults = FaultSetup(options.get("faults"))
+        self.speed = parse_speed(options.get("speed", 1))
+        # None leaves it to each target.
+        self.timeout = _timeout(options)
+        self.reconnect_for = _reconnect_for(options)
+        self.no_crash = options.get("assert_no_crash", False)
+        self.max_position_error_km = _position_limit(options)
+
+        self.lockstep = options.get("lockstep", False)
+        self.date = RunDate(_unix_time(options.get("date")), targets=len(self.targets))
+        self._check_lockstep(options)
+        self.programs = [self._program(source, options) for source in sources]
+
+        # One for each target.
+        self.recordings = _recordings(options, len(self.targets))
+        self.reports = wanted_reports(options)
+        self._check_outputs(force=options.get("force", False))
+
+    def _check_lockstep(self, options: ReplayOptions) -> None:
+        if not self.lockstep:
+            if options.get("date") is not None:
+                raise InputError("--date sets the clock of a run in lockstep; add --lockstep")
+            return
+        if options.get("natural") or options.get("scale_speed"):
+            option = "--natural" if options.get("natural") else "--scale-speed"
             raise InputError(f"{option} contradicts --lockstep, in which the app sees the source's pace; leave one out")
         for target in self.targets:
-            if self.lockstep and (driver := make_driver(target)) and not driver.has_clock:
+            driver = make_driver(target)
+            if driver and not driver.has_clock:
                 raise no_clock(target.name)
 
-        passes = options.get("loop", 1)
-        if not (passes >= 1 and (passes == math.inf or passes % 1 == 0)):
-            raise InputError(f"--loop is a whole number of passes, 1 or more, not {passes}")
-        if passes == math.inf and len(sources) > 1:
+    def _program(self, source: Source, options: ReplayOptions) -> Program:
+        return Program(
+            source,
+            passes=_passes(options, sources=len(self.sources)),
+            rate=_rate(options.get("rate")),
+            sensor_rate=_rate(options.get("sensor_rate")),
+            scale_speed=options.get("scale_speed", False),
+            natural=options.get("natural", False),
+            lockstep=self.lockstep,
+            areas=self.faults.has_areas,
+        )
+
+    def _check_outputs(self, *, force: bool) -> None:
+        outputs = [path for path, _ in self.reports] + self.recordings
+        if len({path.resolve() for path in outputs}) < len(outputs):
+            raise InputError("two of --report, --junit and -o name the same file")
+        inputs = [path for source in self.sources for path in source.paths] + self.faults.files
+        for path in outputs:
+            check_output(path, inputs=inputs, force=force)
+
+
+def wanted_reports(options: ReplayOptions) -> list[tuple[Path, Callable[[ReplayResult], bytes]]]:
+    """Each file, with what makes its content."""
+    given = [(options.get("report"), json_report), (options.get("junit"), junit_report)]
+    return [(Path(path).absolute(), encode) for path, encode in given if path]
+
+
+def _timeout(options: ReplayOptions) -> float | None:
+    given = options.get("timeout")
+    if given is None:
+        return None
+    seconds = parse_time(given)
+    if seconds == 0:
+        raise InputError("--timeout must be longer than 0")
+    return seconds
+
+
+def _reconnect_for(options: ReplayOptions) -> float:
+    if not options.get("reconnect"):
+        return 0
+    return parse_time(options.get("reconnect_timeout", _RECONNECT_TIMEOUT_S))
+
+
+def _position_limit(options: ReplayOptions) -> float | None:
+    limit = options.get("assert_max_position_error_km")
+    if limit is not None and not 0 <= limit < math.inf:
+        raise InputError(f"--assert-max-position-error-km must be 0 or more, not {limit}")
+    return limit
+
+
+def _passes(options: ReplayOptions, *, sources: int) -> float:
+    passes = options.get("loop", 1)
+    if passes == math.inf:
+        if sources > 1:
             raise InputError("a --loop without end would never reach the second source; give it a number of passes")
-        rates = options.get("rate"), options.get("sensor_rate")
-        rate, sensor_rate = (None if hz is None else parse_rate(hz) for hz in rates)
-        pace = rate, sensor_rate, scale_speed, natural, self.lockstep
-        self.programs = [Program(source, passes, *pace, areas=self.faults.has_areas) for source in sources]
-
-    @cached_property
-    def start_ms(self) -> float:
-        """Where the targets' clocks start. The present is taken at first need, as a whole second so that runs agree."""
-        return 1000 * (math.ceil(time.time()) if self._date is None else self._date)
+    elif not (passes >= 1 and passes % 1 == 0):
+        raise InputError(f"--loop is a whole number of passes, 1 or more, not {passes}")
+    return passes
 
 
-def no_clock(target: str) -> InputError:
-    return InputError(f"{target} has no clock to set; --lockstep works with chrome, nmea and sim")
+def _rate(given: float | str | None) -> float | None:
+    return None if given is None else parse_rate(given)
 
 
 def _unix_time(date: datetime | str | None) -> float | None:
@@ -102,15 +164,22 @@ def _unix_time(date: datetime | str | None) -> float | None:
     if date is None:
         return None
     with suppress(ValueError, OverflowError, OSError):
-        if (seconds := datetime.fromisoformat(str(date).strip().upper()).timestamp()) >= 0:
+        seconds = datetime.fromisoformat(str(date).strip().upper()).timestamp()
+        if seconds >= 0:
             return seconds
     raise InputError(f"--date is from 1970 on, as in 2027-03-14 or 2027-03-14T08:30Z, not '{shorten(str(date))}'")
 
 
-def _numbered(path: Path, targets: int) -> list[Path]:
+def _recordings(options: ReplayOptions, targets: int) -> list[Path]:
+    output = options.get("output")
+    if not output:
+        return []
+    path = Path(output).absolute()
     if path.suffix.lower() != ".jsonl":
         raise InputError(f"{path} must end in .jsonl, since a replay saves a recording; `convert` makes other formats")
-    return [path.with_stem(f"{path.stem}-{number + 1}") for number in range(targets)] if targets > 1 else [path]
+    if targets == 1:
+        return [path]
+    return [path.with_stem(f"{path.stem}-{number + 1}") for number in range(targets)]
 
 
 def _listed(to: AddressLike | Sequence[AddressLike]) -> list[AddressLike]:
@@ -120,3 +189,19 @@ def _listed(to: AddressLike | Sequence[AddressLike]) -> list[AddressLike]:
     if not to:
         raise InputError("`to` names no target")
     return list(to)
+
+
+def _distinct(names: Iterable[str]) -> list[str]:
+    """A name that comes again gets #2, #3..."""
+    seen: Counter[str] = Counter()
+    distinct = []
+    for name in names:
+        seen[name] += 1
+        distinct.append(f"{name} #{seen[name]}" if seen[name] > 1 else name)
+    return distinct
+
+
+def _source_names(sources: list[Source]) -> list[str]:
+    """Files of one name are told apart by their folders."""
+    uses = Counter(source.name for source in sources)
+    return _distinct(each.name if uses[each.name] == 1 else printable(str(each)) for each in sources)

@@ -1,32 +1,31 @@
-"""The actions that steer a run, its status, and waiting until the targets are where it was steered to."""
+"""The actions that steer a run, and the waits until its targets are where it was steered to."""
 
 import math
+from functools import partial
 from typing import Any
 
 from scproxy.errors import InputError, NetworkError
+from scproxy.faults.change import CHANGE_ACTIONS, parse_change
 from scproxy.net.control import Handler, dispatch
+from scproxy.player.destinations import Destinations
 from scproxy.player.run import Run
-from scproxy.sources.program import Program
-from scproxy.text import moment, unknown_choice
+from scproxy.player.status import status_of
 from scproxy.units import parse_speed, parse_time
 
-_MOST_NOTES_LISTED = 50
-_OVERDUE_S = 1
+# The actions with which `together` steers each of its runs. Their replies tell of the run's clock.
+MEMBER_ACTIONS = ("clock", "date", "aim", "advance")
 
 
 class Steering:
     def __init__(self, run: Run) -> None:
-        self._run, self._playback, self._faults = run, run.playback, run.settings.faults
-        # The source and the time at which `play_until` last stopped, or is going to.
-        self._stop: tuple[int, float] | None = None
-
-    def control(self, action: str, argument: object = "") -> dict[str, Any]:
-        """Returns the status after it, and waits for nothing."""
-        run, playback = self._run, self._playback
-        handlers = {
-            "note": Handler(lambda text: run.carry_out(playback.note(text)), "TEXT"),
-            "start": Handler(lambda name: run.carry_out(playback.switch(name, on=True)), "NAME"),
-            "stop": Handler(lambda name: run.carry_out(playback.switch(name, on=False)), "NAME"),
+        self._run = run
+        self._playback = playback = run.playback
+        self.destinations = Destinations(playback.programs)
+        self.actions = {
+            "note": Handler(self._note, "TEXT"),
+            "start": Handler(partial(self._switch, on=True), "NAME"),
+            "stop": Handler(partial(self._switch, on=False), "NAME"),
+            **{name: Handler(partial(self._change, name), usage) for name, usage in CHANGE_ACTIONS.items()},
             "pause": Handler(playback.pause),
             "resume": Handler(playback.resume),
             "seek": Handler(self._seek, "TIME|NOTE"),
@@ -36,118 +35,120 @@ class Steering:
             "finish": Handler(playback.resume),
             "quit": Handler(self.leave),
         }
-        dispatch(handlers, action, argument)
+        self._member_actions = {
+            "clock": Handler(playback.pause),
+            "date": Handler(self._set_date, "UNIX_SECONDS"),
+            "aim": Handler(self._aim, "TIME|NOTE"),
+            "advance": Handler(lambda text: playback.advance(parse_time(text)), "TIME"),
+        }
+
+    def control(self, action: str, argument: object = "") -> dict[str, Any]:
+        """Returns the status after it, and waits for nothing."""
+        if action in MEMBER_ACTIONS:
+            self.check_lockstep()
+            dispatch(self._member_actions, action, argument)
+        elif action == "faults" and isinstance(argument, dict | list | tuple):
+            self._change(action, argument)  # A plan as Python gives it.
+        else:
+            dispatch(self.actions, action, argument)
         if action != "status":
-            run.wake()
-        return self._status()
+            self._run.wake()
+        return status_of(self._run)
+
+    async def carry_out(self, action: str, argument: str) -> dict[str, Any]:
+        """An action, and the wait for its effect. Returns what a control port's reply says besides the status."""
+        run = self._run
+        self.control(action, argument)
+        if action in ("finish", "quit"):
+            await run.until_over()
+            return {"result": (run.result or run.result_so_far()).as_json()}
+        if action in ("play_until", "wait"):
+            await self.until_delivered()
+        elif action in MEMBER_ACTIONS:
+            await run.until(lambda: self._has_arrived)
+            return {"clock": self._clock()}
+        return {}
 
     def leave(self) -> None:
         """A run that has played everything ends as usual. Any other is cut short."""
         playback = self._playback
-        end = len(playback.programs) - 1, playback.program.last_position
-        if self._stop and playback.is_at_rest and (playback.index, playback.position) == end:
+        if playback.is_at_rest and playback.has_played_all:
             self.control("resume")
         else:
-            self._run.was_left = True
-            self._run.stop()
-
-    def describe(self) -> str:
-        status = self._status()
-        lap = f", pass {status['pass']}" if status["passes"] != 1 else ""
-        place = f"{moment(status['position_s'])} of {status['source']}{lap}"
-        always_on = [entry.name for entry in self._faults.entries if entry.built_in]
-        active = ", ".join(self._playback.active_faults + always_on) or "none"
-        return f"scproxy: the replay was at {place}; seed {status['seed']}; active faults: {active}"
+            self._run.leave()
 
     async def until_delivered(self) -> None:
         """In a pause, until the targets have the state of that moment. Raises as soon as one fails or refuses."""
-        playback, program = self._playback, self._playback.program
+        playback = self._playback
         await self._until_arrived()
-        if playback.paused and not self._run.is_over:
+        if playback.playhead.paused and not self._run.is_over:
+            program = playback.program
             if program.retimes and not program.lockstep and playback.needs_showing:
-                self.control("seek", "+0")  # At a low rate, the last fix may be far behind.
+                playback.move_to(playback.position)  # At a low rate, the last fix may be far behind.
+                self._run.wake()
                 await self._until_arrived()
-            for link in self._run.links:
-                link.ping()
+            for link in self._run.links.all:
+                link.ping_unless_faulted()
+            self._run.links.flush()
             await self._until_arrived()
+        self._run.raise_failure()
 
     async def _until_arrived(self) -> None:
-        run, playback = self._run, self._playback
-
-        def has_arrived() -> bool:
-            if playback.paused or playback.stop:
-                return playback.is_at_rest and run.is_ready and all(link.is_idle for link in run.links)
-            return run.is_ready and not playback.seek
-
-        await run.until(lambda: run.results.failure() or has_arrived())
+        run = self._run
+        await run.until(lambda: run.results.failure() or self._has_arrived)
         if failure := run.results.failure():
-            if all(link.state == "failed" for link in run.links) and playback.program is playback.programs[-1]:
+            if run.links.have_failed and self._playback.index == self._playback.end.source:
                 await run.until_over()
             raise NetworkError(failure)
 
-    def _status(self) -> dict[str, Any]:
-        playback, program, started = self._playback, self._playback.program, self._run.started
-        position = playback.position
-        return {
-            "mode": "replay",
-            "source": started.source_names[playback.index],
-            "source_number": playback.index + 1,
-            "sources": len(started.sources),
-            "position_s": round(program.source_time(position), 3),
-            "played_s": round(playback.moment()[0], 3),
-            "start_s": program.start,
-            "end_s": program.end,
-            "pass": program.pass_at(position) + 1,
-            "passes": program.passes if program.passes < math.inf else None,
-            "paused": playback.paused,
-            "seeking": playback.seek is not None,
-            "speed": playback.speed if playback.speed < math.inf else "max",
-            "seed": self._faults.seed,
-            "commands": max(tally.sent for tally in self._run.results.tallies),
-            "lateness_ms": round(playback.lateness * 1000, 3),
-            "faults": playback.engine.status(),
-            "targets": [
-                {"name": link.name, "state": link.state, "error": link.error, "overdue": link.silent_for > _OVERDUE_S}
-                for link in self._run.links
-            ],
-        }
+    @property
+    def _has_arrived(self) -> bool:
+        playback = self._playback
+        links = self._run.links
+        if playback.is_going_to_rest:
+            return playback.is_at_rest and links.are_ready and links.are_idle
+        return links.are_ready and not playback.seek
+
+    def _note(self, text: str) -> None:
+        self._run.links.carry_out(self._playback.note(text))
+        self.destinations.add_note(text, self._playback.place_reached)
+
+    def _switch(self, name: str, *, on: bool) -> None:
+        self._run.links.carry_out(self._playback.switch(name, on=on))
+
+    def _change(self, action: str, argument: object) -> None:
+        change = parse_change(action, argument)
+        self._run.links.carry_out(self._playback.change_faults(change))
 
     def _seek(self, text: str) -> None:
-        program, position = self._playback.program, self._playback.position
-        if times := _times_of(text, program):
-            to = times[0]
-        elif text[0] in "+-":
-            step = math.copysign(parse_time(text[1:]), -1 if text[0] == "-" else 1)
-            to = min(max(program.source_time(position) + step, program.start), program.end)
-        else:
-            to = _time(text, [program])
-        self._playback.move_to(program.position_of(to, position))
+        self._playback.move_to(self.destinations.for_seek(text, self._playback.place))
 
     def _play_until(self, text: str) -> None:
-        """Of several notes with one text, it goes to the next."""
-        playback, program, here = self._playback, self._playback.program, self._playback.position
-        now, coming = (playback.index, program.source_time(here)), playback.programs[playback.index :]
-        stops = [(index, t) for index, each in enumerate(coming, playback.index) for t in _times_of(text, each)]
-        ahead = [stop for stop in stops if stop >= now and stop != self._stop]
-        index, position = stop = (ahead or stops or [(playback.index, _time(text, coming))])[0]
-        if index == playback.index and (position := program.position_of(stop[1], here)) < here:
-            if program.pass_at(here) + 1 >= program.passes:
-                raise InputError(f"the run is at {moment(now[1])}, which is past {moment(stop[1])}; seek goes back")
-            position = program.position_of(stop[1], here, passes_on=1)
-        self._stop = stop
-        playback.resume((index, position))
+        self._playback.resume(stop=self.destinations.for_play_until(text, self._playback.place))
 
+    # As one of several runs
 
-def _time(text: str, programs: list[Program]) -> float:
-    try:
-        return parse_time(text)
-    except InputError:
-        texts = list(dict.fromkeys(note.text for program in programs for note in program.notes))
-        if text[0].isdigit() or text[0] == "-":
-            raise
-        raise InputError(unknown_choice("note", text, texts[:_MOST_NOTES_LISTED])) from None
+    def check_lockstep(self) -> None:
+        if not self._run.settings.lockstep:
+            name = self._run.settings.source_names[0]
+            raise InputError(f"the replay of {name} has no clock to share; start it with --lockstep")
 
+    def _aim(self, text: str) -> None:
+        """Choose where to pause, without going on."""
+        self._playback.stop = self.destinations.for_play_until(text, self._playback.place)
 
-def _times_of(text: str, program: Program) -> list[float]:
-    """When the notes with this text are. A scenario joins the notes of one moment with semicolons."""
-    return [t for t, note in program.notes if text.casefold() in (note.casefold(), *note.casefold().split("; "))]
+    def _set_date(self, text: str) -> None:
+        playback = self._playback
+        if self._run.settings.date.move_on(1000 * parse_time(text), t=playback.moment().t):
+            self._run.links.carry_out(playback.restate_clock())
+
+    def _clock(self) -> dict[str, Any]:
+        playback = self._playback
+        to_end = playback.seconds_to_end()
+        return {
+            "unix_ms": self._run.settings.date.unix_ms(playback.moment().t),
+            "to_stop_s": playback.seconds_to(playback.stop) if playback.stop else 0,
+            "to_end_s": to_end if to_end < math.inf else None,
+            "has_failed": self._run.results.failure() is not None,
+            "is_over": self._run.is_over,
+        }

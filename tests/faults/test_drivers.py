@@ -66,9 +66,9 @@ def by_replay(source, faults, speed=1, seek=None, **read):
     playback = Playback([Program(scproxy.load(source, **read))], FaultSetup(faults), speed, lambda: now[0])
     if seek is not None:
         playback.move_to(seek)
-    playback.take(playback.prepare(playback.seek))
+    playback.take(playback.seek, playback.prepare(playback.seek))
     playback.wait(False)
-    while not playback.ended or playback.engine.held:
+    while not playback.ended:
         now[0] = max(now[0], playback.deadline)
         sent += [(each.at, json.loads(each.line)) for each in playback.poll(3) if isinstance(each, Due) and each.line]
     return sent

@@ -269,7 +269,9 @@ def test_a_target_that_dies_in_a_long_gap_ends_the_run_at_once():
 def test_a_delayed_command_is_saved_at_its_own_time_whatever_the_speed():
     faults = plan({"delay": {"latency": 0.1}}, {"drop": {"probability": 0.3}}, start=2, duration=30)
     assert scproxy.replay(climb(20), to="sim", speed="max", faults=faults, output="run.jsonl").ok
-    assert [line["t"] for line in lines_of("run.jsonl") if line["kind"] == "command"] == list(range(21))
+    assert [line.get("asked_t", line["t"]) for line in lines_of("run.jsonl") if line["kind"] == "command"] == list(
+        range(21)
+    )
 
 
 @pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
@@ -296,12 +298,12 @@ def test_a_jump_stays_a_step_in_the_saved_run():
 def test_only_a_slow_bridge_is_given_few_commands_at_a_time(seconds, is_bridge, window):
     pending = Pending(Account(lambda: (0, 0), print), 0, "target", asks_status=False, is_bridge=is_bridge)
     for _ in range(1200):
-        pending.put(Due(0, 0, "location", b"fix", b"fix"), b"fix")
+        pending.put(Due(0, 0, "location", b"fix", b"fix"))
     for now in range(1, 600):
         pending.take(now, 0)
-        pending.answer(b'{"ok":true}', pending.in_flight[0].sent_at + seconds)
+        pending.answer(b'{"ok":true}', pending.oldest_in_flight.sent_at + seconds)
     pending.take(600, 0)
-    assert len(pending.in_flight) == window
+    assert pending.in_flight == window
 
 
 def test_reconnecting_in_a_gap_does_not_hide_a_command_that_was_passed_over():

@@ -13,7 +13,7 @@ import pytest
 import scproxy
 from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Due
-from scproxy.player.playback import Playback
+from scproxy.player.playback import Place, Playback
 from scproxy.sources.program import Program
 from tests import agents
 from tests.support import (
@@ -161,7 +161,7 @@ def test_a_long_seek_leaves_the_controls_alive_and_the_agent_unblamed(agent):
 def test_the_clock_stands_in_a_pause_and_while_nobody_listens():
     now = [100.0]
     playback = Playback([Program(scproxy.load(climbing(10)), passes=2)], FaultSetup(), 2, lambda: now[0])
-    playback.take(playback.prepare(playback.seek))
+    playback.take(playback.seek, playback.prepare(playback.seek))
 
     def after(seconds):
         now[0] += seconds
@@ -172,7 +172,7 @@ def test_the_clock_stands_in_a_pause_and_while_nobody_listens():
     assert (after(1), playback.deadline) == ([0, 1, 2], 151.5)
     playback.pause()
     assert after(50) == []
-    playback.resume((0, 4.5))
+    playback.resume(Place(0, 4.5))
     assert (after(50), playback.position, playback.is_at_rest) == ([3, 4], 4.5, True)
     playback.set_speed(10)
     playback.resume()

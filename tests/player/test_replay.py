@@ -295,8 +295,8 @@ def test_a_report_never_replaces_another_file():
 @pytest.mark.parametrize(
     "faults",
     [
-        plan("corrupt"),
-        plan("refuse"),
+        plan("corrupt", duration=5),
+        plan("refuse", duration=5),
         plan("stall", duration=8),
         plan("stall"),
         plan("split", duration=1),

@@ -51,11 +51,11 @@ def test_a_run_waits_at_the_start_and_stays_where_it_is_told(agent):
     assert run.result.ok
 
 
-def test_play_until_waits_for_what_a_delay_holds_and_leaving_early_restores(agent):
+def test_a_delay_holds_through_a_pause_and_leaving_early_restores(agent):
     faults = plan({"delay": {"latency": 0.2}}, {"offset": {"north": 111_195.08}})
     with scproxy.Replay(CLIMB, to=agent.address, speed="max", faults=faults, report="report.json") as run:
         run.play_until(10)
-        assert latitude(agent) == 11
+        assert latitude(agent) == 10  # The fix of 9 s, one degree off.
     assert latitude(agent) == 10
     assert json.loads(Path("report.json").read_text())["interrupted"]
 

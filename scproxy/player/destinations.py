@@ -1,0 +1,120 @@
+"""Where `seek` and `play_until` lead: the place in a run that a time or a note means. No I/O."""
+
+from collections import defaultdict
+
+from scproxy.errors import InputError
+from scproxy.player.playback import Place
+from scproxy.sources.program import Program
+from scproxy.text import moment, unknown_choice
+from scproxy.timeline.samples import Note
+from scproxy.units import parse_time, time_or_note
+
+_MOST_NOTES_LISTED = 50
+
+
+class Destinations:
+    def __init__(self, programs: list[Program]) -> None:
+        self._programs = programs
+        # Those that were written during the run, by their sources.
+        self._written: defaultdict[int, list[Note]] = defaultdict(list)
+        # Where the run was last sent to stand. A note there is no longer the next one.
+        self._visited: Place | None = None
+
+    def add_note(self, text: str, here: Place) -> None:
+        self._written[here.source].append(Note(self._source_time(here), text))
+
+    def note_texts(self, *, from_source: int) -> list[str]:
+        sources = range(from_source, len(self._programs))
+        return list(dict.fromkeys(note.text for source in sources for note in self._notes(source)))
+
+    def for_seek(self, text: str, here: Place) -> float:
+        """A position in the present pass. Of several notes with one text it takes the next, or else the first."""
+        program = self._programs[here.source]
+        step = _step(text)
+        wanted = time_or_note(text)
+        if isinstance(wanted, str) and step is None:
+            self._visited = self._note_for_seek(wanted, here)
+            return self._visited.position
+        self._visited = None
+        if step is None:
+            return program.position_of(float(wanted), here.position)
+        t = min(max(self._source_time(here) + step, program.start), program.end)
+        return program.position_of(t, here.position)
+
+    def for_play_until(self, text: str, here: Place) -> Place:
+        """The next place of a time or a note, also in a later pass. A note may be in a later source."""
+        wanted = time_or_note(text)
+        if isinstance(wanted, str):
+            self._visited = self._next_note(wanted, here)
+        else:
+            self._visited = self._next_time(wanted, here)
+        return self._visited
+
+    def _note_for_seek(self, text: str, here: Place) -> Place:
+        places = self._places(self._times_of(text, here.source), here, passes_on=0)
+        if not places:
+            raise self._unknown(text, [note.text for note in self._notes(here.source)])
+        return next((place for place in places if self._is_ahead(place, here)), places[0])
+
+    def _next_note(self, text: str, here: Place) -> Place:
+        times = self._times_of(text, here.source)
+        places = self._places(times, here, passes_on=0) + self._places(times, here, passes_on=1)
+        for source in range(here.source + 1, len(self._programs)):
+            places += [Place(source, t) for t in self._times_of(text, source)]
+        if not places:
+            raise self._unknown(text, self.note_texts(from_source=here.source))
+        ahead = [place for place in places if self._is_ahead(place, here)]
+        if ahead:
+            return ahead[0]
+        if here in places:
+            return here
+        raise self._passed(times[-1], here)
+
+    def _next_time(self, t: float, here: Place) -> Place:
+        places = self._places([t], here, passes_on=0) + self._places([t], here, passes_on=1)
+        for place in places:
+            if place >= here:
+                return place
+        raise self._passed(t, here)
+
+    def _places(self, times: list[float], here: Place, *, passes_on: int) -> list[Place]:
+        """Of times in the present source: in this pass, or in a later one if there is any."""
+        program = self._programs[here.source]
+        if program.pass_at(here.position) + passes_on >= program.passes:
+            return []
+        return [Place(here.source, program.position_of(t, here.position, passes_on=passes_on)) for t in times]
+
+    def _is_ahead(self, place: Place, here: Place) -> bool:
+        return place > here or (place == here and place != self._visited)
+
+    def _notes(self, source: int) -> list[Note]:
+        return sorted([*self._programs[source].notes, *self._written[source]])
+
+    def _times_of(self, text: str, source: int) -> list[float]:
+        return [note.t for note in self._notes(source) if _is_named(note, text)]
+
+    def _source_time(self, place: Place) -> float:
+        return self._programs[place.source].source_time(place.position)
+
+    def _passed(self, t: float, here: Place) -> InputError:
+        now = self._source_time(here)
+        return InputError(f"the run is at {moment(now)}, which is past {moment(t)}; seek goes back")
+
+    def _unknown(self, text: str, known: list[str]) -> InputError:
+        if text[0].isdigit():  # More likely a time with a slip in it.
+            parse_time(text)
+        return InputError(unknown_choice("note", text, list(dict.fromkeys(known))[:_MOST_NOTES_LISTED]))
+
+
+def _is_named(note: Note, text: str) -> bool:
+    """A scenario joins the notes of one moment with semicolons."""
+    whole = note.text.casefold()
+    return text.casefold() in (whole, *whole.split("; "))
+
+
+def _step(text: str) -> float | None:
+    """The seconds of `+30` or `-30`."""
+    seconds = time_or_note(text[1:])
+    if text[0] not in "+-" or isinstance(seconds, str):
+        return None
+    return -seconds if text[0] == "-" else seconds
