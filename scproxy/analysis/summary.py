@@ -16,6 +16,7 @@ from scproxy.sources.source import Source
 from scproxy.text import iso_time
 from scproxy.timeline.collector import Collector, last_of_each_millisecond
 from scproxy.timeline.samples import Floats, Series, Timeline, leg_distances, usual_gap
+from scproxy.timeline.standstill import without_made_up_fixes
 
 # A recording's samples are summed up in parts of about this size.
 _SAMPLES_PER_PART = 20_000
@@ -132,7 +133,8 @@ def describe(
     """A recording has its `traffic`. It has no timeline if its samples come in `parts`, or if none was accepted."""
     facts = defaultdict[str, _ChannelFacts](_ChannelFacts)
     for series in timeline.channels.values() if timeline else parts:
-        facts[series.channel].add(series)
+        is_filled = source.kind == "trace" and series.channel == LOCATION
+        facts[series.channel].add(without_made_up_fixes(series) if is_filled else series)
 
     if traffic:
         start, end = source.span_within(round(traffic.end - traffic.origin, 6))
@@ -196,4 +198,5 @@ def _describe_channel(source: Source, timeline: Timeline | None, name: str, fact
 
 
 from scproxy.analysis.summary_rows import summary_rows as summary_rows  # noqa  MOVED
-Traffic = TrafficCount  # noqa  MOVED
+
+Traffic = TrafficCount

@@ -6,7 +6,7 @@ from scproxy.errors import InputError
 from scproxy.protocol.fields import CHANNELS, LOCATION
 from scproxy.text import moment
 from scproxy.timeline.samples import MAX_DURATION_S, SPEED, Bools, Note, Series, Timeline, leg_distances, measure_ticks
-from scproxy.traces.gaps import track_with_losses
+from scproxy.traces.gaps import track_with_losses, track_with_stops
 from scproxy.traces.ordering import usable_rows
 from scproxy.traces.times import unix_unit
 from scproxy.traces.trace import Rows, Trace
@@ -31,9 +31,7 @@ def assemble(trace: Trace) -> Timeline:
         if name != LOCATION:
             check_readings(trace, name, channels[name])
     if LOCATION in channels:
-        channels[LOCATION] = track_with_losses(trace, kept[LOCATION])
-        if not trace.options.ground_speed:  # Under a pace of our own, the points say little of the file's values.
-            check_track(trace, channels[LOCATION])
+        channels[LOCATION] = _track(trace, kept[LOCATION])
 
     duration = _duration(trace, channels, origin)
     if LOCATION in channels and trace.exact_start is None:
@@ -94,6 +92,14 @@ def _count_from_zero(trace: Trace, kept: dict[str, Bools]) -> float:
         rows = trace.channels[name]
         rows.t = np.round(rows.t - origin, 6)
     return origin
+
+
+def _track(trace: Trace, kept: Bools) -> Series:
+    track = track_with_losses(trace, kept)
+    if trace.options.ground_speed:  # Under a pace of our own there is no stop, and no speed of the file's to check.
+        return track
+    check_track(trace, track)
+    return track_with_stops(trace, track, kept)
 
 
 def _tick_of(series: Series) -> dict[str, float]:

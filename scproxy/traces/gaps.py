@@ -1,18 +1,22 @@
-"""What happens between the fixes of a trace: where the signal is lost."""
+"""What happens between the fixes of a trace: where the signal is lost, and where the device stands still."""
 
 import numpy as np
 
 from scproxy.protocol.fields import LOCATION
 from scproxy.text import count, moment
-from scproxy.timeline.samples import Bools, Floats, Series, leg_distances, median_gap
+from scproxy.timeline.samples import SPEED, Bools, Floats, Series, leg_distances, median_gap
+from scproxy.timeline.standstill import PAUSE_GAPS, standing_still
 from scproxy.traces.dates import DAY_S
 from scproxy.traces.trace import Rows, Trace
 
-# By default a gap is long if it is over this many seconds, and over this many usual gaps.
+# By default a gap is long if it is a pause of over this many seconds.
 LOSS_AFTER_S = 30
-_LOSS_AFTER_GAPS = 5
 # Loggers often leave out a stop. A gap that ends this near its start is one.
 _STOP_WITHIN_M = 50
+# A shorter pause is a stop only if crossing it is slower than any walk.
+_SLOWEST_WALK_MPS = 0.5
+# A gap is travel if the device got at least this share as far as its own speeds say.
+_TRAVELLED_SHARE = 0.5
 
 
 def track_with_losses(trace: Trace, kept: Bools) -> Series:
@@ -20,9 +24,7 @@ def track_with_losses(trace: Trace, kept: Bools) -> Series:
     rows = trace.channels[LOCATION]
     fixes = rows[kept]
     usual_gap = median_gap(fixes.t) or 1
-    long_gap = trace.options.loss_after
-    if long_gap is None:
-        long_gap = max(LOSS_AFTER_S, _LOSS_AFTER_GAPS * usual_gap)
+    long_gap = _long_gap(trace, usual_gap)
 
     # Each of these has an entry for each fix, which is about the gap after it.
     gaps = np.append(np.diff(fixes.t), np.inf)
@@ -41,6 +43,28 @@ def track_with_losses(trace: Trace, kept: Bools) -> Series:
     if opens_with_loss:
         losses = np.append(rows.t[0], losses)
     return _with_losses_at(fixes, losses)
+
+
+def track_with_stops(trace: Trace, track: Series, kept: Bools) -> Series:
+    """The track with a speed of 0 wherever the logger left out a stop."""
+    fixes = trace.channels[LOCATION][kept]
+    usual_gap = median_gap(fixes.t) or 1
+    seconds = np.diff(fixes.t)
+    metres = np.where(fixes.holds[:-1], 0, leg_distances(fixes.values))
+    is_pause = (seconds > PAUSE_GAPS * usual_gap) | (np.diff(fixes.segments) != 0)
+    is_long = seconds > _long_gap(trace, usual_gap)
+    is_slow = metres < _SLOWEST_WALK_MPS * seconds
+    speeds = track.values[~track.lost, SPEED]  # By now these are in the right unit.
+    travels = metres >= _TRAVELLED_SHARE * np.fmax(speeds[:-1], speeds[1:]) * seconds
+    is_stop = (metres <= _STOP_WITHIN_M) & (is_long | (is_pause & is_slow)) & ~travels & ~fixes.glides[:-1]
+    stands = np.isin(track.t[:-1], fixes.t[:-1][is_stop]) & ~track.lost[1:]
+    return standing_still(track, stands)
+
+
+def _long_gap(trace: Trace, usual_gap: float) -> float:
+    if trace.options.loss_after is not None:
+        return trace.options.loss_after
+    return max(LOSS_AFTER_S, PAUSE_GAPS * usual_gap)
 
 
 def _stated_losses(rows: Rows, kept: Bools, gaps: Floats) -> tuple[Bools, Floats]:

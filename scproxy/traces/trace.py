@@ -119,4 +119,4 @@ def filled(values: Floats) -> Floats:
     if not known.any():
         return values
     latest_known = np.maximum(np.cumsum(known) - 1, 0)
-    return values[known].take(latest_known)
+    return np.asarray(values[known][latest_known])

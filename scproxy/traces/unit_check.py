@@ -4,9 +4,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scproxy.plausibility.cross_check import BEARING_UNITS, SPEED_UNITS
+from scproxy.plausibility.bearings import BEARING_UNITS
 from scproxy.plausibility.fixes import TrackCheck
 from scproxy.plausibility.sensor_units import USUAL_MAGNITUDE, describe_magnitude, is_impossible, likely_unit
+from scproxy.plausibility.speeds import SPEED_UNITS
 from scproxy.timeline.samples import BEARING, SPEED, Floats, Series
 from scproxy.traces.tables.headers import INVERTED
 from scproxy.traces.tables.units import factor_of

@@ -1,0 +1,51 @@
+"""A phone that stands still has no speed. Where we fill a gap with a standing position, our fixes say so."""
+
+import numpy as np
+
+from scproxy.timeline.interpolator import values_at
+from scproxy.timeline.samples import SPEED, STEP_S, Bools, Series
+
+# A gap is a pause if it is longer than this many usual gaps.
+PAUSE_GAPS = 5
+# How far inside a gap its made-up fixes lie. Any nearer, and a scenario would send them as steps of their own.
+_INSIDE_S = 2 * STEP_S
+_ROUNDING_S = 1e-6
+
+
+def standing_still(track: Series, stands: Bools) -> Series:
+    """The track with a speed of 0 in each gap that `stands` marks. It has an entry for each sample but the last.
+
+    Such a gap gets two made-up fixes, just inside each of its ends, so the real fixes keep their values.
+    All but the speed stays as it was, whether the gap holds or glides.
+    """
+    claims_speed = np.fmax(track.values[:-1, SPEED], track.values[1:, SPEED]) > 0
+    has_room = np.diff(track.t) > 3 * _INSIDE_S
+    gaps = np.flatnonzero(stands & claims_speed & has_room & ~track.lost[:-1])
+    if not len(gaps):
+        return track
+
+    times = np.column_stack([track.t[gaps] + _INSIDE_S, track.t[gaps + 1] - _INSIDE_S]).ravel().round(6)
+    fixes = values_at(track, times)
+    fixes[:, SPEED] = 0
+    # A hold stays only before the real fix that ends it. Any other would be a step, and so a command of its own.
+    fixes_hold = np.column_stack([np.zeros(len(gaps), bool), track.held[gaps]]).ravel()
+    held = track.held.copy()
+    held[gaps] = False
+
+    before = np.repeat(gaps + 1, 2)
+    return Series(
+        track.channel,
+        t=np.insert(track.t, before, times),
+        values=np.insert(track.values, before, fixes, axis=0),
+        held=np.insert(held, before, fixes_hold),
+    )
+
+
+def without_made_up_fixes(track: Series) -> Series:
+    """Takes out what `standing_still` put in, for counting the real fixes."""
+    is_edge = np.abs(np.diff(track.t) - _INSIDE_S) < _ROUNDING_S
+    at_rest = track.values[:, SPEED] == 0
+    stands = at_rest[:-1] & at_rest[1:] & ~is_edge
+    real = np.ones(len(track.t), bool)
+    real[1:-1] = ~((is_edge[:-1] & stands[1:]) | (stands[:-1] & is_edge[1:]))
+    return Series(track.channel, track.t[real], track.values[real], track.held[real])
