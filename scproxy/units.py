@@ -4,6 +4,7 @@ import math
 import re
 
 from scproxy.errors import InputError
+from scproxy.places import parse_place as parse_place  # noqa  MOVED
 
 MPS_PER_KNOT = 1852 / 3600
 MPS_PER_MPH = 0.44704
@@ -14,6 +15,8 @@ DEGREES_PER_SEMICIRCLE = 180 / 2**31
 _QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
 # Hours if there are any, minutes and seconds.
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
+# Before three digits, a comma may as well group thousands.
+_DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d?(?!\d))")
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
 _METRES_PER_SECOND = {
     "m/s": 1.0,
@@ -66,27 +69,14 @@ def parse_rate(value: str | float) -> float:
 
 def parse_ground_speed(value: str | float) -> float:
     """Metres per second. Text needs its unit, because `50` could mean any of them."""
+    if isinstance(value, str):
+        value = _DECIMAL_COMMA.sub(".", value)
     return _quantity(value, _METRES_PER_SECOND, "a speed with its unit, such as 50km/h, 30mph or 1.4m/s")
 
 
 def parse_length(value: str | float) -> float:
     """Metres from `25` or `25m`."""
     return _quantity(value, {"": 1, "m": 1, "km": 1000}, "a length in metres, above 0, such as 25")
-
-
-def parse_place(value: str | tuple[float, float]) -> tuple[float, float]:
-    """Latitude and longitude from `55.67,12.56`."""
-    parts = value.replace("−", "-").split(",") if isinstance(value, str) else value
-    try:
-        lat, lng = map(float, parts)
-    except (TypeError, ValueError):
-        raise InputError(f"'{value}' is not LAT,LNG in decimal degrees, such as -33.9,151.2") from None
-    if not abs(lat) <= 90:
-        swapped = "; latitude comes first" if abs(lng) <= 90 and abs(lat) <= 180 else ""
-        raise InputError(f"the latitude must be from -90 to 90, not {lat:g}{swapped}")
-    if not abs(lng) <= 180:
-        raise InputError(f"the longitude must be from -180 to 180, not {lng:g}")
-    return lat, lng
 
 
 def parse_moment(value: str | float) -> float:

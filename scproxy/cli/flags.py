@@ -9,6 +9,7 @@ import click
 
 from scproxy import units
 from scproxy.errors import InputError
+from scproxy.places import parse_place
 from scproxy.protocol.fields import AGENT_PORT
 
 Decorator = Callable[[Callable[..., Any]], Callable[..., Any]]
@@ -62,7 +63,7 @@ PATH = click.Path(path_type=Path, readable=False)
 TIME = Parsed("TIME", units.parse_time)
 MOMENT = Parsed("TIME", units.parse_moment)
 SPEED = Parsed("SPEED", units.parse_ground_speed)
-PLACE = Parsed("LAT,LNG", units.parse_place)
+PLACE = Parsed("LAT,LNG", parse_place)
 
 force_option = click.option("--force", is_flag=True, help="Overwrite the output if it exists.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")

@@ -7,8 +7,10 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from scproxy.errors import InputError
+from scproxy.places import NUMBER, place_at, tidied
+from scproxy.places import Place as Place
 from scproxy.text import shorten, unknown_choice
-from scproxy.units import parse_ground_speed, parse_length, parse_place, parse_time
+from scproxy.units import parse_ground_speed, parse_length, parse_time
 
 WALK_MPS = 1.4
 # Half way round the Earth.
@@ -26,16 +28,10 @@ ACTIONS = {
 }
 NOWHERE = "the phone is nowhere yet; begin with goto LAT,LNG"
 
-Place = tuple[float, float]
-
-_NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e-\d+)?"
-_ANGLE = rf"([-+−]?{_NUMBER})(?:\s*+[°º])?"
-# 48.1,11.5 or 48.1°N 11.5°E
-_COORDINATES = rf"{_ANGLE}(?:\s*+([NS])\s*+,?|\s*+,)\s*+{_ANGLE}(?:\s*+([EW]))?"
 # 300m@90
-_WAY = rf"({_NUMBER})\s*+(k?)m\s*+@\s*+(-?{_NUMBER})°?"
-_PLACE = re.compile(rf"(?:{_COORDINATES}|{_WAY})(?:\s+|$)", re.IGNORECASE)
-_TWO_NUMBERS = re.compile(rf"(-?{_NUMBER})\s+(-?{_NUMBER})")
+_WAY = re.compile(rf"(?P<length>{NUMBER}) ?(?P<kilo>k?)m ?@ ?(?P<bearing>-?{NUMBER})°?(?: |$)", re.IGNORECASE)
+# 7,5 km/h, whose number alone would be a place.
+_PACE_WITH_COMMA = re.compile(r"\d+,\d+ ?[km][a-z/]+", re.IGNORECASE)
 _parse_pace = lru_cache(parse_ground_speed)
 
 
@@ -74,13 +70,11 @@ def _at_end_of(way: complex, origin: Place | None) -> Place:
 
 
 def parse_action(line: str) -> RouteAction:
-    word, *rest = line.split(maxsplit=1)
+    word, *rest = _without_comment(line).split(maxsplit=1)
     name = word.lower()
     text = "".join(rest).strip()
     if name not in ACTIONS:
         raise InputError(unknown_choice("action", word, ACTIONS))
-    if "#" in text and name != "note":
-        raise InputError("a comment needs a line of its own")
     if text and not ACTIONS[name]:
         raise InputError(f"{name} takes nothing after it")
     if ACTIONS[name] and not text:
@@ -98,9 +92,14 @@ def parse_action(line: str) -> RouteAction:
     return RouteAction(name, text=text)
 
 
+def _without_comment(line: str) -> str:
+    """In a note, a `#` is part of the text."""
+    action = line.partition("#")[0]
+    words = action.lower().split()
+    return action if words and words[0] != "note" else line
+
+
 def _parse_goto(text: str) -> RouteAction:
-    if pair := _TWO_NUMBERS.fullmatch(text):
-        text = ",".join(pair.groups())
     places, rest = _parse_places(text)
     if rest or len(places) > 1:
         raise InputError("goto takes one place and nothing after it; decimals have a point, and travel takes more")
@@ -109,31 +108,34 @@ def _parse_goto(text: str) -> RouteAction:
 
 def _parse_places(text: str) -> tuple[tuple[Place | complex, ...], str]:
     """The places that the text begins with, and the rest."""
-    places = []
+    text = tidied(text)
+    places: list[Place | complex] = []
     position = 0
-    while match := _PLACE.match(text, position):
-        places.append(_place_in(match))
-        position = match.end()
+    while position < len(text):
+        if places and _PACE_WITH_COMMA.fullmatch(text, position):
+            return tuple(places), text[position:]
+        found = _way_at(text, position) or place_at(text, position)
+        if not found:
+            break
+        place, position = found
+        places.append(place)
     rest = text[position:]
-    if not places or "," in rest or "@" in rest:
+    if not places or any(mark in rest for mark in ",@°"):
         hint = "; the speed comes last" if places else ""
         raise InputError(f"'{shorten(rest)}' is not a place, such as 48.1374,11.5755 (LAT,LNG) or 300m@90{hint}")
     return tuple(places), rest
 
 
-def _place_in(match: re.Match[str]) -> Place | complex:
-    lat, north_or_south, lng, east_or_west, length, kilo, bearing = match.groups()
-    if lat:
-        return parse_place((_angle(lat, north_or_south), _angle(lng, east_or_west)))
-    metres = float(length) * (1000 if kilo else 1)
-    if abs(float(bearing)) > 360 or metres > _FARTHEST_M:
-        raise InputError(f"'{shorten(match[0].strip())}' needs a bearing up to 360, and a distance up to 20000km")
-    return cmath.rect(metres, math.radians(float(bearing)))
-
-
-def _angle(degrees: str, side: str | None) -> float:
-    angle = float(degrees.replace("−", "-"))
-    return -abs(angle) if side in ("S", "s", "W", "w") else angle
+def _way_at(text: str, position: int) -> tuple[complex, int] | None:
+    """The distance and bearing that begin there, if any do, and where the next word begins."""
+    way = _WAY.match(text, position)
+    if not way:
+        return None
+    metres = float(way["length"]) * (1000 if way["kilo"] else 1)
+    bearing = float(way["bearing"])
+    if abs(bearing) > 360 or metres > _FARTHEST_M:
+        raise InputError(f"'{shorten(way[0].strip())}' needs a bearing up to 360, and a distance up to 20000km")
+    return cmath.rect(metres, math.radians(bearing)), way.end()
 
 
 def _degrees(angle: float) -> str:
