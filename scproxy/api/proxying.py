@@ -19,6 +19,7 @@ from scproxy.net.control import open_control_port
 from scproxy.net.sockets import bound_address, listen, would_reach
 from scproxy.page.tiles import TileServer
 from scproxy.protocol.fields import AGENT_PORT
+from scproxy.proxy.fault_actions import check_entries
 from scproxy.proxy.relay import Relay
 from scproxy.recording.writer import RecordingWriter
 
@@ -63,6 +64,7 @@ class Proxy(Service):
         # As messages name it.
         self.target = str(self._to)
         self.seed = self._faults.seed
+        self.has_faults = bool(self._faults.summary)
         self.path = _dated_path() if output is None else Path(output)
 
     def control(self, action: str, argument: object = "") -> dict[str, Any]:
@@ -70,7 +72,12 @@ class Proxy(Service):
         has_ended = self._home is None
         if self._relay is None or (has_ended and action not in _ACTIONS_AFTER_THE_END):
             raise InputError(f"{action} needs a proxy that is running: call it inside the `with` block")
-        return self._call(partial(self._relay.control, action, str(argument)))
+        return self._call(partial(self._relay.control, action, argument))
+
+    @property
+    def action_names(self) -> list[str]:
+        """What `control` takes, once the proxy is running."""
+        return ["status", *self._relay.handlers()] if self._relay else []
 
     def report_hangs(self) -> None:
         """Record any unfinished line now, instead of after a second of waiting."""
@@ -83,9 +90,7 @@ class Proxy(Service):
             if self._to.address and own_address and would_reach(self._to.address, own_address):
                 raise InputError(f"--to {self._to} points at the proxy itself; give the address of the agent")
         TileServer.at(self._tiles)
-        for entry in self._faults.entries:
-            if entry.within and entry.detach_on_start:
-                raise InputError(f"'{entry.name}' detaches within an area, so no fix could show that it was left again")
+        check_entries(self._faults.entries)
 
     def _check_output(self) -> None:
         if self.path.suffix.lower() == ".gz":
@@ -97,7 +102,6 @@ class Proxy(Service):
     @asynccontextmanager
     async def _serving(self) -> AsyncIterator[None]:
         self._check_output()
-        engine = self._faults.engine()
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listen(self._listen))
             self.address = bound_address(listener)
@@ -111,12 +115,12 @@ class Proxy(Service):
 
             # The file is made last, so a port in use or a page that does not start costs no recording.
             writer = stack.enter_context(closing(self._open_recording(agent.address)))
-            self._relay = Relay(listener, agent, writer, engine)
+            self._relay = Relay(listener, agent, writer, self._faults)
             if self._ui:
                 await page.follow(self.path)
             async with self._relay.serving():
                 yield
-        self._faults.warn_never_due(engine.never_due())
+        self._faults.warn_never_due(self._relay.engine.never_due())
 
     def _open_recording(self, agent_address: Address) -> RecordingWriter:
         header = {

@@ -20,7 +20,7 @@ import trio
 from scproxy.bridges.driver import LOSS, Driver, Reading, RefusedError, Value, fix_of
 from scproxy.errors import NetworkError, ScproxyError
 from scproxy.net.address import Address
-from scproxy.net.server import Reply, answer_lines, open_server
+from scproxy.net.server import LineReply, answer_lines, open_server
 from scproxy.net.tasks import Signal, task_group
 from scproxy.protocol.device import SUPERSEDED, ClockTime, Device, clock_of
 from scproxy.protocol.fields import CLOCK, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, Message, is_loss
@@ -250,7 +250,7 @@ class Bridge(Endpoint):
             self.device.remember(queued.message)
         self._changed.notify()
 
-    def _answer(self, line: bytes) -> Reply:
+    def _answer(self, line: bytes) -> LineReply:
         message = parse(line)
         time = clock_of(message) if self._driver.has_clock else None
         if time:
@@ -270,7 +270,7 @@ class Bridge(Endpoint):
             return self._enqueue(message, fix_of(message))
         return self._enqueue(message, Reading(channel, message["values"]))
 
-    def _enqueue(self, message: Message, value: Value) -> Reply:
+    def _enqueue(self, message: Message, value: Value) -> LineReply:
         queued = _QueuedValue(message, value, since=trio.current_time())
         self._queue.append(queued)
         self._idling.cancel()

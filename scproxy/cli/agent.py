@@ -11,7 +11,7 @@ from scproxy.cli.printer import Printer, background_messages
 from scproxy.cli.signals import stop_signals
 from scproxy.errors import InputError
 from scproxy.net.tasks import task_group
-from scproxy.protocol.fields import AGENT_PORT
+from scproxy.protocol.fields import AGENT_PORT, AGENT_VERSION
 
 
 @click.command()
@@ -29,12 +29,18 @@ from scproxy.protocol.fields import AGENT_PORT
     help="Drive chrome, nmea, emulator, android or another bridge, written as for replay's --to.",
 )
 @click.option("--delay", type=flags.TIME, default=0.0, help="Answer each command this long after it arrives.")
+@click.option(
+    "--agent-version",
+    metavar="VERSION",
+    help=f"The version that ping reports. A client must reject one below {AGENT_VERSION}, which is the default.",
+)
 def agent(targets: tuple[str, ...], **settings: Any) -> None:
     """Run a simulated agent, or a bridge to a browser or a device.
 
     \b
     Examples:
       scproxy agent --platform ios --delay 5ms
+      scproxy agent --agent-version 0.0.9
       scproxy agent --to emulator
     """
     if len(targets) > 1:

@@ -1,3 +1,4 @@
+import logging
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -21,13 +22,15 @@ from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError
 from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import PROXY_PORT
-from scproxy.text import count
+from scproxy.proxy import live_faults
+from scproxy.recording.reader import Recording
+from scproxy.recording.tally import tally_recording
+from scproxy.text import count, moment
 
 if TYPE_CHECKING:
     from scproxy.cli.live_view import LiveView
 
 _KEYS = "type a note, or an action such as goto LAT,LNG; Tab lists them; Ctrl-C stops"
-_ACTIONS = ("goto", "travel", "wait", "halt", "lose", "recover", "then", "undo", "note", "start", "stop", "status")
 
 
 @click.command()
@@ -64,12 +67,13 @@ def record(output: Path | None, quiet: bool, ignore: list[str], faults: dict[str
 
         findings = view.finish() if view else []
         traffic.close()  # So that the closing line comes last.
-        messages.print([_closing_line(proxy, finding_count=len(findings))])
+        messages.print(_closing_lines(proxy, finding_count=len(findings)))
 
 
 def _live_view(printer: Printer, ignore: list[str]) -> "LiveView":
     from scproxy.cli.live_view import LiveView
 
+    live_faults.log.setLevel(logging.WARNING)  # The view shows each start and stop among the traffic.
     return LiveView(printer, ignore)
 
 
@@ -79,7 +83,7 @@ async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: 
             messages.print(_carry_out(proxy, line).splitlines())
 
     def offer() -> dict[str, Sequence[str]]:
-        return completions(_ACTIONS, faults=list(proxy.control("status")["faults"]))
+        return completions(proxy.action_names, faults=list(proxy.control("status")["faults"]))
 
     with stop_signals() as signals:
         async with proxy, task_group() as nursery:
@@ -91,7 +95,7 @@ async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: 
 
 
 def _opening_lines(proxy: Proxy) -> list[str]:
-    seed = f", seed {proxy.seed}" if proxy.control("status")["faults"] else ""
+    seed = f", seed {proxy.seed}" if proxy.has_faults else ""
     lines = [f"recording to {proxy.path} (agent {proxy.target}{seed})"]
     if proxy.control_address:
         lines.append(f"control on {proxy.control_address}")
@@ -103,12 +107,22 @@ def _opening_lines(proxy: Proxy) -> list[str]:
     return lines
 
 
-def _closing_line(proxy: Proxy, *, finding_count: int) -> str:
-    commands = proxy.control("status")["commands"]
-    line = f"recorded {count(commands, 'command')} in {proxy.path}"
+def _closing_lines(proxy: Proxy, *, finding_count: int) -> list[str]:
+    status = proxy.control("status")
+    if proxy.path.is_file():
+        tally = tally_recording(Recording(proxy.path))
+        summary = f"recorded {count(tally.total, 'command')} in {proxy.path}"
+        if tally.total:
+            summary += f": {tally}"
+    else:  # A pipe or a device cannot be read again.
+        summary = f"recorded {count(status['commands'], 'command')} in {proxy.path}"
     if finding_count:
-        line += f"; `scproxy lint {proxy.path}` lists {count(finding_count, 'finding')}"
-    return line
+        summary += f"; `scproxy lint {proxy.path}` lists {count(finding_count, 'finding')}"
+
+    target = status["target"]
+    if target["state"] == "answering":
+        return [summary]
+    return [f"at the end, the agent had been {target['state']} for {moment(round(target['outage_s'], 1))}", summary]
 
 
 def _carry_out(proxy: Proxy, line: str) -> str:
@@ -128,6 +142,8 @@ def _carry_out(proxy: Proxy, line: str) -> str:
             return str(status["route"])
         case "status":
             return orjson.dumps(status).decode()
+        case "undo":
+            return f"undone: {status['hand']['undone']}"
         case "note":
             return f"noted: {argument.strip()}"
     return f"done: {line}"

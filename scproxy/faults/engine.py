@@ -9,7 +9,7 @@ the place of the old one (`take_over`).
 
 import math
 from collections import Counter, defaultdict, deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from random import Random
 from typing import Any
@@ -88,6 +88,19 @@ class Engine:
         if repeats:
             self.counts["added"] += repeats
         return FeedResult(before, own, after=[self._send(replace(fate, added=True)) for _ in range(repeats)])
+
+    def feed_together(self, commands: list[Command], sender: Any = None) -> Iterator[FeedResult]:
+        """As `feed` for each of a client's commands that arrived at one time, but quicker.
+
+        Carry out each result before you take the next.
+        """
+        if len(commands) <= 1 or not self.is_steady_until(commands[0].t):
+            return (self.feed(command, sender) for command in commands)
+        fates = {}
+        for channel in {command.channel for command in commands}:
+            lines = [command.line for command in commands if command.channel == channel]
+            fates[channel] = iter(self.feed_channel(channel, [commands[0].t] * len(lines), lines, sender))
+        return (FeedResult((), next(fates[command.channel])) for command in commands)
 
     def is_steady_until(self, t: float) -> bool:
         """Whether until then a command has nothing but its own fate, so that `feed_channel` may stand for `feed`."""

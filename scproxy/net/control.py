@@ -15,7 +15,7 @@ import trio
 
 from scproxy.errors import InputError, NetworkError, ScproxyError
 from scproxy.net.address import Address
-from scproxy.net.server import Reply, open_line_server
+from scproxy.net.server import LineReply, open_line_server
 from scproxy.net.sockets import ask, connect
 from scproxy.net.tasks import Signal
 from scproxy.protocol.lines import UNREADABLE, parse, refusal
@@ -26,7 +26,7 @@ _TIMEOUT_S = 5
 Control = Callable[[str, str], dict[str, Any]]
 # Waits until an action has had its effect, and gives any further keys of the reply.
 Settle = Callable[[str], Awaitable[dict[str, Any]]]
-WAITING_ACTIONS = "play_until", "wait", "finish", "quit"
+WAITING_ACTIONS = ("play_until", "wait", "finish", "quit")
 
 
 class UnknownActionError(InputError):
@@ -34,6 +34,8 @@ class UnknownActionError(InputError):
 
 
 class Handler(NamedTuple):
+    """What carries out one action."""
+
     run: Callable[..., object]
     # How usage names its argument; empty if it takes none.
     argument: str = ""
@@ -45,12 +47,15 @@ def _as_text(argument: object) -> str:
 
 def dispatch(actions: Mapping[str, Handler], name: str, argument: object) -> None:
     """Run one action. `status` is always there, and changes nothing."""
-    actions, text = {"status": Handler(lambda: None), **actions}, _as_text(argument).strip()
+    actions = {"status": Handler(lambda: None), **actions}
     if name not in actions:
         raise UnknownActionError(unknown_choice("action", name, actions))
     run, usage = actions[name]
-    if bool(text) != bool(usage):
-        raise InputError(f"{name} needs {usage} after it" if usage else f"{name} takes nothing after it")
+    text = _as_text(argument).strip()
+    if usage and not text:
+        raise InputError(f"{name} needs {usage} after it")
+    if text and not usage:
+        raise InputError(f"{name} takes nothing after it")
     if usage:
         run(text)
     else:
@@ -62,14 +67,16 @@ async def open_control_port(
     address: Address | None, control: Control, settle: Settle | None = None
 ) -> AsyncIterator[Address | None]:
     """A connection's requests are carried out in turn, each once the one before it has been answered."""
-    unanswered, answered = 0, Signal()
+    unanswered = 0
+    answered = Signal()
 
     async def carry_out(action: str, argument: str) -> bytes:
         nonlocal unanswered
         unanswered += 1
         try:
             control(action, argument)
-            reply = {"ok": True, **(await settle(action) if settle else {})}
+            further_keys = await settle(action) if settle else {}
+            reply = {"ok": True, **further_keys}
         except ScproxyError as error:
             reply = {"ok": False, "error": str(error), "exit_code": error.exit_code}
         finally:
@@ -77,8 +84,9 @@ async def open_control_port(
             answered.notify()
         return orjson.dumps(reply | {"status": control("status", "")})
 
-    def answer(line: bytes) -> Reply | None:
-        if (request := parse(line)) is UNREADABLE:
+    def answer(line: bytes) -> LineReply | None:
+        request = parse(line)
+        if request is UNREADABLE:
             return None
         if not isinstance(request, dict):
             return refusal('a request is {"cmd": ACTION, "arg": TEXT}')
@@ -102,12 +110,18 @@ async def send_control(address: Address, action: str, argument: str) -> dict[str
     """Run an action in another process, and return its reply."""
     hint = "use the address from the `control on` line of a record or replay started with --control"
     request = orjson.dumps({"cmd": _as_text(action), "arg": _as_text(argument)})
-    with await connect(address, "a control port", hint) as sock:
-        replies = await ask(sock, [request], math.inf if action in WAITING_ACTIONS else _TIMEOUT_S)
-    reply = parse(replies[0]) if replies else None
-    if not isinstance(reply, dict) or not isinstance(reply.get("status"), dict) or "mode" not in reply["status"]:
+    timeout = math.inf if action in WAITING_ACTIONS else _TIMEOUT_S
+    with await connect(address, peer="a control port", hint=hint) as sock:
+        replies = await ask(sock, [request], timeout)
+    reply: dict[str, Any] = parse(replies[0]) if replies else {}
+    if not _is_control_reply(reply):
         raise NetworkError(f"{address} does not answer as a control port; {hint}")
     if not reply.get("ok"):
         kind = NetworkError if reply.get("exit_code") == NetworkError.exit_code else InputError
         raise kind(str(reply.get("error")))
     return reply
+
+
+def _is_control_reply(reply: object) -> bool:
+    status = reply.get("status") if isinstance(reply, dict) else None
+    return isinstance(status, dict) and "mode" in status

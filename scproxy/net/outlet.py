@@ -6,30 +6,44 @@ or a fault holds them back; only then is a task started to send the rest.
 
 import math
 import socket
+from collections.abc import Callable
 from contextlib import suppress
 
 import trio
 
-from scproxy.net.sockets import CHUNK_BYTES
+from scproxy.net.sockets import CHUNK_BYTES, has_failed
 from scproxy.net.tasks import Signal
 from scproxy.protocol.stream import Pace
 
+# A throttle lets out this much time's worth of bytes at once.
 _THROTTLE_STEP_S = 0.02
+# Timers run late, so a piece counts from when it was due, but by no more than this.
+_LATENESS_MADE_UP_S = _THROTTLE_STEP_S / 4
 _UNPACED = Pace()
 
 
 class Outlet:
     def __init__(self, sock: socket.socket, nursery: trio.Nursery) -> None:
-        self.socket, self._nursery = sock, nursery
+        self.socket = sock
+        # How many bytes it has been given in all, and how many of those the socket has taken.
+        self.put_bytes = 0
+        self.sent_bytes = 0
+        # Called when bytes have left that could not leave at once.
+        self.on_late_send: Callable[[], None] = lambda: None
+        # A fault sets the pace.
+        self.paced = False
+        # Nothing more can be sent: the end of input has gone out, or the connection is `broken`.
+        self.closed = False
+        self.broken = False
+
+        self._nursery = nursery
         self._queue = bytearray()
-        self._pace, self.paced = _UNPACED, False
+        self._pace = _UNPACED
         self._next_piece_at = -math.inf
         self._blocked_since = math.inf
-        self._sending = self._finishing = False
+        self._has_sending_task = False
+        self._finishing = False
         self._changed = Signal()
-        self.put_bytes = 0
-        # Nothing more can be sent: the end of input has gone out, or the connection is `broken`.
-        self.closed = self.broken = False
 
     @property
     def queued_bytes(self) -> int:
@@ -54,23 +68,25 @@ class Outlet:
             return
         self.put_bytes += len(data)
         self._queue += data
-        if not (self._sending or self.paced):
+        if not (self._has_sending_task or self.paced):
             self._send(len(data))
-        if self._queue and not self._sending:
-            self._sending = True
+        if self._queue and not self._has_sending_task:
+            self._has_sending_task = True
             self._nursery.start_soon(self._send_queue)
 
     def finish(self) -> None:
         """Half-close once everything has left."""
         self._finishing = True
-        if not self._sending and not self.closed:
+        if not self._has_sending_task and not self.closed:
             self.closed = True
             with suppress(OSError):
                 self.socket.shutdown(socket.SHUT_WR)
 
     def set_pace(self, pace: Pace) -> None:
         if pace != self._pace:
-            self._pace, self.paced, self._next_piece_at = pace, pace != _UNPACED, -math.inf
+            self._pace = pace
+            self.paced = pace != _UNPACED
+            self._next_piece_at = -math.inf
             self._changed.notify()
 
     def probe(self) -> None:
@@ -83,47 +99,64 @@ class Outlet:
         """Send what the socket will take right now, whatever held it back, and then nothing more."""
         if last_words and self._queue:
             self._send(len(self._queue))
+            self.on_late_send()
         self._queue.clear()
         self.closed = True
         self._changed.notify()
+
+    def check_for_reset(self) -> bool:
+        """Whether it is `broken`, also by a reset that no send has met yet."""
+        if not self.broken and has_failed(self.socket):
+            self.broken = True
+        return self.broken
 
     async def wait_for_room(self) -> None:
         while self.full:
             await self._changed.wait()
 
     async def drain(self) -> None:
-        while self._sending and not self.closed:
+        while self._has_sending_task and not self.closed:
             await self._changed.wait()
 
     async def _send_queue(self) -> None:
         while self._queue:
-            now, pace = trio.current_time(), self._pace
-            due = math.inf if pace.stalled else self._next_piece_at
+            now = trio.current_time()
+            due = math.inf if self._pace.stalled else self._next_piece_at
             if due > now:
                 await self._changed.wait(due)
                 continue
-            throttled = max(1.0, pace.bytes_per_second * _THROTTLE_STEP_S)
-            if (sent := self._send(int(min(CHUNK_BYTES, pace.piece_bytes or math.inf, throttled)))) and self.paced:
-                # Timers run late, so count from when the piece was due, within reason.
-                began = max(due, now - _THROTTLE_STEP_S / 4)
-                self._next_piece_at = max(now + pace.piece_gap, began + sent / pace.bytes_per_second)
+            self._send_piece(due, now)
             self._blocked_since = now
             self._changed.notify()
             await trio.lowlevel.wait_writable(self.socket)
             self._blocked_since = math.inf
-        self._sending = False
+        self._has_sending_task = False
         if self._finishing:
             self.finish()
         self._changed.notify()
 
+    def _send_piece(self, due: float, now: float) -> None:
+        pace = self._pace
+        throttled_bytes = max(1.0, pace.bytes_per_second * _THROTTLE_STEP_S)
+        sent = self._send(int(min(CHUNK_BYTES, pace.piece_bytes or math.inf, throttled_bytes)))
+        if not sent:
+            return
+        self.on_late_send()
+        if self.paced:
+            began = max(due, now - _LATENESS_MADE_UP_S)
+            self._next_piece_at = max(now + pace.piece_gap, began + sent / pace.bytes_per_second)
+
     def _send(self, most: int) -> int:
-        """Send from the front of the queue, and return how many bytes have left it."""
+        """Send from the front of the queue, and return how many bytes the socket took."""
         try:
             sent = self.socket.send(self._queue[:most])
         except BlockingIOError:
             return 0
         except OSError:
-            self.closed = self.broken = True
-            sent = len(self._queue)
+            self.closed = True
+            self.broken = True
+            self._queue.clear()
+            return 0
         del self._queue[:sent]
+        self.sent_bytes += sent
         return sent

@@ -15,9 +15,9 @@ from scproxy.net.tasks import Signal, task_group
 from scproxy.protocol.lines import LINE_TOO_LONG, Framer, is_blank, join
 
 # A line, or a function that waits for one. The function is called once all earlier replies have left.
-Reply = bytes | Callable[[], Awaitable[bytes]]
+LineReply = bytes | Callable[[], Awaitable[bytes]]
 # The reply to a line, or None to close the connection.
-Answer = Callable[[bytes], Reply | None]
+Answerer = Callable[[bytes], LineReply | None]
 
 # A connection that is owed more replies than this is not read from.
 MAX_OWED = 16_384
@@ -38,27 +38,28 @@ async def open_server(address: Address, serve: Callable[[socket.socket], Awaitab
 
 
 @asynccontextmanager
-async def open_line_server(address: Address, answer: Answer, delay: float = 0) -> AsyncIterator[Address]:
+async def open_line_server(address: Address, answer: Answerer, delay: float = 0) -> AsyncIterator[Address]:
     """Serve while the body runs. Each reply leaves `delay` seconds after its line arrived."""
     async with open_server(address, lambda sock: answer_lines(sock, answer, delay)) as bound:
         yield bound
 
 
-async def answer_lines(sock: socket.socket, answer: Answer, delay: float = 0) -> None:
+async def answer_lines(sock: socket.socket, answer: Answerer, delay: float = 0) -> None:
     """Serve one connection to its end."""
     async with task_group() as nursery:
-        outlet, framer, closing = Outlet(sock, nursery), Framer(), False
-        owed = _Owed(outlet, nursery)
-        while not closing and not outlet.broken and (chunk := await receive(sock)):
-            replies: list[Reply] = []
-            for line in framer.feed(chunk):
-                if not is_blank(line):
-                    if closing := (reply := answer(line)) is None:
-                        break
-                    replies.append(reply or b"")
+        outlet = Outlet(sock, nursery)
+        owed = _OwedReplies(outlet, nursery)
+        framer = Framer()
+        closing = False
+        while not (closing or outlet.broken):
+            chunk = await receive(sock)
+            if not chunk:
+                break
+            replies, closing = _replies_to(framer.feed(chunk), answer)
             if framer.overflowed and not closing:
-                replies, closing = [*replies, LINE_TOO_LONG], True
-            owed.add(replies, trio.current_time() + delay if delay else -math.inf)
+                replies.append(LINE_TOO_LONG)
+                closing = True
+            owed.add(replies, not_before=trio.current_time() + delay if delay else -math.inf)
             await owed.wait_until_at_most(MAX_OWED)
             await outlet.wait_for_room()
         await owed.wait_until_at_most(0)
@@ -67,15 +68,29 @@ async def answer_lines(sock: socket.socket, answer: Answer, delay: float = 0) ->
         await linger(sock)
 
 
-class _Owed:
+def _replies_to(lines: list[bytes], answer: Answerer) -> tuple[list[LineReply], bool]:
+    """Also whether a line has closed the connection."""
+    replies: list[LineReply] = []
+    for line in lines:
+        if is_blank(line):
+            continue
+        reply = answer(line)
+        if reply is None:
+            return replies, True
+        replies.append(reply)
+    return replies, False
+
+
+class _OwedReplies:
     """Replies in their order. They leave at once, unless one of them has to be waited for."""
 
     def __init__(self, outlet: Outlet, nursery: trio.Nursery) -> None:
-        self._outlet, self._nursery = outlet, nursery
-        self._replies: deque[tuple[Reply, float]] = deque()
+        self._outlet = outlet
+        self._nursery = nursery
+        self._replies: deque[tuple[LineReply, float]] = deque()
         self._sent = Signal()
 
-    def add(self, replies: list[Reply], not_before: float) -> None:
+    def add(self, replies: list[LineReply], not_before: float) -> None:
         if replies and not self._replies:
             lines = [reply for reply in replies if isinstance(reply, bytes)]
             if len(lines) == len(replies) and not_before == -math.inf:

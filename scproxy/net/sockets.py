@@ -33,10 +33,19 @@ _OUT_OF_RESOURCES = (errno.EMFILE, errno.ENFILE, errno.ENOBUFS, errno.ENOMEM)
 AGENT_HINT = "is the app running, and for Android, is `adb forward tcp:19847 tcp:19847` set up?"
 
 
+class UnreachableError(NetworkError):
+    """Nothing answers at an address. `cause` is the message without its hint."""
+
+    def __init__(self, cause: str, hint: str) -> None:
+        super().__init__(f"{cause}; {hint}")
+        self.cause = cause
+
+
 def _resolve(address: Address) -> list[tuple[socket.AddressFamily, Any]]:
     """IPv4 first, because that is where clients look for `localhost`."""
     found = socket.getaddrinfo(address.host, address.port, type=socket.SOCK_STREAM)
-    return sorted(((family, where) for family, _, _, _, where in found), key=lambda pair: pair[0] != socket.AF_INET)
+    places = [(family, where) for family, _, _, _, where in found]
+    return sorted(places, key=lambda place: place[0] != socket.AF_INET)
 
 
 def _try_binding(family: socket.AddressFamily, host: str, port: int) -> None:
@@ -74,7 +83,8 @@ def would_reach(target: Address, listener: Address) -> bool:
     if target.port != listener.port or not target.port:
         return False
     with suppress(OSError):
-        own = ipaddress.ip_address(_resolve(listener)[0][1][0])
+        _, bound_to = _resolve(listener)[0]
+        own = ipaddress.ip_address(bound_to[0])
         for family, where in _resolve(target):
             host = ipaddress.ip_address(where[0])
             host = getattr(host, "ipv4_mapped", None) or host
@@ -94,7 +104,8 @@ async def accept_forever(
         await trio.lowlevel.wait_readable(listener)
         try:
             while True:
-                nursery.start_soon(handle, _prepared(listener.accept()[0]))
+                sock, _ = listener.accept()
+                nursery.start_soon(handle, _prepared(sock))
         except OSError as error:  # Nobody else is waiting, or that client has already gone.
             if error.errno in _OUT_OF_RESOURCES:
                 if not warned:
@@ -113,8 +124,9 @@ async def connect(address: Address, peer: str = "the agent", hint: str = AGENT_H
         first = first_failure(error.__cause__ or error)
         cause = _reason(first)
         if getattr(first, "errno", None) in _OUT_OF_RESOURCES:
-            hint = "close some connections, or raise the limit with `ulimit -n`"
-    raise NetworkError(f"cannot connect to {peer} at {address} ({cause}); {hint}")
+            remedy = "close some connections, or raise the limit with `ulimit -n`"
+            raise NetworkError(f"cannot connect to {peer} at {address} ({cause}); {remedy}") from None
+    raise UnreachableError(f"cannot connect to {peer} at {address} ({cause})", hint)
 
 
 def _prepared(sock: socket.socket) -> socket.socket:
@@ -156,11 +168,16 @@ async def linger(sock: socket.socket) -> None:
 
 async def ask(sock: socket.socket, lines: list[bytes], timeout: float) -> list[bytes]:
     """Send a few lines and return their replies; fewer if the peer closes or takes too long."""
-    framer, replies, unsent = Framer(), list[bytes](), join(lines)
+    framer = Framer()
+    replies: list[bytes] = []
+    unsent = join(lines)
     with suppress(OSError), trio.move_on_after(timeout):
         while unsent:
             await trio.lowlevel.wait_writable(sock)
             unsent = unsent[sock.send(unsent) :]
-        while len(replies) < len(lines) and not framer.overflowed and (chunk := await receive(sock)):
+        while len(replies) < len(lines) and not framer.overflowed:
+            chunk = await receive(sock)
+            if not chunk:
+                break
             replies += [line for line in framer.feed(chunk) if not is_blank(line)]
     return replies

@@ -17,13 +17,15 @@ async def task_group() -> AsyncIterator[trio.Nursery]:
             nursery.cancel_scope.cancel()
         return
     except BaseExceptionGroup as group:
-        failure = first_failure(group.split(trio.Cancelled)[1] or group)
+        _, failures = group.split(trio.Cancelled)
+        failure = first_failure(failures or group)
     raise failure
 
 
 async def awake_step(at_most: float = _STEP_S) -> float:
     """One short sleep, and how long it counts for. Ctrl-Z, a sleeping laptop or a busy loop adds nothing to that."""
-    await trio.sleep(step := min(at_most, _STEP_S))
+    step = min(at_most, _STEP_S)
+    await trio.sleep(step)
     return step
 
 

@@ -5,8 +5,7 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from scproxy.protocol.fields import AGENT_VERSION, LOCATION, LOCATION_FIELDS, RESERVED, SENSORS, Message, is_loss
-from scproxy.protocol.fields import CLOCK as CLOCK
+from scproxy.protocol.fields import AGENT_VERSION, CLOCK, LOCATION, LOCATION_FIELDS, RESERVED, SENSORS, Message, is_loss
 from scproxy.protocol.lines import OK, UNREADABLE, parse, refusal
 from scproxy.protocol.validation import find_problems, unknown_command
 

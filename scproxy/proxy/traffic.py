@@ -6,15 +6,16 @@ the client gets one reply for each of its commands, in order, whatever was dropp
 Nothing here awaits. So a command is in the file before any other task can relay its reply.
 """
 
-import base64
 from collections import deque
 from functools import lru_cache
 
 from scproxy.faults.outcomes import ConnectionState, Dropped, Held, Send, fault_mark
 from scproxy.net.outlet import Outlet
+from scproxy.net.restoring import Leftovers
 from scproxy.net.tasks import Signal
 from scproxy.protocol.lines import LINE_TOO_LONG, OK, Framer, count_commands, is_blank, is_success, join, parse, refusal
 from scproxy.protocol.stream import Pace
+from scproxy.proxy.holding import HeldCommands, HeldReplies
 from scproxy.recording import encoding
 from scproxy.recording.encoding import BY_PROXY, COMMAND, RESPONSE, encode_line, encode_lines, wire_prefix
 from scproxy.recording.writer import RecordingWriter
@@ -23,35 +24,62 @@ from scproxy.recording.writer import RecordingWriter
 _SAMPLE_BYTES = 1024
 # Commands that may await a reply, and bytes that a delay may hold, before the proxy stops reading that client.
 _MAX_TURNS = 200_000
-_MAX_HELD_BYTES = 4 * 1024 * 1024
-_PASS, _SWALLOW = True, False
+_MAX_DELAYED_BYTES = 4 * 1024 * 1024
+# The turn of a command that had passed before the faults took the connection over.
+_PASSED_EARLIER = Send(t=0, channel=None, line=b"")
 # The replies that come together are nearly all the same.
 _encode_reply = lru_cache(maxsize=4)(encode_line)
 
+# A reply as it is recorded: its line, its marks, and what goes to the client unless it is swallowed.
+_Answered = tuple[bytes, bytes, bytes | None]
+
 
 class Traffic:
-    def __init__(self, conn: int, writer: RecordingWriter, to_agent: Outlet, to_client: Outlet) -> None:
-        self.conn, self._writer, self.to_agent, self.to_client = conn, writer, to_agent, to_client
-        self.commands, self.replies = Framer(), Framer()
-        # Replies that are still to come, and the bytes of commands that a delay keeps back.
-        self.owed = self.held_bytes = self.command_count = 0
-        self.changed = Signal()
-        # Whether the agent has refused a line that a fault added.
-        self.refused_added = False
+    def __init__(
+        self, conn: int, writer: RecordingWriter, leftovers: Leftovers, *, to_agent: Outlet, to_client: Outlet
+    ) -> None:
+        self.conn = conn
+        self.to_agent = to_agent
+        self.to_client = to_client
+        self.commands = Framer()
+        self.replies = Framer()
+        self.command_count = 0
+        # How many replies are still to come.
+        self.owed = 0
         self.client_spoke_at = 0.0
-        self._reported_at, self._reported_block = -1.0, False
+        # Since when the agent has owed a reply and said nothing.
+        self.agent_silent_since: float | None = None
+        self.changed = Signal()
         # None until the faults take the connection over.
         self.faults: ConnectionState | None = None
-        # The protocol has no ids. For each coming reply: the proxy's own, or what to do with the agent's.
-        self._turns: deque[bytes | bool] = deque()
-        # What the next `flush` sends to the agent, and writes to the recording.
+
+        self._writer = writer
+        self._leftovers = leftovers
+        self._held_commands = HeldCommands(conn)
+        self._held_replies = HeldReplies(conn)
+        # The protocol has no ids. For each coming reply: the proxy's own, or the command that the agent will answer.
+        self._turns: deque[bytes | Send | Held] = deque()
+        # How many commands the agent has got and not answered.
+        self._at_agent = 0
+        # What the next `flush` sends to the agent, where that ends in the outlet, and what it writes to the recording.
         self._outgoing: list[bytes] = []
+        self._outgoing_end = 0
         self._records: list[bytes] = []
-        self._prefix, self._has_ended = b"", False
+        self._prefix = b""
+        self._has_ended = False
+        self._finished_while_held = False
+        self._reported_partial_of = -1.0
+        self._reported_block = False
+        to_agent.on_late_send = lambda: self._record_releases(writer.now())
+        to_client.on_late_send = self._record_deliveries
+
+    @property
+    def delayed_bytes(self) -> int:
+        return self._held_commands.delayed_bytes
 
     @property
     def is_backlogged(self) -> bool:
-        return len(self._turns) > _MAX_TURNS or self.held_bytes > _MAX_HELD_BYTES
+        return len(self._turns) > _MAX_TURNS or self._held_commands.delayed_bytes > _MAX_DELAYED_BYTES
 
     @property
     def is_congested(self) -> bool:
@@ -62,9 +90,18 @@ class Traffic:
         return self.faults is not None and not (self.to_agent.closed or self._has_ended)
 
     @property
+    def kept_client_waiting(self) -> bool:
+        """A fault is why the client has not had all its replies, so leaving without them is no mistake."""
+        return self._finished_while_held or bool(self._held_replies)
+
+    @property
     def unterminated(self) -> bytes:
         """What the client has sent after its last newline, and the agent has not got."""
-        return bytes(self.commands.partial) if self.faults and not self.commands.overflowed else b""
+        if not self.faults or self.commands.overflowed:
+            return b""
+        return bytes(self.commands.partial)
+
+    # Commands without faults
 
     def pass_commands(self, t: float, chunk: bytes) -> list[bytes]:
         """Returns the lines that `chunk` completes."""
@@ -73,46 +110,56 @@ class Traffic:
         if lines:
             self._writer.write(encode_lines(wire_prefix(t, self.conn, COMMAND), lines))
             commands = count_commands(lines)
+            if commands and not self.owed:
+                self.agent_silent_since = t
             self.owed += commands
             self.command_count += commands
         return lines
+
+    # Commands under faults
 
     def follow(self, state: ConnectionState) -> None:
         """The first call takes the connection over, unless part of a line has passed. Then call it again later."""
         if not self.faults:
             if self.commands.partial or self.replies.partial:
                 return
-            self._turns.extend([_PASS] * self.owed)
+            self._turns.extend([_PASSED_EARLIER] * self.owed)
+            self._at_agent = self.owed
+            self._outgoing_end = self.to_agent.put_bytes
         self.faults = state
         self.to_client.set_pace(state.pace)
-        self.to_agent.set_pace(Pace(state.pace.bytes_per_second))
+        self.to_agent.set_pace(Pace(bytes_per_second=state.pace.bytes_per_second))
 
     def split_commands(self, t: float, chunk: bytes) -> list[bytes]:
         """The lines that `chunk` completes. Give each to `take_own` or `take_blank`, and then `flush`."""
         self._prefix = wire_prefix(t, self.conn, COMMAND)
         return self.commands.feed(chunk)
 
-    def take_own(self, line: bytes, fate: Send | Held | Dropped, is_json: bool) -> None:
+    def take_own(self, line: bytes, fate: Send | Held | Dropped, *, is_json: bool) -> None:
         self.command_count += 1
-        self._records.append(encode_line(self._prefix, line, fault_mark(fate), is_json=is_json))
+        record = encode_line(b"", line, fault_mark(fate), is_json=is_json)
         if type(fate) is not Dropped:
-            self._turns.append(_PASS)
-            self._send(fate)
-        elif not self._has_ended:  # Or a fault has just closed the connection, and nobody gets a reply.
+            self._take(fate, self._prefix, record)
+            return
+        self._records.append(self._prefix + record)
+        if not self._has_ended:  # Or a fault has just closed the connection, and nobody gets a reply.
             self._turns.append(refusal(fate.refusal) if fate.refusal else OK)
 
     def take_blank(self, line: bytes) -> None:
         self._records.append(encode_line(self._prefix, line))
-        self._outgoing.append(line)
+        self._add_outgoing(line)
 
-    def take_other(self, t: float, send: Send | Held) -> None:
-        """A command that a fault has added, or has let go."""
-        if send.released:
-            self.held_bytes -= len(send.line)
-        else:
-            self._records.append(encode_line(wire_prefix(t, self.conn, COMMAND), send.line, BY_PROXY))
-            self._turns.append(_SWALLOW)
-        self._send(send)
+    def take_added(self, t: float, command: Send | Held, *, mark: bytes = BY_PROXY) -> None:
+        """A command that the client did not send."""
+        self._take(command, wire_prefix(t, self.conn, COMMAND), encode_line(b"", command.line, mark))
+
+    def is_delaying(self, command: Send | Held) -> bool:
+        return command.released and self._held_commands.is_next(command.line)
+
+    def end_delay(self, command: Send | Held) -> None:
+        """Let go of the command that it `is_delaying`."""
+        self._add_outgoing(command.line)
+        self._held_commands.end_delay(leaves_at_byte=self._outgoing_end)
 
     def flush(self, t: float) -> None:
         self.to_agent.put(join(self._outgoing))
@@ -120,45 +167,71 @@ class Traffic:
             self._writer.write(b"".join(self._records))
         self._outgoing.clear()
         self._records.clear()
+        self._record_releases(t)
         self._answer(t, [])
 
-    def end_commands(self, t: float, fate: Send | Held | Dropped | None = None) -> None:
-        """The client has finished. `fate` is that of its `unterminated` bytes, where they are an injection."""
-        self._has_ended = True
-        if not isinstance(fate, Dropped):
-            self.to_agent.put(fate.line if fate else self.unterminated)
-        self._record_rest(t, self.commands, COMMAND, fault_mark(fate) if fate else b"")
+    # Replies
 
     def from_agent(self, t: float, chunk: bytes) -> None:
+        self.agent_silent_since = None
         lines = self.replies.feed(chunk)
         if self.faults:
             self._answer(t, lines)
             return
         if self.commands.overflowed:
             # The agent saw the start of the oversized line, and its answer to that is not owed.
-            chunk, lines = _first_lines(chunk, self.owed), lines[: self.owed]
+            chunk = _first_lines(chunk, self.owed)
+            lines = lines[: self.owed]
         self.to_client.put(chunk)
         if lines:
             self._writer.write(encode_lines(wire_prefix(t, self.conn, RESPONSE), lines))
             self.owed = max(0, self.owed - count_commands(lines))
             self.changed.notify()
-
-    def end_replies(self, t: float) -> None:
-        if self.faults and not self.replies.overflowed:
-            self.to_client.put(bytes(self.replies.partial))
-        self._record_rest(t, self.replies, RESPONSE)
-        self.changed.notify()
-
-    def close(self, t: float) -> None:
-        """Pass on and record what is left, without waiting."""
-        self.to_agent.abandon()
-        self.to_client.abandon()
-        self.end_commands(t)
-        self.end_replies(t)
+        if self.owed:
+            self.agent_silent_since = t
 
     def refuse_oversized_line(self, t: float) -> None:
         self._writer.write(encode_line(wire_prefix(t, self.conn, RESPONSE), LINE_TOO_LONG, BY_PROXY))
         self.to_client.put(LINE_TOO_LONG + b"\n")
+
+    # The end
+
+    def client_finished(self) -> None:
+        """Its input has ended. It may be waiting for its replies, or it may have given up on them."""
+        is_holding = bool(self._held_commands.count or self._held_replies)
+        self._finished_while_held = is_holding or (self.to_client.paced and self.owed > 0)
+
+    def end_commands(self, t: float, fate: Send | Held | Dropped | None = None) -> None:
+        """No command follows. `fate` is that of the `unterminated` bytes, where they are an injection."""
+        self._has_ended = True
+        last_bytes = b""
+        if not isinstance(fate, Dropped):
+            last_bytes = fate.line if fate else self.unterminated
+        self.to_agent.put(last_bytes)
+        record = _record_of_rest(self.commands, fault_mark(fate) if fate else b"")
+        if not record:
+            return
+        if last_bytes and self._is_throttled:
+            self._held_commands.queue(record, leaves_at_byte=self.to_agent.put_bytes)
+            record = encoding.marked(record, encoding.HELD)
+        self._writer.write(wire_prefix(t, self.conn, COMMAND) + record)
+        self._record_releases(t)
+
+    def end_replies(self, t: float) -> None:
+        if self.faults and not self.replies.overflowed:
+            self.to_client.put(bytes(self.replies.partial))
+        if record := _record_of_rest(self.replies):
+            self._writer.write(wire_prefix(t, self.conn, RESPONSE) + record)
+        self.changed.notify()
+
+    def close(self, t: float) -> None:
+        """Pass on and record what is left, without waiting."""
+        self.to_agent.on_late_send = lambda: self._record_releases(t)
+        self.to_client.on_late_send = lambda: self._record_deliveries(t)
+        self.to_agent.abandon()
+        self.to_client.abandon()
+        self.end_commands(t)
+        self.end_replies(t)
 
     def report_hangs(self, patience: float) -> None:
         """A client that forgets the newline, or never reads, just hangs. Say so while it is still there."""
@@ -166,54 +239,139 @@ class Traffic:
             self._reported_block = True
             self._writer.event("blocked", self.conn)
         waited = self._writer.now() - self.client_spoke_at
-        unreported = self._reported_at != self.client_spoke_at and not self.is_congested
-        if waited > patience and unreported and self.commands.partial.strip():
-            self._reported_at = self.client_spoke_at
+        is_news = self._reported_partial_of != self.client_spoke_at
+        if waited > patience and is_news and self.commands.partial.strip() and not self.is_congested:
+            self._reported_partial_of = self.client_spoke_at
             sample = self.commands.partial[:_SAMPLE_BYTES].decode(errors="replace")
             self._writer.event("partial", self.conn, text=sample)
 
-    def _send(self, outcome: Send | Held) -> None:
-        if isinstance(outcome, Send):
-            self._outgoing.append(outcome.line)
+    @property
+    def _is_throttled(self) -> bool:
+        """Also while a command would stand behind those that were held earlier."""
+        return self.to_agent.paced or self._held_commands.count > 0
+
+    def _take(self, command: Send | Held, prefix: bytes, record: bytes) -> None:
+        """Give a command that goes to the agent its turn, and its line in the recording."""
+        self._turns.append(command)
+        if type(command) is Held:
+            self._held_commands.delay(command.line, record)
+            record = encoding.marked(record, encoding.HELD)
+        elif self._is_throttled:
+            self._add_outgoing(command.line)
+            self._held_commands.queue(record, leaves_at_byte=self._outgoing_end)
+            record = encoding.marked(record, encoding.HELD)
         else:
-            self.held_bytes += len(outcome.line)
+            self._add_outgoing(command.line)
+            self._at_agent += 1
+        self._records.append(prefix + record)
+
+    def _add_outgoing(self, line: bytes) -> None:
+        self._outgoing.append(line)
+        self._outgoing_end += len(line) + 1
+
+    def _watch_agent(self, t: float) -> None:
+        if not self._at_agent:
+            self.agent_silent_since = None
+        elif self.agent_silent_since is None:
+            self.agent_silent_since = t
+
+    def _record_releases(self, t: float) -> None:
+        held = self._held_commands.count
+        if not held:
+            return
+        if lines := self._held_commands.released(t, self.to_agent.sent_bytes):
+            self._writer.write(lines)
+            self._at_agent += held - self._held_commands.count
+            self._watch_agent(t)
+
+    def _record_deliveries(self, t: float | None = None) -> None:
+        if not self._held_replies or self._client_gave_up():
+            return
+        if line := self._held_replies.delivered(self._writer.now() if t is None else t, self.to_client.sent_bytes):
+            self._writer.write(line)
+
+    def _client_gave_up(self) -> bool:
+        """A socket takes the first bytes for a client that has left, and only then shows the reset."""
+        return self._finished_while_held and self.to_client.check_for_reset()
 
     def _answer(self, t: float, from_agent: list[bytes]) -> None:
         """Deliver the agent's replies, and the proxy's own wherever their turn has come."""
-        turns, prefix, outgoing, records = self._turns, wire_prefix(t, self.conn, RESPONSE), [], []
-
-        def deliver(line: bytes, marks: bytes = b"") -> None:
-            outgoing.append(damaged := self.faults.damaged(line) if self.faults and self.faults.damage else line)
-            if damaged != line:
-                marks += b',"damaged":"%b"' % base64.b64encode(damaged)
-            records.append(_encode_reply(prefix, line, marks))
-
-        for line in [*from_agent, None]:
-            while turns and type(own_reply := turns[0]) is bytes:
-                turns.popleft()
-                deliver(own_reply, BY_PROXY)
-            if line is None:
-                break
-            if turns and not is_blank(line) and turns.popleft() is _SWALLOW:
-                records.append(_encode_reply(prefix, line, encoding.SWALLOWED))
-                self.refused_added |= not is_success(parse(line))
-            else:
-                deliver(line)
-        self.owed = len(turns)
+        answered = self._own_replies()
+        for line in from_agent:
+            answered.append(self._agent_reply(line))
+            if self._turns and type(self._turns[0]) is bytes:
+                answered += self._own_replies()
+        self.owed = len(self._turns)
+        self._watch_agent(t)
         self.changed.notify()
-        if records:
-            self.to_client.put(join(outgoing))
-            self._writer.write(b"".join(records))
+        if answered:
+            self._deliver(t, answered)
 
-    def _record_rest(self, t: float, framer: Framer, kind: bytes, marks: bytes = b"") -> None:
-        rest = bytes(framer.partial[:_SAMPLE_BYTES] if framer.overflowed else framer.partial)
-        framer.partial.clear()
-        if rest:
-            marks = encoding.TRUNCATED if framer.overflowed else marks
-            self._writer.write(encode_line(wire_prefix(t, self.conn, kind), rest, marks, terminated=False))
+    def _own_replies(self) -> list[_Answered]:
+        answered = []
+        while self._turns:
+            turn = self._turns[0]
+            if not isinstance(turn, bytes):
+                break
+            self._turns.popleft()
+            answered.append(self._for_client(turn, BY_PROXY))
+        return answered
+
+    def _agent_reply(self, line: bytes) -> _Answered:
+        if not self._turns or is_blank(line):
+            return self._for_client(line)
+        command = self._turns.popleft()
+        assert not isinstance(command, bytes)
+        if self._at_agent:
+            self._at_agent -= 1
+        undoes_fault = command.original is None and command.channel in self._leftovers.lines
+        if undoes_fault and command.channel and is_success(parse(line)):
+            self._leftovers.accepted(command.channel, command)
+        if command.added:
+            return line, encoding.SWALLOWED, None
+        return self._for_client(line)
+
+    def _for_client(self, line: bytes, marks: bytes = b"") -> _Answered:
+        if self.faults and self.faults.damage:
+            damaged = self.faults.damaged(line)
+            if damaged != line:
+                return line, marks + encoding.damaged_to(damaged), damaged
+        return line, marks, line
+
+    def _deliver(self, t: float, answered: list[_Answered]) -> None:
+        to_client = self.to_client
+        end = to_client.put_bytes
+        to_client.put(join([for_client for _, _, for_client in answered if for_client is not None]))
+        are_held = self._holds_new_replies()
+        prefix = wire_prefix(t, self.conn, RESPONSE)
+        records = []
+        for line, marks, for_client in answered:
+            if are_held and for_client is not None:
+                end += len(for_client) + 1
+                self._held_replies.queue(leaves_at_byte=end)
+                marks += encoding.HELD
+            records.append(_encode_reply(prefix, line, marks))
+        self._writer.write(b"".join(records))
+
+    def _holds_new_replies(self) -> bool:
+        """Whether a fault has kept the replies that were just put from reaching the client."""
+        return self.to_client.paced or bool(self._held_replies) or self._client_gave_up()
+
+
+def _record_of_rest(framer: Framer, marks: bytes = b"") -> bytes:
+    """Take the bytes after the last newline, as a line of the recording without its prefix. Empty if there are none."""
+    rest = bytes(framer.partial)
+    framer.partial.clear()
+    if not rest:
+        return b""
+    if framer.overflowed:
+        return encode_line(b"", rest[:_SAMPLE_BYTES], encoding.TRUNCATED, terminated=False)
+    return encode_line(b"", rest, marks, terminated=False)
 
 
 def _first_lines(chunk: bytes, count: int) -> bytes:
     """`chunk` up to the end of that many lines, or all of it if it has fewer."""
     parts = chunk.split(b"\n", count)
-    return chunk[: len(chunk) - len(parts[-1])] if len(parts) > count else chunk
+    if len(parts) <= count:
+        return chunk
+    return chunk[: len(chunk) - len(parts[-1])]

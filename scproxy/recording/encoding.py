@@ -79,6 +79,11 @@ def encode_line(
         return b'%b"base64":"%b"%b}\n' % (prefix, base64.b64encode(line), marks)
 
 
+def marked(encoded: bytes, mark: bytes) -> bytes:
+    """What `encode_line` gave, with one more mark."""
+    return encoded.removesuffix(b"}\n") + mark + b"}\n"
+
+
 def encode_lines(prefix: bytes, lines: list[bytes]) -> bytes:
     """Lines that arrived together. When all are plain JSON, they are stored with one join."""
     prefix_and_key = prefix + b'"msg":'

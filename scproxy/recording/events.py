@@ -397,9 +397,3 @@ def parse_stored(line: bytes, number: int) -> dict[str, Any]:
     if len(line) > 2 * _MAX_STORED_DEPTH and nests_deeper(_MAX_STORED_DEPTH, line, stored):
         raise InputError(f"line {number} is nested deeper than the limit of {_MAX_STORED_DEPTH}")
     return stored
-
-
-def decode_events(data: bytes, first_line: int) -> list[Event]:
-    from scproxy.recording.decoding import decode_events
-
-    return decode_events(data, first_line)

@@ -2,56 +2,45 @@
 
 import json
 import random
+from functools import partial
 
 import pytest
 
 from scproxy.faults.engine import Engine
-from scproxy.net.address import Address
-from scproxy.proxy.live_faults import LiveFaults
-from scproxy.proxy.traffic import Traffic
+from tests.proxy.without_sockets import ProxiedConnection
 from tests.support import LOSS, OK, PING, encode, fix
 
+NUMBERS = range(1, 9)
 
-class End:
-    """Stands for the recording, or for one socket."""
 
-    closed = False
-
-    def __init__(self):
-        self.data = b""
-
-    def put(self, data):
-        self.data += data
-
-    def now(self):
-        return 0
-
-    def lines(self):
-        return [json.loads(line) for line in self.data.splitlines()]
-
-    write = put
-    set_pace = staticmethod(lambda pace: None)
+def numbered_reply(command):
+    return OK | {"n": command["n"]} if "n" in command else OK
 
 
 @pytest.mark.parametrize("seed", range(40))
 def test_a_loss_holds_back_a_client_that_still_gets_each_reply(seed):
-    generator, recording, agent, client = random.Random(seed), End(), End(), End()
-    faults = LiveFaults(Engine(), recording, Address("", 0), on_detach=None)
-    faults.add(traffic := Traffic(1, recording, agent, client))
-    data = encode(fix(0), *(command for n in range(1, 9) for command in (fix(n), PING | {"n": n})))
-    cut = generator.randrange(len(encode(fix(0))), len(data) // 2)
+    engine = Engine()
+    connection = ProxiedConnection(engine)
+    commands = [fix(0)]
+    for n in NUMBERS:
+        commands += [fix(n), PING | {"n": n}]
+    data = encode(*commands)
+    cut = random.Random(seed).randrange(len(encode(fix(0))), len(data) // 2)
 
-    faults.from_client(traffic, data[:cut])
-    faults.act(faults.engine.lose, True)
-    faults.from_client(traffic, data[cut:])
-    fixes = [each for each in agent.lines() if each["cmd"] == "location"]
-    begun = data[:cut].count(b"\n") + (not data[:cut].endswith(b"\n"))
-    passed = [each for each in map(json.loads, data.splitlines()[:begun]) if "lat" in each]
+    connection.from_client(data[:cut])
+    connection.faults.act(partial(engine.lose, True))
+    connection.from_client(data[cut:])
+
+    begun = [json.loads(line) for line in data.splitlines()[: len(data[:cut].splitlines())]]
+    expected = [each for each in begun if each["cmd"] == "location"]
     # Where the client is in the middle of a ping, the loss takes a connection of the proxy's own.
-    is_in_ping = not data[:cut].endswith(b"\n") and b"ping" in data.splitlines()[begun - 1]
-    assert fixes == passed + [LOSS] * (not is_in_ping)
+    is_in_ping = not data[:cut].endswith(b"\n") and begun[-1]["cmd"] == "ping"
+    if not is_in_ping:
+        expected.append(LOSS)
+    assert [each for each in connection.agent.messages() if each["cmd"] == "location"] == expected
 
-    faults.act(faults.engine.lose, False)
-    assert agent.lines()[-1] == fix(8)
-    traffic.from_agent(0, encode(*(OK | {"n": each["n"]} if "n" in each else OK for each in agent.lines())))
-    assert client.lines() == [OK, *(reply for n in range(1, 9) for reply in (OK, OK | {"n": n}))]
+    connection.faults.act(partial(engine.lose, False))
+    assert connection.agent.messages()[-1] == fix(8)
+
+    connection.traffic.from_agent(0, encode(*map(numbered_reply, connection.agent.messages())))
+    assert connection.client.messages() == [numbered_reply(each) for each in commands]

@@ -16,8 +16,8 @@ from scproxy.bridges.chrome.own_browser import start_browser
 from scproxy.bridges.chrome.tabs import Tabs
 from scproxy.bridges.driver import ANSWER_TIMEOUT_S, Driver, Fix, Reading, RunningBrowser, Value
 from scproxy.errors import NetworkError
-from scproxy.protocol.device import CLOCK, ClockTime
-from scproxy.protocol.fields import LOCATION
+from scproxy.protocol.device import ClockTime
+from scproxy.protocol.fields import CLOCK, LOCATION
 
 log = logging.getLogger(__name__)
 
