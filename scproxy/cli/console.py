@@ -92,7 +92,6 @@ def write_result(text: str, *, flush: bool = False) -> bool:
     """Text that is already safe to print. False if the reader has just gone, as `head` does, which is no failure."""
     try:
         if text:  # Even an empty write waits for a terminal that takes no output.
-            if text:  # Even an empty write waits for a terminal that takes no output.
             sys.stdout.write(text)
         if flush:
             sys.stdout.flush()
