@@ -1,26 +1,19 @@
-"""`diff`: two timelines compared at the time of every sample of either."""
+"""`diff`: two sources compared field by field, and two recordings also by their traffic."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
 
 import numpy as np
 
+from scproxy.analysis.field_errors import FLOAT_NOISE, TIME_SLACK_S, ComparedSource, FieldErrors, SourcePair
+from scproxy.analysis.traffic_difference import TrafficDifference, compare_traffic
 from scproxy.protocol.fields import QUANTITIES
 from scproxy.sources.source import Source
 from scproxy.text import count, moment, quantity
-from scproxy.timeline.collector import last_of_each_millisecond
-from scproxy.timeline.interpolator import errors, values_at
-from scproxy.timeline.samples import Floats, Series, Timeline
-from scproxy.timeline.ticks import resample
+from scproxy.timeline.options import resolve_tolerances
 
-# A live run never hits a step or a loss to the microsecond. A match this near in time is a match.
-_TIME_SLACK_S = 0.01
 # However slowly a channel ticks, a value that comes later than this is one more value, and not a late one.
 _LATEST_ARRIVAL_S = 0.25
-# An error that passes its tolerance by less than this comes from rounding.
-_FLOAT_NOISE = 1e-7
-# Nothing is sent during a loss, but a channel with more ticks than this for each command was not the one recorded.
-_TICKS_PER_COMMAND = 100
 
 
 @dataclass(frozen=True)
@@ -48,125 +41,83 @@ class Difference:
     duration_s: tuple[float, float]
     fields: dict[str, FieldDifference]
     # For how long one source goes on sending after the other has ended.
-    overhang_s: float = 0
+    overhang_s: float
+    # By channel. It is compared only between two recordings.
+    traffic: dict[str, TrafficDifference]
 
 
 def compare(
-    first: Source, second: Source, tolerances: dict[str, float], names: Iterable[str] = QUANTITIES
+    first: Source,
+    second: Source,
+    tolerances: dict[str, float],
+    names: Iterable[str] = QUANTITIES,
+    *,
+    with_traffic: bool = False,
 ) -> Difference:
-    a = _as_played(first.timeline, beside=second.timeline)
-    b = _as_played(second.timeline, beside=first.timeline)
-    start = max(first.options.start, 0)
-
-    fields = {}
-    for name in names:
-        if _has_field(a, name) or _has_field(b, name):
-            fields[name] = _compare_field(name, a, b, tolerance=tolerances[name], start=start)
-
+    pair = SourcePair(first, second)
+    fields = {name: _compare_field(pair, name, tolerances[name]) for name in names if pair.has(name)}
     channels = {QUANTITIES[name].channel for name in fields}
+    durations = (pair.a.timeline.duration, pair.b.timeline.duration)
     overhang = max(
-        _overhang(first, end=b.duration, channels=channels),
-        _overhang(second, end=a.duration, channels=channels),
+        _overhang(pair.a, end=pair.b.timeline.duration, channels=channels),
+        _overhang(pair.b, end=pair.a.timeline.duration, channels=channels),
     )
-    return Difference(
-        same=all(field.same for field in fields.values()) and not overhang,
-        duration_s=(a.duration, b.duration),
-        fields=fields,
-        overhang_s=overhang,
-    )
+    traffic = {}
+    if with_traffic and pair.a.timeline.recorded and pair.b.timeline.recorded:
+        traffic = compare_traffic(pair)
+    same = all(each.same for each in fields.values()) and all(each.same for each in traffic.values())
+    return Difference(same and not overhang, duration_s=durations, fields=fields, overhang_s=overhang, traffic=traffic)
 
 
-def _has_field(timeline: Timeline, name: str) -> bool:
-    field = QUANTITIES[name]
-    series = timeline.channels.get(field.channel)
-    return bool(series and series.has(field.columns[0]))
+def track_distances(first: Source, second: Source) -> FieldErrors | None:
+    """The metres between two tracks over time. Their `worst` is what `compare` gives at the default tolerance."""
+    pair = SourcePair(first, second)
+    if not pair.has("position"):
+        return None
+    return pair.errors("position", resolve_tolerances()["position"])
 
 
-def _as_played(timeline: Timeline, *, beside: Timeline) -> Timeline:
-    """If `beside` is a recording of this timeline's ticks, only those count: nobody saw what lies between them."""
-    if timeline.recorded or not beside.recorded:
-        return timeline
-
-    for channel in timeline.channels.keys() & beside.channels.keys():
-        recorded_times = beside.channels[channel].t
-        ticks = timeline.duration * 1000 / timeline.ticks_ms[channel]
-        if ticks >= _TICKS_PER_COMMAND * len(recorded_times):
-            continue
-        played = resample(timeline, [channel])
-        tick_times = played.channels[channel].t
-        sent_times, _ = last_of_each_millisecond(tick_times, tick_times, origin=0)
-        if np.array_equal(sent_times, recorded_times):
-            timeline = played
-    return timeline
-
-
-def _overhang(source: Source, *, end: float, channels: set[str]) -> float:
+def _overhang(source: ComparedSource, *, end: float, channels: set[str]) -> float:
     """For how long a source sends on these channels after `end`. Less than half a tick is only a late arrival."""
     timeline = source.timeline
     longest = 0.0
     for channel in channels & timeline.channels.keys():
         half_a_tick = timeline.ticks_ms[channel] / 2000
-        allowed = max(_TIME_SLACK_S, min(half_a_tick, _LATEST_ARRIVAL_S))
-        overhang = _last_sending_time(timeline, channel) - end
+        allowed = max(TIME_SLACK_S, min(half_a_tick, _LATEST_ARRIVAL_S))
+        overhang = _last_sending_time(source, channel) - end
         if overhang > allowed:
             longest = max(longest, round(overhang, 6))
     return longest
 
 
-def _last_sending_time(timeline: Timeline, channel: str) -> float:
+def _last_sending_time(source: ComparedSource, channel: str) -> float:
+    timeline = source.timeline
     series = timeline.channels[channel]
     if timeline.recorded:
-        return float(series.t[-1])
+        return float(series.t[series.t < source.closes_at(channel)].max(initial=0))
     if series.lost[-1]:
         lost_since, _ = series.losses(timeline.duration)[-1]
         return lost_since
     return timeline.duration
 
 
-def _compare_field(name: str, a: Timeline, b: Timeline, *, tolerance: float, start: float) -> FieldDifference:
-    field = QUANTITIES[name]
-    t, apart = _errors_over_time(name, a.channels.get(field.channel), b.channels.get(field.channel), tolerance)
-    t = np.round(t + start, 6)
-
-    in_both = np.isfinite(apart)
-    differs = apart > tolerance + _FLOAT_NOISE
-    worst = int(np.where(in_both, apart, -1).argmax())
-    is_shared = in_both.any()
+def _compare_field(pair: SourcePair, name: str, tolerance: float) -> FieldDifference:
+    found = pair.errors(name, tolerance)
+    in_both = np.isfinite(found.errors)
+    differs = found.errors > tolerance + FLOAT_NOISE
+    at_samples = found.errors[in_both & found.is_sample]
+    max_error, max_error_at_s = found.worst or (None, None)
     return FieldDifference(
-        unit=field.unit,
+        unit=QUANTITIES[name].unit,
         tolerance=tolerance,
-        max_error=float(apart[worst]) if is_shared else None,
-        max_error_at_s=float(t[worst]) if is_shared else None,
-        mean_error=float(apart[in_both].mean()) if is_shared else None,
-        compared=len(t),
+        max_error=max_error,
+        max_error_at_s=max_error_at_s,
+        mean_error=float(at_samples.mean()) if len(at_samples) else None,
+        compared=len(found.t),
         exceeding=int((differs & in_both).sum()),
         one_sided=int((~in_both).sum()),
-        first_difference_s=float(t[differs.argmax()]) if differs.any() else None,
+        first_difference_s=float(found.t[differs.argmax()]) if differs.any() else None,
     )
-
-
-def _errors_over_time(name: str, a: Series | None, b: Series | None, tolerance: float) -> tuple[Floats, Floats]:
-    """Each moment at which either has a sample, and the error then: infinite where only one has a value."""
-    t = np.unique(np.concatenate([series.t for series in (a, b) if series]))
-    if a is None or b is None:
-        return t, np.full(len(t), np.inf)
-
-    apart = errors(name, values_at(a, t), values_at(b, t))
-    too_far = np.flatnonzero(apart > tolerance + _FLOAT_NOISE)
-    # Each must find its value in the other nearby; one side alone would let a spike pass.
-    nearby = np.maximum(
-        _least_error_nearby(name, fixed=a, shifted=b, times=t[too_far]),
-        _least_error_nearby(name, fixed=b, shifted=a, times=t[too_far]),
-    )
-    apart[too_far] = np.where(nearby <= tolerance, nearby, apart[too_far])
-    return t, apart
-
-
-def _least_error_nearby(name: str, *, fixed: Series, shifted: Series, times: Floats) -> Floats:
-    wanted = values_at(fixed, times)
-    earlier = errors(name, wanted, values_at(shifted, times - _TIME_SLACK_S))
-    later = errors(name, wanted, values_at(shifted, times + _TIME_SLACK_S))
-    return np.minimum(earlier, later)
 
 
 def difference_rows(difference: Difference) -> list[list[str]]:
@@ -191,3 +142,21 @@ def _verdict(field: FieldDifference) -> str:
     if field.one_sided:
         causes.append(f"{count(field.one_sided, 'sample')} with a value in only one source")
     return f"differs from {moment(field.first_difference_s or 0)}: {', '.join(causes)}"
+
+
+def traffic_rows(difference: Difference) -> list[list[str]]:
+    """Each channel with its values, refusals, unanswered commands and silences in both recordings, and its verdict."""
+    rows = []
+    for channel, traffic in difference.traffic.items():
+        pairs = (traffic.values, traffic.refused, traffic.unanswered, traffic.silences)
+        rows.append([channel, *(f"{a:,} and {b:,}" for a, b in pairs), _traffic_verdict(traffic)])
+    return rows
+
+
+def _traffic_verdict(traffic: TrafficDifference) -> str:
+    if traffic.same:
+        return "alike"
+    verdict = f"differs in {', '.join(traffic.differing)}"
+    if traffic.lone_silence_s is not None:
+        verdict += f"; only one is silent from {moment(traffic.lone_silence_s)}"
+    return verdict

@@ -36,12 +36,15 @@ def diff(
     b: SourceLike,
     *,
     tolerance: float | Mapping[str, float] | None = None,
-    only: Iterable[str] | str = "all",
+    only: Iterable[str] | str | None = None,
 ) -> Difference:
-    """Compare two sources, field by field, at the time of every sample of either."""
+    """Compare two sources, field by field, at the time of every sample of either.
+
+    Two recordings are also compared by their traffic, unless `only` names the fields whose values matter.
+    """
     tolerances = resolve_tolerances(tolerance)
-    names = chosen_quantities(only)
-    difference = compare(load(a), load(b), tolerances, names)
+    names = chosen_quantities("all" if only is None else only)
+    difference = compare(load(a), load(b), tolerances, names, with_traffic=only is None)
     if not difference.fields:
         raise InputError("neither source has any of the fields that --only names")
     return difference

@@ -3,7 +3,7 @@ from typing import Any
 
 import click
 
-from scproxy.analysis.comparison import Difference, difference_rows
+from scproxy.analysis.comparison import Difference, difference_rows, traffic_rows
 from scproxy.api import inspecting
 from scproxy.api.loading import load_pair
 from scproxy.cli import console, flags
@@ -21,7 +21,8 @@ from scproxy.text import moment
 def diff(a: Path, b: Path, tolerance: dict[str, float], only: str | None, as_json: bool, read: dict[str, Any]) -> int:
     """Compare two sources in time, field by field.
 
-    The exit code is 1 when they differ.
+    Two recordings are also compared by their number of values, refusals, unanswered commands and silences, unless
+    --only is given. The exit code is 1 when they differ.
 
     \b
     Example:
@@ -30,12 +31,15 @@ def diff(a: Path, b: Path, tolerance: dict[str, float], only: str | None, as_jso
     """
     with showing_progress():
         first, second = load_pair(a, b, **read)
-        difference = inspecting.diff(first, second, tolerance=tolerance, only=only or "all")
+        difference = inspecting.diff(first, second, tolerance=tolerance, only=only or None)
     if as_json:
         console.result_json(difference)
     else:
         headings = ["field", "tolerance", "worst", "at", "mean", "verdict"]
         console.result_table([headings, *difference_rows(difference)])
+        if difference.traffic:
+            headings = ["channel", "values", "refused", "unanswered", "silences", "verdict"]
+            console.result_table([headings, *traffic_rows(difference)])
         console.result(_conclusion(difference))
     return 0 if difference.same else 1
 

@@ -3,10 +3,15 @@
 import json
 from pathlib import Path
 
+import pytest
+
 import scproxy
-from tests.support import LOSS, fix, run, write_recording, write_scenario
+from scproxy.analysis.comparison import track_distances
+from tests.support import LOSS, OK, encode, fix, plan, run, write_recording, write_scenario
 
 RECORDING = Path("run.jsonl")
+METRE = 1 / 111_195
+REFUSAL = {"ok": False, "error": "no"}
 
 
 def test_diff_finds_a_spike_a_loss_and_a_missing_field():
@@ -50,3 +55,106 @@ def test_diff_forgives_a_step_that_is_a_moment_late():
         return write_recording(Path(f"{t}.jsonl"), [(0, fix(1)), (t, fix(2)), (t + 5, LOSS)])
 
     assert scproxy.diff(stepping_at(5), stepping_at(5.003)).same
+
+
+def write_run(name, exchanges, **header):
+    """Each exchange is a time, a command, its reply or None, and any further keys of the command's line."""
+    events = [{"scproxy": 1, **header}]
+    for t, message, reply, *marks in exchanges:
+        events.append({"t": t, "conn": 1, "kind": "command", "msg": message, **dict(*marks)})
+        if reply:
+            events.append({"t": t, "conn": 1, "kind": "response", "msg": reply})
+    Path(name).write_bytes(encode(*events, {"t": t, "kind": "end"}))
+    return name
+
+
+def standing(times):
+    return [(t, fix(), OK) for t in times]
+
+
+def differing(a, b):
+    return {channel: each.differing for channel, each in scproxy.diff(a, b).traffic.items() if not each.same}
+
+
+def test_two_recordings_differ_in_their_number_of_values_beyond_a_tenth():
+    good = write_run("good.jsonl", standing(range(41)))
+    nearly = write_run("nearly.jsonl", standing(t for t in range(41) if t % 10 != 5))
+    quarter = write_run("quarter.jsonl", standing(range(0, 41, 4)))
+    assert scproxy.diff(good, nearly).same
+    assert differing(good, quarter) == {"location": ["values"]}
+    assert "41 and 11" in run("diff", good, quarter, code=1).stdout
+    assert "the same" in run("diff", good, quarter, "--only", "position").stdout
+
+
+@pytest.mark.parametrize(
+    ("message", "channel"), [(fix(), "location"), (fix(lat=99), "location"), ({"cmd": "pong"}, "other")]
+)
+def test_two_recordings_differ_in_a_refusal(message, channel):
+    good = write_run("good.jsonl", standing(range(40)))
+    refused = write_run("refused.jsonl", [*standing(range(20)), (20, message, REFUSAL), *standing(range(21, 40))])
+    assert differing(good, refused) == {channel: ["refused"]}
+    assert scproxy.diff(refused, refused).same
+    assert scproxy.diff(scproxy.load(good, end=15), scproxy.load(refused, end=15)).same
+
+
+def test_two_recordings_differ_in_a_silence_that_only_one_has():
+    def silent(start, end):
+        return write_run(f"{start}-{end}.jsonl", standing(t for t in range(200) if not start < t < end))
+
+    difference = scproxy.diff(silent(50, 60), silent(90, 100))
+    assert difference.traffic["location"].differing == ["silences"]
+    assert difference.traffic["location"].lone_silence_s == 50
+    assert scproxy.diff(silent(50, 60), silent(51, 60)).same
+    assert scproxy.diff(silent(50, 56), silent(50, 55)).same
+
+
+def test_what_a_replay_left_unanswered_is_missing_beside_any_source():
+    exchanges = [*standing(range(9)), *((t, fix(), None) for t in range(9, 11))]
+    source = write_scenario(Path("still.json"), duration=10)
+    replayed = write_run("replayed.jsonl", exchanges, source="still.json", agent="sim")
+    position = scproxy.diff(source, replayed, only="position").fields["position"]
+    assert position.one_sided == 2
+    assert position.first_difference_s == 9
+    assert scproxy.diff(replayed, replayed).same
+
+    captured = write_run("captured.jsonl", exchanges)
+    assert scproxy.diff(source, captured).same
+    assert scproxy.diff(captured, captured).same
+    assert differing(captured, write_run("whole.jsonl", standing(range(11)))) == {"location": ["unanswered"]}
+
+
+def test_a_loss_and_a_recovery_may_be_a_moment_apart_but_not_elsewhere():
+    def moving(name, *around_the_loss):
+        fixes = [(t, fix(48 + 20 * t * METRE)) for t in (0, 1, 4, 5)]
+        return write_recording(Path(name), sorted([*fixes, *around_the_loss], key=lambda each: each[0]))
+
+    old = fix(48 + 40 * METRE)
+    new = fix(48 + 60 * METRE)
+    exact = moving("exact.jsonl", (2, LOSS), (3, new))
+    assert scproxy.diff(exact, moving("live.jsonl", (2.004, LOSS), (2.999, old), (3.001, new)), only="all").same
+    assert not scproxy.diff(exact, moving("late.jsonl", (2, LOSS), (3.02, new))).same
+    assert not scproxy.diff(exact, moving("wrong.jsonl", (2, LOSS), (3.001, old))).same
+
+
+def test_the_true_value_that_ends_a_faulted_run_is_no_difference():
+    faulted = [(t, fix(), OK, {"sent": fix(48.001)}) for t in range(5)]
+    live = write_run("live.jsonl", [*faulted, (20, fix(), OK, {"by": "proxy", "restores": True})])
+    assert scproxy.diff(live, write_run("repeat.jsonl", faulted)).same
+    assert scproxy.diff(live, scproxy.convert(live, "live.json").output).same
+    assert not scproxy.diff(live, write_run("clean.jsonl", standing(range(5)))).same
+
+
+def test_the_worst_distance_may_be_at_the_end_of_a_hold():
+    source = scproxy.route("goto 48,11\ntravel 300m@0 10m/s")
+    scproxy.mutate(source, RECORDING, plan({"drop": {"probability": 1}}, start=10.5, duration=9))
+    position = scproxy.diff(source, RECORDING).fields["position"]
+    next_fix = scproxy.load(RECORDING).timeline.track.t[11]
+    assert position.max_error == pytest.approx(10 * (next_fix - 10), abs=0.01)
+    assert position.max_error_at_s == pytest.approx(next_fix)
+    assert track_distances(source, scproxy.load(RECORDING)).worst == (position.max_error, position.max_error_at_s)
+
+
+def test_a_slow_source_is_the_same_as_the_recording_of_its_ticks():
+    keyframes = [{"at_s": 0}, {"at_s": 30, "location": {"lat": 48.01}}]
+    source = write_scenario(Path("slow.json"), keyframes, duration=30, update_intervals_ms={"location": 5000})
+    assert scproxy.diff(source, scproxy.convert(source, RECORDING).output).same
