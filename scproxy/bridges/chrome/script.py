@@ -36,6 +36,7 @@ _FRAME_PARTS = (
     "sensors",
     "attitude",
     "motion",
+    "app_log",
     "link",
     "receiver",
 )
@@ -52,6 +53,8 @@ def _program(parts: tuple[str, ...], result: str) -> str:
 _INSTALLING = "Object.defineProperty(globalThis, RECEIVER_NAME, { value: createReceiver() })[RECEIVER_NAME]"
 # Gives the frame's receiver, which it makes unless it is there.
 IN_FRAME = f"(this.{RECEIVER} ?? {_program(_FRAME_PARTS, _INSTALLING)})"
+# Has the frame say how far it has played before each console message and uncaught error.
+MARKING_THE_LOG = f"{RECEIVER}.markLog()"
 _IN_WORKER = _program(_TIME_PARTS, "followParent")
 
 

@@ -5,11 +5,12 @@ from collections.abc import Callable
 
 import trio
 
-from scproxy.bridges.chrome import script
+from scproxy.bridges.chrome import console, script
 from scproxy.bridges.chrome.context import Context
 from scproxy.bridges.chrome.devtools import Call, DevTools, Json
 from scproxy.bridges.chrome.notices import Notices
 from scproxy.bridges.chrome.session import Session
+from scproxy.recording.app_log import LogEntry
 
 # For a page that may be blocked.
 _ATTACH_PATIENCE_S = 3
@@ -30,14 +31,19 @@ class Tabs:
         *,
         welcome: Callable[[Context], None],
         on_progress: Callable[[], None],
+        on_log: Callable[[LogEntry, float | None], None] | None,
     ) -> None:
-        """Without a `name`, every tab is ours. `welcome` is called for each new context, to bring it up to date."""
+        """Without a `name`, every tab is ours. `welcome` is called for each new context, to bring it up to date.
+
+        `on_log` gets each entry of the app's log, and in lockstep the page's time.
+        """
         self._devtools = devtools
         self._name = name
         self._url_part = name if name and not _ID.fullmatch(name) else None
         self._notices = notices
         self._welcome = welcome
         self._on_progress = on_progress
+        self._on_log = on_log
         self._sessions: dict[str, Session] = {}
         # The browser contexts that have our mark among their permissions.
         self._marked: set[str | None] = set()
@@ -47,6 +53,8 @@ class Tabs:
             "Runtime.executionContextCreated": self._on_new_context,
             "Runtime.executionContextDestroyed": self._on_context_destroyed,
             "Runtime.executionContextsCleared": self._on_contexts_cleared,
+            "Runtime.consoleAPICalled": self._on_console_call,
+            "Runtime.exceptionThrown": self._on_uncaught_error,
             "Page.frameNavigated": self._on_navigated,
             "Page.navigatedWithinDocument": self._on_navigated_within_document,
             "Page.javascriptDialogOpening": self._on_dialog_opening,
@@ -124,6 +132,9 @@ class Tabs:
 
     def _set_up_worker(self, session: Session, parent: Session) -> None:
         """It has no timers to replace until it is about to run its first line, so it is stopped there."""
+        if self._on_log and parent.is_ours:
+            session.announcing = session.send("Runtime.enable")
+            session.worker_of = parent
         parent_follows_run = parent.is_ours or parent.unix_ms > 0
         if parent_follows_run and self._unix_ms is not None:
             session.unix_ms = max(self._unix_ms, parent.unix_ms)
@@ -142,6 +153,9 @@ class Tabs:
             session.send("Emulation.setFocusEmulationEnabled", {"enabled": True})
         session.send("Inspector.enable")
         session.send("Page.addScriptToEvaluateOnNewDocument", {"source": script.IN_FRAME, "runImmediately": True})
+        if self._on_log:
+            marking = {"source": script.MARKING_THE_LOG, "runImmediately": True}
+            session.send("Page.addScriptToEvaluateOnNewDocument", marking)
         self._prepare(session)
         session.send("Runtime.addBinding", {"name": script.BINDING})  # After the script, which may make a context.
         session.announcing = session.send("Runtime.enable")
@@ -198,6 +212,26 @@ class Tabs:
 
     def _on_contexts_cleared(self, session: Session, _: Json) -> None:
         session.lose_documents(list(session.contexts))
+
+    def _on_console_call(self, session: Session, params: Json) -> None:
+        if self._wants_log_of(session, params["executionContextId"]):
+            self._log(session, console.console_entry(params))
+
+    def _on_uncaught_error(self, session: Session, params: Json) -> None:
+        if self._wants_log_of(session, params["exceptionDetails"].get("executionContextId")):
+            self._log(session, console.uncaught_entry(params))
+
+    def _wants_log_of(self, session: Session, context_id: int | None) -> bool:
+        """While it announces a session, the browser repeats what was logged before we came."""
+        is_new = session.announcing is not None and session.announcing.done
+        is_the_apps = context_id is None or context_id in session.contexts or session.is_worker
+        return bool(self._on_log) and is_new and is_the_apps
+
+    def _log(self, session: Session, entry: LogEntry | None) -> None:
+        page = session.worker_of or session
+        unix_ms = None if self._unix_ms is None else max(self._unix_ms, page.unix_ms)
+        if entry and self._on_log:
+            self._on_log(entry, unix_ms)
 
     def _on_navigated(self, session: Session, params: Json) -> None:
         frame = params["frame"]

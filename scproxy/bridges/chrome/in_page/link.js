@@ -9,6 +9,7 @@ function createLink({ describeProgress }) {
   const unsent = [];
   let send = (report) => unsent.push(report);
   let knownDocument = document;
+  let reportedProgress;
 
   const link = {
     isAttached: true,
@@ -51,7 +52,15 @@ function createLink({ describeProgress }) {
       send(`finding ${finding}`);
     },
 
-    reportProgress: () => send(`progress ${describeProgress()}`),
+    reportProgress() {
+      reportedProgress = describeProgress();
+      send(`progress ${reportedProgress}`);
+    },
+
+    reportNewProgress() {
+      if (link.isAttached && describeProgress() !== reportedProgress) link.reportProgress();
+    },
+
     reportOutOfStep: (kind, url, count) => send(`outOfStep ${kind} ${count} ${url}`),
     reportFailure: (text) => send(`failure ${text}`),
 

@@ -26,7 +26,9 @@ function isScproxyThere() {
 }
 
 function createReceiver() {
-  if (isOwnPage()) return { prepare() {}, greet: () => takeBinding()?.("ownPage"), play() {}, script() {} };
+  if (isOwnPage()) {
+    return { prepare() {}, greet: () => takeBinding()?.("ownPage"), play() {}, script() {}, markLog() {} };
+  }
 
   const PROGRESS_MS = 100;
   const HEARTBEAT_MS = 500;
@@ -37,6 +39,7 @@ function createReceiver() {
   let stepsGiven = 0;
   let stepsPlayed = 0;
   let playing;
+  let isLogMarked = false;
 
   const link = createLink({ describeProgress: () => `${stepsPlayed} ${clock.isSet() ? clock.unixMs() : 0}` });
   reportOwnError = link.reportFailure;
@@ -177,6 +180,11 @@ function createReceiver() {
     echo() {
       heardAt = real.now();
       link.hearEcho();
+    },
+
+    markLog() {
+      if (!isLogMarked) markLogWithProgress(link);
+      isLogMarked = true;
     },
 
     script: lockstep.hearOfScript,
