@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from scproxy.api.service import Service
-from scproxy.bridges.targets import open_target, parse_target
+from scproxy.bridges.targets import open_target, parse_target, warn_unless_any_has_app_log
 from scproxy.errors import DiskError, InputError
 from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import check_output, claim_fresh
@@ -20,6 +20,7 @@ from scproxy.net.sockets import bound_address, listen, would_reach
 from scproxy.page.tiles import TileServer
 from scproxy.protocol.fields import AGENT_PORT
 from scproxy.proxy.fault_actions import check_entries
+from scproxy.proxy.app_log import RecordedAppLog
 from scproxy.proxy.relay import Relay
 from scproxy.recording.writer import RecordingWriter
 
@@ -47,6 +48,7 @@ class Proxy(Service):
         control: AddressLike | None = None,
         ui: bool = False,
         tiles: str | None = None,
+        app_log: bool = False,
         force: bool = False,
         observer: Callable[[bytes], None] | None = None,
     ) -> None:
@@ -56,6 +58,7 @@ class Proxy(Service):
         self._faults = FaultSetup(faults)
         self._ui = ui
         self._tiles = tiles
+        self._wants_app_log = app_log
         self._force = force
         self._observer = observer
         self._is_output_named = output is not None
@@ -90,6 +93,8 @@ class Proxy(Service):
             if self._to.address and own_address and would_reach(self._to.address, own_address):
                 raise InputError(f"--to {self._to} points at the proxy itself; give the address of the agent")
         TileServer.at(self._tiles)
+        if self._wants_app_log:
+            warn_unless_any_has_app_log([self._to])
         check_entries(self._faults.entries)
 
     def _check_output(self) -> None:
@@ -105,7 +110,9 @@ class Proxy(Service):
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listen(self._listen))
             self.address = bound_address(listener)
-            agent = await stack.enter_async_context(open_target(self._to))
+            app_log = RecordedAppLog()
+            on_log = app_log.take if self._wants_app_log else None
+            agent = await stack.enter_async_context(open_target(self._to, on_log=on_log))
             self.control_address = await stack.enter_async_context(open_control_port(self._control, self.control))
             if self._ui:
                 from scproxy.page.live import open_page
@@ -115,6 +122,7 @@ class Proxy(Service):
 
             # The file is made last, so a port in use or a page that does not start costs no recording.
             writer = stack.enter_context(closing(self._open_recording(agent.address)))
+            stack.enter_context(app_log.writing_to(writer))
             self._relay = Relay(listener, agent, writer, self._faults)
             if self._ui:
                 await page.follow(self.path)

@@ -8,12 +8,12 @@ state is forgotten, as when an app dies with its agent. The next connection trie
 import logging
 import socket
 from collections import deque
-from collections.abc import AsyncIterator, Collection
+from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from typing import Self
+from typing import NamedTuple, Self
 
 import trio
 
@@ -26,6 +26,7 @@ from scproxy.protocol.device import SUPERSEDED, ClockTime, Device, clock_of
 from scproxy.protocol.fields import CLOCK, LOCATION, LOCATION_FIELDS, SENSOR_ACCURACY, SENSORS, Message, is_loss
 from scproxy.protocol.injections import typed
 from scproxy.protocol.lines import OK, parse, refusal
+from scproxy.recording.app_log import LogEntry
 
 log = logging.getLogger(__name__)
 
@@ -69,6 +70,16 @@ class Endpoint:
         """After a replay's last reply: raise NetworkError unless an app has got the run."""
 
 
+class AppMessage(NamedTuple):
+    """An entry of the app's log, and how far the app had come when it made it."""
+
+    entry: LogEntry
+    # In lockstep, the app's own time.
+    unix_ms: float | None
+    # The last line of the client's connection that the app had got. The first is 1.
+    after_line: int
+
+
 @dataclass(slots=True)
 class _QueuedValue:
     """A command on its way to the driver, and its reply once there is one."""
@@ -76,11 +87,20 @@ class _QueuedValue:
     message: Message
     value: Value
     since: float
+    line_number: int
     reply: bytes | None = None
 
 
 class Bridge(Endpoint):
-    def __init__(self, name: str, driver: Driver, listen: Address, *, logs_outages: bool = False) -> None:
+    def __init__(
+        self,
+        name: str,
+        driver: Driver,
+        listen: Address,
+        *,
+        logs_outages: bool = False,
+        on_log: Callable[[AppMessage], None] | None = None,
+    ) -> None:
         """A replay or a proxy reports the bridge's `failure` itself. With other clients, `logs_outages` does."""
         super().__init__(listen)
         self.timeout_s = driver.timeout_s
@@ -101,6 +121,11 @@ class Bridge(Endpoint):
         self._expected: set[str] = set()
         # The last time that a client has asked for, while in lockstep.
         self._unix_ms: float | None = None
+        # On the newest connection: how many lines have come, and the number of the last whose value the target has.
+        self._lines_heard = 0
+        self._last_line_taken = 0
+        if on_log:
+            driver.on_log = lambda entry, unix_ms: on_log(AppMessage(entry, unix_ms, self._last_line_taken))
 
     @asynccontextmanager
     async def open(self, delay: float = 0) -> AsyncIterator[Self]:
@@ -144,6 +169,8 @@ class Bridge(Endpoint):
     async def _serve(self, delay: float, sock: socket.socket) -> None:
         with trio.CancelScope() as scope:
             self._connections.add(scope)
+            self._lines_heard = 0
+            self._last_line_taken = 0
             self._changed.notify()
             try:
                 await self._wait_until_up()
@@ -247,10 +274,12 @@ class Bridge(Endpoint):
         for _ in range(count):
             queued = self._queue.popleft()
             queued.reply = reply
+            self._last_line_taken = queued.line_number
             self.device.remember(queued.message)
         self._changed.notify()
 
     def _answer(self, line: bytes) -> LineReply:
+        self._lines_heard += 1
         message = parse(line)
         time = clock_of(message) if self._driver.has_clock else None
         if time:
@@ -271,7 +300,7 @@ class Bridge(Endpoint):
         return self._enqueue(message, Reading(channel, message["values"]))
 
     def _enqueue(self, message: Message, value: Value) -> LineReply:
-        queued = _QueuedValue(message, value, since=trio.current_time())
+        queued = _QueuedValue(message, value, since=trio.current_time(), line_number=self._lines_heard)
         self._queue.append(queued)
         self._idling.cancel()
         return partial(self._reply_to, queued)

@@ -9,6 +9,7 @@ import trio
 from scproxy.net.address import Address
 from scproxy.protocol.device import ClockTime
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M, Message, is_loss
+from scproxy.recording.app_log import LogEntry
 
 # Its name among the things that a target may be unable to carry. The others are channels and wire keys.
 LOSS = "loss"
@@ -86,6 +87,10 @@ class Driver:
     has_clock = False
     # Set before `connect`. Only a replay calls `ready`, and must be heard.
     is_for_replay = False
+    # Whether it can read the app's log. If that is wanted, `on_log` is set before `connect`. It gets each entry, and in
+    # lockstep the app's own time.
+    has_app_log = False
+    on_log: Callable[[LogEntry, float | None], None] | None = None
 
     def connect(self) -> AbstractAsyncContextManager[None]:
         """Set the target up, and take it down on any exit. Entered again after the target has gone."""

@@ -1,20 +1,23 @@
 """What `--to` names, and how to reach it. A bridge's module is loaded only when it is named."""
 
+import logging
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from pkgutil import resolve_name
 from typing import NamedTuple
 from urllib.parse import quote, urlsplit
 
-from scproxy.bridges.bridge import Bridge, Endpoint
+from scproxy.bridges.bridge import AppMessage, Bridge, Endpoint
 from scproxy.bridges.driver import Driver, RunningBrowser
 from scproxy.errors import InputError
 from scproxy.net.address import LOOPBACK, Address, AddressLike, parse_address
 from scproxy.net.server import open_line_server
 from scproxy.protocol.device import Device
 from scproxy.text import likely_meant, shorten
+
+log = logging.getLogger(__name__)
 
 # What follows a bridge's `=`: an address, a browser, a URL, a device's name, or nothing.
 Where = Address | RunningBrowser | str | None
@@ -168,14 +171,26 @@ def make_driver(target: Target) -> Driver | None:
     return driver_class(target.where)
 
 
+def has_app_log(target: Target) -> bool:
+    driver = make_driver(target)
+    return driver is not None and driver.has_app_log
+
+
+def warn_unless_any_has_app_log(targets: Sequence[Target]) -> None:
+    if not any(map(has_app_log, targets)):
+        log.warning("--app-log has nothing to read, since only a chrome target has a log")
+
+
 @asynccontextmanager
-async def open_target(target: Target, *, for_replay: bool = False) -> AsyncIterator[Endpoint]:
-    """Set the target up, and take it down on any exit."""
+async def open_target(
+    target: Target, *, for_replay: bool = False, on_log: Callable[[AppMessage], None] | None = None
+) -> AsyncIterator[Endpoint]:
+    """Set the target up, and take it down on any exit. `on_log` gets the app's log, if the target has one."""
     if target.address:
         yield Endpoint(target.address)
     elif driver := make_driver(target):
         driver.is_for_replay = for_replay
-        async with Bridge(target.name, driver, Address(LOOPBACK, 0)).open() as bridge:
+        async with Bridge(target.name, driver, Address(LOOPBACK, 0), on_log=on_log).open() as bridge:
             yield bridge
     else:
         async with open_line_server(Address(LOOPBACK, 0), Device("any").answer) as address:

@@ -5,7 +5,8 @@ from dataclasses import dataclass
 
 from scproxy.protocol.fields import LOCATION
 from scproxy.protocol.lines import UNREADABLE
-from scproxy.recording.events import Blocked, Closed, Event, Exchange, Outage, Reply, Unfinished
+from scproxy.recording.app_log import ERROR_LEVELS
+from scproxy.recording.events import Blocked, Closed, Event, Exchange, Logged, Outage, Reply, Unfinished
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,8 @@ class EventFilter:
             case Exchange():
                 is_unreadable = not event.asked.channel and event.message is UNREADABLE
                 return not event.is_blank and (self.needs_reply or is_unreadable)
+            case Logged():
+                return event.level in ERROR_LEVELS
             case Closed():
                 return bool(event.error)
         return isinstance(event, Reply | Unfinished | Blocked | Outage)

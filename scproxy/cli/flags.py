@@ -79,6 +79,7 @@ ignore_option = click.option("--ignore", metavar="RULE", multiple=True, help="Si
 xcode_option = click.option("--xcode", is_flag=True, help="Write GPX as the timed waypoints that Xcode plays.")
 tiles_option = click.option("--tiles", metavar="URL", help="Street-map tiles, such as https://host/{z}/{x}/{y}.png.")
 ui_option = click.option("--ui", is_flag=True, help="Watch and steer the run in a browser.")
+app_log_option = click.option("--app-log", is_flag=True, help="Record a page's console messages and uncaught errors.")
 control_option = click.option("--control", metavar="ADDR", help="Take `scproxy ctl` commands on this loopback port.")
 
 

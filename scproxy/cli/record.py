@@ -40,6 +40,7 @@ _KEYS = "type a note, or an action such as goto LAT,LNG; Tab lists them; Ctrl-C 
 @click.option("-q", "--quiet", is_flag=True, help="Show no exchanges and no findings.")
 @flags.ignore_option
 @flags.control_option
+@flags.app_log_option
 @flags.ui_option
 @flags.tiles_option
 @flags.fault_options

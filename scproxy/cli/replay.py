@@ -10,7 +10,7 @@ from typing import Any
 import click
 import trio
 
-from scproxy.api.loading import load_each
+from scproxy.api.loading import SourceLike, load_each
 from scproxy.api.replaying import Replay
 from scproxy.cli import flags
 from scproxy.cli.completions import completions
@@ -34,9 +34,9 @@ _GROUPS = {
     "Targets": "--to --timeout --reconnect --reconnect-timeout",
     "Pace": "--speed --natural --lockstep --date --rate --sensor-rate --scale-speed --loop",
     "Faults": "--noise --drop --faults --seed",
-    "Watching and steering": "--ui --tiles --control --paused --end-with-stdin --quiet --help",
+    "Watching and steering": "--ui --tiles --control --paused --end-with-stdin --follow-hunt --quiet --help",
     "Checks": "--assert-no-crash --assert-max-position-error-km --exit-code-on-fail",
-    "Results": "--output --report --junit --force",
+    "Results": "--output --app-log --report --junit --force",
     _READING: "",
 }
 _KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT, noise METRES; Tab shows more"
@@ -108,12 +108,14 @@ def _group_of(option: click.Option) -> str:
 @click.option("--assert-no-crash", is_flag=True, help="Fail if the connection drops or a last ping goes unanswered.")
 @click.option("--exit-code-on-fail", is_flag=True, expose_value=False, help="Accepted; a failure always sets it.")
 @click.option("-o", "--output", type=flags.PATH, metavar="FILE.jsonl", help="Save what was delivered as a recording.")
+@flags.app_log_option
 @click.option("--report", type=flags.PATH, metavar="FILE", help="Write the outcome as JSON, also after a failure.")
 @click.option("--junit", type=flags.PATH, metavar="FILE", help="Write the assertions as JUnit XML.")
 @click.option("-q", "--quiet", is_flag=True, help="Show no progress bar.")
 @flags.control_option
 @click.option("--paused", is_flag=True, help="Wait at the start, to be steered through --control or --ui.")
 @click.option("--end-with-stdin", is_flag=True, help="Quit when standard input closes, as it does when a test dies.")
+@click.option("--follow-hunt", is_flag=True, help="Under `scproxy hunt`, play its recording in place of its source.")
 @flags.ui_option
 @flags.tiles_option
 @flags.fault_options
@@ -126,6 +128,7 @@ def replay(
     quiet: bool,
     paused: bool,
     end_with_stdin: bool,
+    follow_hunt: bool,
     **options: Any,
 ) -> int:
     """Play a source to an agent, a browser or a device.
@@ -145,7 +148,12 @@ def replay(
     if paused and not (options["control"] or options["ui"] or has_a_keyboard):
         raise InputError("nothing could resume a run that is --paused; add --control or --ui")
     with showing_progress():
-        player = Replay(load_each(sources, **read), faults=Faults(**faults), **options)
+        loaded: Sequence[SourceLike] = load_each(sources, **read)
+        if follow_hunt:
+            from scproxy.api.hunting import as_hunt_has_it
+
+            loaded = as_hunt_has_it(loaded, faults=Faults(**faults))
+        player = Replay(loaded, faults=Faults(**faults), **options)
     if paused:
         player.control("pause")
     with background_messages() as messages:

@@ -13,6 +13,7 @@ from scproxy.analysis.lint.findings import Finding
 from scproxy.cli.console import Styled
 from scproxy.protocol.lines import UNREADABLE, is_refusal, is_success, parse
 from scproxy.recording import events
+from scproxy.recording.app_log import ERROR_LEVELS
 from scproxy.recording.events import Event, Exchange, Reply, WireLine
 from scproxy.text import moment, shorten
 
@@ -213,6 +214,10 @@ def _event_text(event: Event) -> Styled:
             return Styled(f"reply to nothing: {_line_text(event)}", "red")
         case events.Noted():
             return Styled(f"note: {shorten(str(event.text), _LONGEST_NOTE)}", "magenta")
+        case events.Logged():
+            colour = "red" if event.level in ERROR_LEVELS else "cyan"
+            origin = f"  ({event.origin})" if event.origin else ""
+            return Styled(f"app {event.level}: {event.text}{origin}", colour)
         case events.Switched():
             return Styled(f"fault {event.name}: {event.state}", "yellow")
         case events.FaultsChanged():

@@ -12,6 +12,7 @@ from msgspec import Struct
 
 from scproxy.faults.change import FaultChange
 from scproxy.protocol.lines import OK, refusal
+from scproxy.recording.app_log import LogEntry
 from scproxy.sources.source import Source
 
 
@@ -152,6 +153,20 @@ class NoteReached(Timed):
     by_hand: bool
 
 
+class AppLogged(Timed):
+    """Its moment is the app's, which may be behind the run's."""
+
+    target: int
+    entry: LogEntry
+
+
+class ClockReached(Struct):
+    """In lockstep, for a target whose log is read: it has lived up to this time played."""
+
+    target: int
+    t: float
+
+
 class SourceFinished(Timed):
     """A source is over for one target. It is `complete` unless the run was cut short."""
 
@@ -172,7 +187,7 @@ class RunEnded(Timed):
     cause: str | None
 
 
-AccountEvent = RunStarted | Timed | Sent | NotSent | Reported
+AccountEvent = RunStarted | Timed | Sent | NotSent | Reported | ClockReached
 # It runs on the replay's own loop, so it must be quick.
 Reader = Callable[[AccountEvent], None]
 

@@ -4,6 +4,7 @@ Lines are in the order in which the target got them, so all that follows a comma
 the connection belongs with the first command that the target had not answered, and so goes to the head of that queue.
 """
 
+import math
 from collections import deque
 from typing import IO, Any
 
@@ -12,6 +13,9 @@ from scproxy.player.account import AccountEvent, Connected, Disconnected, Due, N
 from scproxy.protocol.lines import OK
 from scproxy.recording import encoding
 from scproxy.recording.encoding import BY_PROXY, COMMAND, RESPONSE, encode_event, encode_line, wire_prefix
+
+# An app's clock is true to a millisecond.
+_SAME_TIME_S = 0.001
 
 
 class AccountWriter:
@@ -26,6 +30,8 @@ class AccountWriter:
         self._connection = 0
         # Of the last line.
         self._t = 0.0
+        # What is later waits, since an entry of the app's log may yet come before it.
+        self._app_t = math.inf
 
     def read(self, event: AccountEvent) -> None:
         if type(event) is Due:
@@ -36,11 +42,23 @@ class AccountWriter:
         elif isinstance(event, Connected | Disconnected | Restated):
             if event.target == self._target:
                 self._place(event)
+        elif isinstance(event, account.AppLogged | account.ClockReached):
+            if event.target == self._target:
+                self._hear_of_app(event)
         elif isinstance(event, Timed):
             self._waiting.append(event)
         elif isinstance(event, account.RunStarted):
             self._write_header(event)
+        if isinstance(event, account.SourceFinished | account.RunEnded):
+            self._app_t = math.inf
         self._write_what_is_settled()
+
+    def _hear_of_app(self, event: account.AppLogged | account.ClockReached) -> None:
+        if isinstance(event, account.ClockReached):
+            self._app_t = event.t + _SAME_TIME_S
+            return
+        later = (place for place, waiting in enumerate(self._waiting) if waiting.t > event.t + _SAME_TIME_S)
+        self._waiting.insert(next(later, len(self._waiting)), event)
 
     def _write_header(self, started: account.RunStarted) -> None:
         self._source_names = started.source_names
@@ -57,6 +75,8 @@ class AccountWriter:
     def _write_what_is_settled(self) -> None:
         while self._waiting:
             event = self._waiting[0]
+            if event.t > self._app_t:
+                return
             if type(event) is Due and event.line is not None and id(event) not in self._fates:
                 return
             self._waiting.popleft()
@@ -104,6 +124,8 @@ class AccountWriter:
                 return encode_event(t, "fault", name=event.name, state=event.state)
             case account.FaultsReplaced():
                 return encode_event(t, "faults", action=str(event.change), faults=event.change.details)
+            case account.AppLogged():
+                return event.entry.encoded(t)
             case account.NoteReached():
                 return encode_event(t, "note", text=event.text)
             case account.RunEnded():

@@ -9,7 +9,7 @@ from os import PathLike
 from pathlib import Path
 from typing import TypedDict
 
-from scproxy.bridges.targets import make_driver, parse_target
+from scproxy.bridges.targets import make_driver, parse_target, warn_unless_any_has_app_log
 from scproxy.errors import InputError
 from scproxy.faults.setup import Faults, FaultSetup
 from scproxy.files.access import check_output
@@ -48,6 +48,7 @@ class ReplayOptions(TypedDict, total=False):
     tiles: str | None
     assert_max_position_error_km: float | None
     assert_no_crash: bool
+    app_log: bool
     output: str | PathLike[str] | None
     report: str | PathLike[str] | None
     junit: str | PathLike[str] | None
@@ -76,6 +77,10 @@ class Settings:
         self.date = RunDate(_unix_time(options.get("date")), targets=len(self.targets))
         self._check_lockstep(options)
         self.programs = [self._program(source, options) for source in sources]
+
+        self.app_log = options.get("app_log", False)
+        if self.app_log:
+            warn_unless_any_has_app_log(self.targets)
 
         # One for each target.
         self.recordings = _recordings(options, len(self.targets))

@@ -328,6 +328,15 @@ class Noted(Event, tag="note"):
     text: Any = ""
 
 
+class Logged(Event, tag="log"):
+    """An entry of the app's log. `app_log.LogEntry` explains the fields."""
+
+    level: str = "log"
+    text: str = ""
+    origin: str = ""
+    left_out: int = 0
+
+
 class Jumped(Event, tag="jump"):
     """The next fix is reached by a step, however near it is."""
 
@@ -378,6 +387,7 @@ OTHER_KINDS = (
     Blocked,
     Outage,
     Noted,
+    Logged,
     Jumped,
     Switched,
     FaultsChanged,

@@ -41,6 +41,7 @@ class Chrome(Driver):
     lacks = frozenset({"barometer"})
     batch_size = 1024
     has_clock = True
+    has_app_log = True
     # Longer than a page may wait for its requests, and than we wait for a dialog, so that the real cause is named.
     timeout_s = 15
 
@@ -68,7 +69,12 @@ class Chrome(Driver):
             address = self._address or await stack.enter_async_context(start_browser())
             self._devtools = await stack.enter_async_context(open_devtools(address))
             self._tabs = Tabs(
-                self._devtools, self._tab_name, self._notices, welcome=self._welcome, on_progress=self._count_played
+                self._devtools,
+                self._tab_name,
+                self._notices,
+                welcome=self._welcome,
+                on_progress=self._count_played,
+                on_log=self.on_log,
             )
             stack.push_async_callback(self._take_down)
             await self._tabs.attach()

@@ -23,6 +23,8 @@ class Session:
         self.is_worker: bool = target["type"] == "worker"
         self.target_id: str = target["targetId"]
         self.browser_context: str | None = target.get("browserContextId")
+        # For a worker whose log we read: the session of its page.
+        self.worker_of: Session | None = None
         # It gets the run.
         self.is_ours = False
         self.contexts: dict[int, Context] = {}
