@@ -40,8 +40,11 @@ def answering(answer):
     def serve(sock):
         with sock.makefile("rb") as lines:
             for line in lines:
-                if line.strip() and (reply := answer(line)) is not None:
-                    sock.sendall(reply if isinstance(reply, bytes) else json.dumps(reply).encode() + b"\n")
+                reply = answer(line) if line.strip() else None
+                if isinstance(reply, bytes):
+                    sock.sendall(reply)
+                elif reply is not None:
+                    sock.sendall(json.dumps(reply).encode() + b"\n")
 
     return scripted(serve)
 

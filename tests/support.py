@@ -162,31 +162,28 @@ class Client:
 
 
 def write_scenario(path, timeline=(), duration=10, **baseline):
+    """`location=None` leaves the usual fix out of the baseline."""
     baseline = {"location": {"lat": 48.0, "lng": 11.0, "accuracy_m": 5}} | baseline
-    baseline = {key: value for key, value in baseline.items() if value is not None}
-    path.write_text(
-        json.dumps(
-            {
-                "name": "test",
-                "description": "",
-                "version": "1.0",
-                "duration_s": duration,
-                "baseline": baseline,
-                "timeline": list(timeline),
-            }
-        )
-    )
+    scenario = {
+        "name": "test",
+        "description": "",
+        "version": "1.0",
+        "duration_s": duration,
+        "baseline": {key: value for key, value in baseline.items() if value is not None},
+        "timeline": list(timeline),
+    }
+    path.write_text(json.dumps(scenario))
     return path
 
 
 def delivered(path):
     """`(t, message)` for each injection that a recording says the agent received."""
-    pairs = ((event["t"], event.get("sent", event.get("msg"))) for event in read_events(path, "command"))
-    return [
-        (t, message)
-        for t, message in pairs
-        if isinstance(message, dict) and message.get("cmd") in ("location", "sensor")
-    ]
+    injections = []
+    for event in read_events(path, "command"):
+        message = event.get("sent", event.get("msg"))
+        if isinstance(message, dict) and message.get("cmd") in ("location", "sensor"):
+            injections.append((event["t"], message))
+    return injections
 
 
 def played(source, faults=None, **read):

@@ -23,58 +23,92 @@ def page(name):
     return (ROOT / "docs" / name).read_text("utf-8")
 
 
-def run_shell_block(block):
-    """Each port becomes a free one. A server runs until the end of its block, as if in its own terminal."""
-    ports = {}
-    with ExitStack() as stack:
-        for line in block.splitlines():
-            words = shlex.split(line, comments=True)
-            if words[:1] == ["echo"]:
-                with Client(ports[words[-1]]) as client:
-                    assert client.finish(words[1].encode() + b"\n")
-            elif words[:1] == ["scproxy"] and (words[1] == "record" or "--control" in words):
-                arguments = ["0" if re.fullmatch(r"198\d\d", word) else word for word in words[1:]]
-                server = stack.enter_context(started(*arguments, *["--listen", 0] * (words[1] == "record")))
-                if words[1] == "record":
-                    ports["19848"] = server.port
-                    stack.callback(server.stop)
-                if "--control" in words:
-                    ports["19850"] = server.control_port
-            elif words[:1] == ["scproxy"]:
-                arguments, target = (words[1:-2], words[-1]) if ">" in words else (words[1:], None)
-                done = run(*(ports.get(word, word) for word in arguments), code=int("# exit 1" in line))
-                if target:
-                    Path(target).write_text(done.stdout)
-            else:
-                # Installing and benchmarking are not for the suite; `.ci/run` does the first.
-                assert not words or words[0] in ("python3", "python"), line
+class ShellBlock:
+    """Runs the lines of one example. Each port becomes a free one, and a server runs as if in its own terminal."""
+
+    def __init__(self, stack):
+        self._stack = stack
+        self._ports = {}
+
+    def run(self, line):
+        words = shlex.split(line, comments=True)
+        if not words:
+            return
+        program, *arguments = words
+        if program == "echo":
+            self._send(arguments[0], port=arguments[-1])
+        elif program != "scproxy":
+            # Installing and benchmarking are not for the suite; `.ci/run` does the first.
+            assert program in ("python3", "python"), line
+        elif arguments[0] == "record" or "--control" in arguments:
+            self._start_server(arguments)
+        else:
+            self._run_command(arguments, code=1 if "# exit 1" in line else 0)
+
+    def _send(self, command, port):
+        with Client(self._ports[port]) as client:
+            assert client.finish(command.encode() + b"\n")
+
+    def _start_server(self, arguments):
+        arguments = ["0" if re.fullmatch(r"198\d\d", word) else word for word in arguments]
+        is_proxy = arguments[0] == "record"
+        if is_proxy and "--listen" not in arguments:
+            arguments += ["--listen", "0"]
+        server = self._stack.enter_context(started(*arguments))
+        if is_proxy:
+            self._ports["19848"] = server.port
+            self._stack.callback(server.stop)
+        if "--control" in arguments:
+            self._ports["19850"] = server.control_port
+
+    def _run_command(self, arguments, code):
+        redirected_to = None
+        if ">" in arguments:
+            *arguments, _, redirected_to = arguments
+        done = run(*(self._ports.get(word, word) for word in arguments), code=code)
+        if redirected_to:
+            Path(redirected_to).write_text(done.stdout)
+
+
+def run_example(language, block):
+    example = Path("example_test.py" if language == "python" else f"example.{language}")
+    example.write_text(block)
+    if language == "sh":
+        with ExitStack() as stack:
+            shell = ShellBlock(stack)
+            for line in block.splitlines():
+                shell.run(line)
+    elif language == "python":
+        runner = ["-m", "pytest"] if "def test_" in block else []
+        subprocess.run([sys.executable, *runner, example], check=True)
+    elif language == "jsonl":
+        assert scproxy.info(example)["complete"]
+    elif language not in ("text", "js", "powershell"):
+        assert scproxy.validate(example).errors == []
+
+
+def anchors_of(path):
+    """As GitHub makes them from the headings."""
+    headings = re.findall(r"^#+ (.+)$", path.read_text("utf-8"), re.MULTILINE)
+    return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
 @posix_only
 @pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
-def test_the_examples_run_and_the_links_lead_somewhere(path):
-    text = path.read_text("utf-8")
+def test_the_examples_run(path):
     for folder in ("scenarios", "recordings"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("20*"))
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", text, re.DOTALL | re.MULTILINE):
-        example = Path("example_test.py" if language == "python" else f"example.{language}")
-        example.write_text(block)
-        if language == "sh":
-            run_shell_block(block)
-        elif language == "python":
-            subprocess.run([sys.executable, *["-m", "pytest"] * ("def test_" in block), example], check=True)
-        elif language == "jsonl":
-            assert scproxy.info(example)["complete"]
-        elif language not in ("text", "js"):
-            assert scproxy.validate(example).errors == []
+    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE):
+        run_example(language, block)
 
-    for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", text):
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_the_links_lead_somewhere(path):
+    for target, anchor in re.findall(r"\]\((?!https://)([^)#]*)#?([^)]*)\)", path.read_text("utf-8")):
         linked = path.parent / target if target else path
         assert linked.exists(), target
         if anchor:
-            assert re.search(
-                rf"^#+ {anchor.replace('-', ' ')}$", linked.read_text("utf-8"), re.IGNORECASE | re.MULTILINE
-            ), anchor
+            assert anchor in anchors_of(linked)
 
 
 def test_every_lint_rule_is_listed_and_its_example_raises_it(agent):

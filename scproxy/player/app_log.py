@@ -34,7 +34,7 @@ class AppLog:
         self._add(self._cap.finish())
 
     def _moment_of(self, message: AppMessage) -> Moment:
-        """That of the app's own clock in lockstep. Otherwise that of the last value which it has, if more are waiting."""
+        """In lockstep, by the app's own clock. Otherwise the present; or its last value's, if more are waiting."""
         moment = self._pending.moment_after(message.after_line)
         if self._date is None or message.unix_ms is None:
             return moment

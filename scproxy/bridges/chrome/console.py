@@ -7,7 +7,13 @@ from scproxy.recording.app_log import LONGEST_TEXT, Level, LogEntry
 from scproxy.text import shorten
 
 # By the console's method, as the browser names it. Any other is a plain "log".
-_LEVELS: dict[str, Level] = {"debug": "debug", "info": "info", "warning": "warning", "error": "error", "assert": "error"}
+_LEVELS: dict[str, Level] = {
+    "debug": "debug",
+    "info": "info",
+    "warning": "warning",
+    "error": "error",
+    "assert": "error",
+}
 _PRINT_NOTHING = ("endGroup", "clear")
 _PLACEHOLDER = re.compile("%[sdifoOc]")
 _STYLE_PLACEHOLDER = "%c"
