@@ -83,7 +83,7 @@ def run_example(language, block):
         subprocess.run([sys.executable, *runner, example], check=True)
     elif language == "jsonl":
         assert scproxy.info(example)["complete"]
-    elif language not in ("text", "js", "powershell"):
+    else:
         assert scproxy.validate(example).errors == []
 
 
@@ -93,12 +93,18 @@ def anchors_of(path):
     return [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
 
 
+def examples_of(path):
+    """The language and the text of each that can run here."""
+    blocks = re.findall(r"^```(\w+)\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE)
+    return [(language, block) for language, block in blocks if language not in ("text", "js", "powershell")]
+
+
 @posix_only
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", [path for path in PAGES if examples_of(path)], ids=lambda path: path.name)
 def test_the_examples_run(path):
     for folder in ("scenarios", "recordings"):
         shutil.copytree(ROOT / folder, folder, ignore=shutil.ignore_patterns("20*"))
-    for language, block in re.findall(r"^```(\w+)\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE):
+    for language, block in examples_of(path):
         run_example(language, block)
 
 
