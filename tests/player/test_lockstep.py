@@ -1,54 +1,34 @@
 """The player's side of lockstep: when it moves a target's clock, and when values arrive by that clock."""
 
-import json
 import time
-from contextlib import contextmanager
 from itertools import pairwise
-from pathlib import Path
 
 import pytest
 
 import scproxy
-from scproxy.protocol.device import Device
 from tests import agents
+from tests.player.helpers import DATE, DATE_MS, DETACH, SOURCE, climbing, target
 from tests.support import plan, run, write_scenario
 
-DATE, DATE_MS = "2027-01-01T00:00Z", 1_798_761_600_000
-SOURCE = Path("source.json")
-DETACH = {"path": "communication.a.detach", "stop_path": "communication.a.attach"}
+LOCKSTEP = {"speed": "max", "lockstep": True, "date": DATE}
+ONLY_A_CLOCK = {"clock": True}
+YEAR_2100_MS = 4_102_444_800_000
 
 
-def climbing(seconds):
-    keyframes = [{"at_s": 0, "location": {"lat": 0}}, {"at_s": seconds, "location": {"lat": seconds}}]
-    return write_scenario(SOURCE, keyframes, seconds)
+def timed_fixes(logging):
+    """`(seconds, latitude)`. A value must never come while the clock stands."""
+    assert all(running for _, running in logging.taken_at)
+    return [(seconds, round(fix["lat"], 6)) for (seconds, _), fix in zip(logging.taken_at, logging.taken, strict=True)]
 
 
-@contextmanager
-def clocked(delay=0):
-    """Yields its port, each setting of its clock as (seconds, running), and each fix as (seconds, latitude)."""
-    device, clocks, fixes = Device("any"), [], []
-
-    def answer(line):
-        message = json.loads(line)
-        if message["cmd"] == "clock":
-            clocks.append((round((message["unix_ms"] - DATE_MS) / 1000, 3), message["running"]))
-            time.sleep(delay)
-        elif message["cmd"] == "location":
-            fixes.append((clocks[-1][0] if clocks[-1][1] else "while the clock stood", round(message["lat"], 6)))
-        elif message["cmd"] == "capabilities":
-            return {"ok": True, "capabilities": {"location": True, "sensor": True, "clock": True}}
-        return device.answer(line) + b"\n" if message["cmd"] == "ping" else {"ok": True}
-
-    with agents.answering(answer) as port:
-        yield port, clocks, fixes
-
-
-def heard(source, speed="max", **options):
-    with clocked() as (port, clocks, fixes):
-        assert scproxy.replay(source, to=port, speed=speed, lockstep=True, date=DATE, **options).ok
+def heard(source, **options):
+    with target() as logging:
+        assert scproxy.replay(source, to=logging.port, **LOCKSTEP | options).ok
+    clocks = logging.clocks
     assert all(0 <= round(later - earlier, 3) <= 1 for (earlier, _), (later, _) in pairwise(clocks))
-    assert (clocks[0], clocks[-1][1]) == ((0, False), False)
-    return fixes
+    assert clocks[0] == (0, False)
+    assert clocks[-1][1] is False
+    return [(round(seconds, 3), lat) for seconds, lat in timed_fixes(logging)]
 
 
 @pytest.mark.parametrize("speed", ["max", 15])
@@ -65,7 +45,7 @@ def heard(source, speed="max", **options):
     ids=["plain", "rate", "delay", "stall", "endless stall", "detach"],
 )
 def test_values_arrive_by_the_clock_of_the_run_at_any_speed(options, expected, speed):
-    assert heard(climbing(3), speed, **options) == expected
+    assert heard(climbing(3), speed=speed, **options) == expected
 
 
 def test_passes_and_sources_add_no_time():
@@ -73,26 +53,59 @@ def test_passes_and_sources_add_no_time():
 
 
 def test_time_stands_where_the_run_does_and_a_seek_adds_none():
-    with (
-        clocked() as (port, clocks, fixes),
-        scproxy.Replay(climbing(60), to=port, speed="max", lockstep=True, date=DATE) as replay,
-    ):
-        assert clocks == [(0, False)]
-        replay.play_until(7.5)
-        assert (clocks[-1], fixes[-1]) == ((7.5, False), (7, 7))
-        replay.seek(50)
-        assert (clocks[-1], fixes[-1]) == ((7.5, False), (7.5, 50))
-        replay.play_until(52)
-        assert (clocks[-1], fixes[-1]) == ((9.5, False), (9.5, 52))
+    with target() as logging, scproxy.Replay(climbing(60), to=logging.port, **LOCKSTEP) as replay:
+        assert logging.clocks == [(0, False)]
+        for steer, to, clock, last_fix in [
+            (replay.play_until, 7.5, 7.5, (7, 7)),
+            (replay.seek, 50, 7.5, (7.5, 50)),
+            (replay.play_until, 52, 9.5, (9.5, 52)),
+        ]:
+            steer(to)
+            assert logging.clocks[-1] == (clock, False)
+            assert timed_fixes(logging)[-1] == last_fix
 
 
-def test_the_slowest_target_sets_the_pace():
-    source = write_scenario(SOURCE, duration=300)
-    with clocked() as (quick, quick_clocks, _), clocked(0.001) as (slow, slow_clocks, _):
-        leads = []
-        watch = scproxy.Faults(custom=[lambda fix, *_: leads.append(len(quick_clocks) - len(slow_clocks)) or fix])
-        assert scproxy.replay(source, to=[quick, slow], speed="max", lockstep=True, date=DATE, faults=watch).ok
-    assert max(leads) <= 32
+@pytest.mark.parametrize("speed", ["max", 500])
+def test_targets_stay_within_a_second_and_are_level_at_a_pause(speed):
+    source = write_scenario(SOURCE, duration=60, update_intervals_ms={"location": 700})
+    leads = []
+    with target() as quick, target("is slow") as slow:
+        quick.on_clock = lambda: leads.append(quick.now - slow.now)
+        with scproxy.Replay(source, to=[quick.port, slow.port], **LOCKSTEP | {"speed": speed}) as replay:
+            replay.play_until(30.2)
+            assert quick.clocks[-1] == slow.clocks[-1] == (30.2, False)
+            assert replay.finish().ok
+    assert max(leads) <= 1.00001
+
+
+def test_a_run_begins_at_the_latest_of_now_and_the_clocks_of_its_targets():
+    def begins_at(unix_ms):
+        capabilities = {"location": True, "clock": True, "unix_ms": unix_ms}
+        with target() as plain, target(capabilities=capabilities) as dated:
+            assert scproxy.replay(climbing(1), to=[plain.port, dated.port], speed="max", lockstep=True).ok
+        assert plain.clocks[0] == dated.clocks[0]
+        return DATE_MS + 1000 * plain.clocks[0][0]
+
+    before_ms = 1000 * time.time()
+    assert begins_at(YEAR_2100_MS) == YEAR_2100_MS
+    assert before_ms <= begins_at(5) < YEAR_2100_MS
+    assert before_ms <= begins_at("junk") < YEAR_2100_MS
+
+
+def test_a_target_with_only_a_clock_gets_the_clock_alone_and_passes():
+    options = {"faults": scproxy.Faults(drop=0.3, seed=1), "assert_max_position_error_km": 9999, **LOCKSTEP}
+    with target(capabilities=ONLY_A_CLOCK) as server, target() as phone:
+        result = scproxy.replay(climbing(9), to=[server.port, phone.port], **options)
+    assert result.ok
+    assert server.clocks == phone.clocks
+    assert set(server.commands) == {"ping", "capabilities", "clock"}
+    assert result.runs[0].commands_skipped == 0
+
+
+def test_clocks_alone_deliver_nothing():
+    with target(capabilities=ONLY_A_CLOCK) as one, target(capabilities=ONLY_A_CLOCK) as other:
+        assert "nothing can be delivered" in scproxy.replay(climbing(1), to=one.port, **LOCKSTEP).error
+        assert "nothing" in scproxy.replay(SOURCE, to=[one.port, other.port], **LOCKSTEP).error
 
 
 @pytest.mark.parametrize(
