@@ -14,10 +14,9 @@ from scproxy.api.loops import Loop, LoopEndedError, in_thread
 from scproxy.api.service import Service
 from scproxy.errors import InputError
 from scproxy.net.address import Address
-from scproxy.net.control import open_control_port
 from scproxy.net.tasks import task_group
 from scproxy.page.tiles import TileServer
-from scproxy.player.port import PortSteering
+from scproxy.player.port import ControlPort
 from scproxy.player.reports import remove_earlier_reports
 from scproxy.player.result import ReplayResult
 from scproxy.player.run import Run
@@ -118,14 +117,12 @@ class Replay(Service):
         return await self._run.play(partial(self._attach, on_open))
 
     async def _attach(self, on_open: Callable[[], object], stack: AsyncExitStack) -> None:
-        control = self._steering.control
-        port = PortSteering(self._steering)
-        opening = open_control_port(self._run.settings.control, port.note_request, port.settle)
+        opening = ControlPort(self._steering).open(self._run.settings.control)
         self.control_address = await stack.enter_async_context(opening)
         if self._has_page:
             from scproxy.page.live import open_page
 
-            page = await stack.enter_async_context(open_page(control, tiles=self._tiles))
+            page = await stack.enter_async_context(open_page(self._steering.control, tiles=self._tiles))
             self.ui_url = page.url
             self._run.account.readers.append(page.read)
         on_open()
@@ -186,20 +183,26 @@ class Together:
             run._steering.check_lockstep()
             run._check_under_way("together")
         self.runs = list(runs)
-        self._group = Group([run._ask for run in runs])
 
     def play_until(self, until: float | str) -> None:
         """Play all to a time or a note, and stay there. That is its moment in the first run that has it."""
         _refuse_to_block("play_until")
-        self.runs[0]._block_on(partial(self._group.play_until, str(until)))
-        for run in self.runs:
-            run._run.raise_failure()
+        self._raise_failures()
+        self.runs[0]._block_on(partial(self._group().play_until, str(until)))
+        self._raise_failures()
 
     def finish(self) -> list[ReplayResult]:
         """Play until the last source has ended. Returns each run's result."""
         _refuse_to_block("finish")
-        self.runs[0]._block_on(self._group.play_to_the_end)
+        self.runs[0]._block_on(self._group().play_to_the_end)
         return [run.finish() for run in self.runs]
+
+    def _raise_failures(self) -> None:
+        for run in self.runs:
+            run._run.raise_failure()
+
+    def _group(self) -> Group:
+        return Group([run._ask for run in self.runs])
 
 
 def together(*runs: Replay) -> Together:

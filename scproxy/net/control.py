@@ -5,6 +5,7 @@ so a web page cannot drive the port with an HTTP request.
 """
 
 import math
+import socket
 from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
 from contextlib import asynccontextmanager
 from functools import partial
@@ -24,9 +25,10 @@ from scproxy.text import unicode_text, unknown_choice
 _TIMEOUT_S = 5
 
 Control = Callable[[str, str], dict[str, Any]]
-# Waits until an action has had its effect, and gives any further keys of the reply.
-Settle = Callable[[str], Awaitable[dict[str, Any]]]
-WAITING_ACTIONS = ("play_until", "wait", "finish", "quit")
+# Runs an action, waits until it has had its effect, and gives any further keys of the reply.
+WaitingControl = Callable[[str, str], Awaitable[dict[str, Any]]]
+_WAITING_ACTIONS = ("play_until", "wait", "finish", "quit", "together")
+_HINT = "use the address from the `control on` line of a record or replay started with --control"
 
 
 class UnknownActionError(InputError):
@@ -64,7 +66,7 @@ def dispatch(actions: Mapping[str, Handler], name: str, argument: object) -> Non
 
 @asynccontextmanager
 async def open_control_port(
-    address: Address | None, control: Control, settle: Settle | None = None
+    address: Address | None, control: Control, waiting_control: WaitingControl | None = None
 ) -> AsyncIterator[Address | None]:
     """A connection's requests are carried out in turn, each once the one before it has been answered."""
     unanswered = 0
@@ -74,9 +76,11 @@ async def open_control_port(
         nonlocal unanswered
         unanswered += 1
         try:
-            control(action, argument)
-            further_keys = await settle(action) if settle else {}
-            reply = {"ok": True, **further_keys}
+            reply: dict[str, Any] = {"ok": True}
+            if waiting_control:
+                reply |= await waiting_control(action, argument)
+            else:
+                control(action, argument)
         except ScproxyError as error:
             reply = {"ok": False, "error": str(error), "exit_code": error.exit_code}
         finally:
@@ -106,20 +110,36 @@ async def open_control_port(
                     await answered.wait()
 
 
+class ControlClient:
+    """A connection to the control port of another process."""
+
+    def __init__(self, sock: socket.socket, address: Address) -> None:
+        self._socket = sock
+        self._address = address
+
+    async def ask(self, action: str, argument: str, *, timeout: float = math.inf) -> dict[str, Any]:
+        """Run an action there, and return its reply."""
+        request = orjson.dumps({"cmd": _as_text(action), "arg": _as_text(argument)})
+        replies = await ask(self._socket, [request], timeout)
+        reply: dict[str, Any] = parse(replies[0]) if replies else {}
+        if not _is_control_reply(reply):
+            raise NetworkError(f"{self._address} does not answer as a control port; {_HINT}")
+        if not reply.get("ok"):
+            kind = NetworkError if reply.get("exit_code") == NetworkError.exit_code else InputError
+            raise kind(str(reply.get("error")))
+        return reply
+
+
+@asynccontextmanager
+async def connect_to_control(address: Address) -> AsyncIterator[ControlClient]:
+    with await connect(address, peer="a control port", hint=_HINT) as sock:
+        yield ControlClient(sock, address)
+
+
 async def send_control(address: Address, action: str, argument: str) -> dict[str, Any]:
-    """Run an action in another process, and return its reply."""
-    hint = "use the address from the `control on` line of a record or replay started with --control"
-    request = orjson.dumps({"cmd": _as_text(action), "arg": _as_text(argument)})
-    timeout = math.inf if action in WAITING_ACTIONS else _TIMEOUT_S
-    with await connect(address, peer="a control port", hint=hint) as sock:
-        replies = await ask(sock, [request], timeout)
-    reply: dict[str, Any] = parse(replies[0]) if replies else {}
-    if not _is_control_reply(reply):
-        raise NetworkError(f"{address} does not answer as a control port; {hint}")
-    if not reply.get("ok"):
-        kind = NetworkError if reply.get("exit_code") == NetworkError.exit_code else InputError
-        raise kind(str(reply.get("error")))
-    return reply
+    """Run one action in another process, and return its reply."""
+    async with connect_to_control(address) as client:
+        return await client.ask(action, argument, timeout=math.inf if action in _WAITING_ACTIONS else _TIMEOUT_S)
 
 
 def _is_control_reply(reply: object) -> bool:

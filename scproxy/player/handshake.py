@@ -4,8 +4,8 @@ import re
 from typing import NamedTuple
 
 from scproxy.errors import NetworkError
-from scproxy.protocol.device import CLOCK, clock_of
-from scproxy.protocol.fields import AGENT_VERSION, CHANNELS, missing_channels
+from scproxy.protocol.device import clock_of
+from scproxy.protocol.fields import AGENT_VERSION, CHANNELS, CLOCK, missing_channels
 from scproxy.protocol.lines import is_success, parse
 
 CAPABILITIES = b'{"cmd":"capabilities"}'

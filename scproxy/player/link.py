@@ -283,7 +283,7 @@ class Link:
     async def _talk(self, endpoint: Endpoint, sock: socket.socket) -> None:
         """Returns when a fault detaches the connection."""
         async with task_group() as nursery:
-            self._conversation = conversation = Conversation(
+            conversation = Conversation(
                 sock,
                 nursery,
                 self.pending,
@@ -293,6 +293,7 @@ class Link:
                 now=self._now,
                 on_replies=self._after_replies,
             )
+            self._conversation = conversation
             await self._greet(conversation)
             if self.state == "opening":
                 await endpoint.ready()

@@ -51,6 +51,12 @@ class Links:
         """The time played up to which the next batch may go."""
         return self._last_tick_t + TICK_S + _ROUNDING_S if self._keeps_in_step else math.inf
 
+    def refuse_clocks_alone(self) -> None:
+        """Once all have connected: a run needs a target for its values."""
+        if all(link.has_only_a_clock for link in self.all):
+            for link in self.all:
+                link.fail("nothing can be delivered: every target has only a clock")
+
     def batch_size(self, speed: float) -> int:
         window = max(link.pending.window for link in self.all)
         is_close = self._settings.lockstep and speed < math.inf

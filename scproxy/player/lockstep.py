@@ -75,7 +75,8 @@ class RunDate:
         if unix_ms < self.unix_ms(t) + _SAME_TIME_MS:
             return False
         if self._is_given and t == 0:
-            own, other = iso_time(self._start_ms / 1000), iso_time(unix_ms / 1000)
+            own = iso_time(self._start_ms / 1000)
+            other = iso_time(unix_ms / 1000)
             raise InputError(f"one run begins at {own} and another is at {other}; give them all the same --date")
         self._start_ms = round(unix_ms, 3) - t * 1000
         return True

@@ -11,6 +11,7 @@ from typing import Literal
 
 from msgspec import Struct
 
+from scproxy.net.restoring import Leftovers
 from scproxy.player.account import Account, Due, Moment, NotSent, Reported, Restated, Sent
 from scproxy.player.handshake import UnfitTargetError
 from scproxy.protocol.fields import LOCATION
@@ -56,9 +57,9 @@ class Pending:
         self.greeting: bytes | None = None
         # In lockstep, the last command that moved its clock.
         self.clock: bytes | None = None
-        # For each channel, the last value that the target accepted; and a faulted one that it may have taken since.
+        # For each channel, the last value that the target accepted.
         self._accepted: dict[str, Request] = {}
-        self._doubtful: dict[str, Request] = {}
+        self._leftovers = Leftovers()
 
     @property
     def queued(self) -> int:
@@ -116,6 +117,7 @@ class Pending:
                 request.offset = offset
                 request.sent_at = now
                 self._in_flight.append(request)
+                self._note_sent(request)
                 lines.append(request.line)
             elif request.command:
                 self._account.add(NotSent(self._target, request.command, "lacking"))
@@ -137,7 +139,7 @@ class Pending:
             self._fit_window(seconds)
         if accepted and request.channel:
             self._accepted[request.channel] = request
-            self._doubtful.pop(request.channel, None)
+            self._leftovers.accepted(request.channel, request)
         if request.command:
             self.made_progress = True
             self._account.add(Sent(self._target, request.command, line, accepted, seconds))
@@ -146,9 +148,6 @@ class Pending:
 
     def rewind(self) -> None:
         """The connection is lost. The next one gets the state that the target had, then all that it did not answer."""
-        for request in self._in_flight:
-            if request.channel and request.faulted:
-                self._doubtful[request.channel] = request
         state = [Request(each.line, "reconnect", each.channel, each.faulted) for each in self._accepted.values()]
         unanswered = [
             each for each in chain(self._in_flight, self._queue) if each.purpose not in ("reconnect", "handshake")
@@ -169,14 +168,20 @@ class Pending:
 
     def faulted_lines(self) -> dict[str, bytes]:
         """For each channel on which the target has, or may yet take, a value that is not the true one: that value."""
-        requests = chain(self._accepted.values(), self._doubtful.values(), self._in_flight, self._queue)
-        return {each.channel: each.line for each in requests if each.channel and each.faulted}
+        coming = {each.channel: each.line for each in self._queue if each.channel and each.faulted}
+        return self._leftovers.lines | coming
 
     def forget_faults(self, true_lines: dict[str, bytes]) -> None:
         """These are the state from now on, whether or not the target could be given them."""
         for channel, line in true_lines.items():
             self._accepted[channel] = Request(line, "restore", channel)
-        self._doubtful.clear()
+        self._leftovers.clear()
+
+    def _note_sent(self, request: Request) -> None:
+        if request.channel and request.faulted:
+            self._leftovers.sent_faulted(request.channel, request.line)
+        elif request.channel:
+            self._leftovers.sent_true(request.channel, request)
 
     def _match(self, line: bytes) -> Request:
         """The request that a reply is for."""

@@ -314,7 +314,7 @@ class Playback:
         """Play so much further and wait there, with the targets' clocks running. A stop on the way still pauses."""
         if self.playhead.paused:
             self.resume(self.stop)
-        self._horizon = to_microsecond(self.moment().t + seconds)
+        self._horizon = to_microsecond(self._here.t + seconds)
 
     def restate_clock(self) -> list[Step]:
         """In a pause, for targets whose date has changed."""

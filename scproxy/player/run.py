@@ -97,9 +97,8 @@ class Run:
     def result_so_far(self) -> ReplayResult:
         if self.failure:
             return self.results.result(stopped_by=str(self.failure))
-        if self._was_left and (cause := self.results.cause_so_far()):
-            return self.results.result(stopped_by=f"it ended early: {cause}")
-        return self.results.result(stopped_by=None)
+        cause = self.results.cause_so_far() if self._was_left else None
+        return self.results.result(stopped_by=f"it ended early: {cause}" if cause else None)
 
     # Its life
 
@@ -213,7 +212,8 @@ class Run:
             playback.wait(not is_ready)
             if is_ready and self._began is None:
                 self._began = time.perf_counter()
-            if seek := playback.seek:
+                self.links.refuse_clocks_alone()
+            elif seek := playback.seek:
                 feed = await trio.to_thread.run_sync(playback.prepare, seek, abandon_on_cancel=True)
                 self.links.carry_out(playback.take(seek, feed))
                 self.changed.notify()

@@ -10,6 +10,9 @@ from scproxy.net.control import Handler, dispatch
 from scproxy.player.destinations import Destinations
 from scproxy.player.run import Run
 from scproxy.player.status import status_of
+from scproxy.protocol.device import clock_of
+from scproxy.protocol.fields import CLOCK
+from scproxy.protocol.lines import parse
 from scproxy.units import parse_speed, parse_time
 
 # The actions with which `together` steers each of its runs. Their replies tell of the run's clock.
@@ -19,7 +22,8 @@ MEMBER_ACTIONS = ("clock", "date", "aim", "advance")
 class Steering:
     def __init__(self, run: Run) -> None:
         self._run = run
-        self._playback = playback = run.playback
+        playback = run.playback
+        self._playback = playback
         self.destinations = Destinations(playback.programs)
         self.actions = {
             "note": Handler(self._note, "TEXT"),
@@ -37,7 +41,7 @@ class Steering:
         }
         self._member_actions = {
             "clock": Handler(playback.pause),
-            "date": Handler(self._set_date, "UNIX_SECONDS"),
+            "date": Handler(self._set_date, "UNIX_MS"),
             "aim": Handler(self._aim, "TIME|NOTE"),
             "advance": Handler(lambda text: playback.advance(parse_time(text)), "TIME"),
         }
@@ -139,16 +143,20 @@ class Steering:
 
     def _set_date(self, text: str) -> None:
         playback = self._playback
-        if self._run.settings.date.move_on(1000 * parse_time(text), t=playback.moment().t):
+        time = clock_of({"cmd": CLOCK, "unix_ms": parse(text.encode())})
+        if time is None or time.unix_ms is None:
+            raise InputError("date needs a Unix time in milliseconds")
+        if self._run.settings.date.move_on(time.unix_ms, t=playback.moment().t):
             self._run.links.carry_out(playback.restate_clock())
 
     def _clock(self) -> dict[str, Any]:
+        run = self._run
         playback = self._playback
         to_end = playback.seconds_to_end()
         return {
-            "unix_ms": self._run.settings.date.unix_ms(playback.moment().t),
+            "unix_ms": run.settings.date.unix_ms(playback.moment().t),
             "to_stop_s": playback.seconds_to(playback.stop) if playback.stop else 0,
             "to_end_s": to_end if to_end < math.inf else None,
-            "has_failed": self._run.results.failure() is not None,
-            "is_over": self._run.is_over,
+            "failure": run.results.failure(),
+            "result": (run.result or run.result_so_far()).as_json() if run.is_over else None,
         }

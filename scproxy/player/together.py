@@ -5,17 +5,14 @@ brought to one date, and then each is asked to `advance` by a second at most, un
 """
 
 import math
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import asynccontextmanager, suppress
-from functools import partial
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import msgspec
 import trio
 
 from scproxy.errors import InputError, NetworkError
-from scproxy.net.address import Address
-from scproxy.net.control import send_control
 from scproxy.player.lockstep import TICK_S
 
 # Carries out an action with its argument on one run, waits for its effect, and returns the reply.
@@ -27,68 +24,105 @@ class _MemberClock(msgspec.Struct):
     # The time left to play until its stop, and until its end if it has one.
     to_stop_s: float
     to_end_s: float | None
-    has_failed: bool
-    is_over: bool
+    # Why one of its targets has failed so far.
+    failure: str | None
+    # Once it is over.
+    result: dict[str, Any] | None
 
 
 class Group:
     def __init__(self, members: Sequence[Member]) -> None:
-        self._members = members
+        # By their places. One that is over is asked no more, since its process may have gone.
+        self._members = dict(enumerate(members))
+        self._clocks: dict[int, _MemberClock] = {}
+
+    async def level(self) -> None:
+        """Pause all, and bring every clock to the latest of them."""
+        await self._move_all("clock")
+        if self._members:
+            latest_ms = max(self._clocks[number].unix_ms for number in self._members)
+            await self._move_all("date", f"{latest_ms:.3f}")
 
     async def play_until(self, until: str) -> None:
         """Raises as soon as any target has failed or refused."""
         try:
-            clocks = await self.level()
-            if any(clock.is_over and not clock.has_failed for clock in clocks):
-                raise InputError("one of the replays has ended, so they cannot play on together")
-            leader, aimed = await self._aim(until)
-            clocks[leader] = aimed
-            while not any(clock.has_failed or clock.is_over for clock in clocks):
-                step = min(clocks[leader].to_stop_s, TICK_S)
-                clocks = await self._clocks_after("advance", f"{step:.6f}")
-                if clocks[leader].to_stop_s == 0:
+            await self.level()
+            self._check_all_play_on()
+            leader = await self._aim(until)
+            while True:
+                await self._advance(self._clocks[leader].to_stop_s)
+                self._check_all_play_on()
+                if self._clocks[leader].to_stop_s == 0:
                     break
         finally:
             await self._pause()
         await self._ask_all("wait")
 
     async def play_to_the_end(self) -> None:
-        """Until the last source has ended. Each run has then still to be finished."""
+        """Until the last source has ended. Each run that has not failed has then still to be finished."""
         try:
-            clocks = await self.level()
+            await self.level()
             while True:
-                clocks = await self._clocks_after("advance", f"{min(_longest_rest(clocks), TICK_S):.6f}")
-                if _longest_rest(clocks) == 0:
+                await self._advance(self._longest_rest())
+                if self._longest_rest() == 0:
                     break
         finally:
             await self._pause()
 
-    async def level(self) -> list[_MemberClock]:
-        """Bring every clock to the latest of them."""
-        clocks = await self._clocks_after("clock")
-        latest_ms = max(clock.unix_ms for clock in clocks)
-        return await self._clocks_after("date", f"{latest_ms / 1000:.6f}")
+    async def finish(self) -> list[dict[str, Any]]:
+        """Returns each run's result. The first run ends last, since this may be running on its loop."""
+        await self.play_to_the_end()
+        results = {number: clock.result for number, clock in self._clocks.items() if clock.result}
+        for number, member in reversed(self._members.items()):
+            reply = await member("finish", "")
+            results[number] = reply["result"]
+        return [results[number] for number in sorted(results)]
 
-    async def _aim(self, until: str) -> tuple[int, _MemberClock]:
+    async def _aim(self, until: str) -> int:
         """The first run that has this time or note ahead of it stops there, and so decides for all."""
         refusals = []
-        for number, member in enumerate(self._members):
+        for number, member in self._members.items():
             try:
-                return number, _clock_in(await member("aim", until))
+                self._read_clock(number, await member("aim", until))
+                return number
             except InputError as refusal:
                 refusals.append(refusal)
         raise refusals[0]
+
+    async def _advance(self, at_most: float) -> None:
+        await self._move_all("advance", f"{min(at_most, TICK_S):.6f}")
 
     async def _pause(self) -> None:
         with trio.CancelScope(shield=True), suppress(NetworkError):  # A run whose process has gone needs none.
             await self._ask_all("pause")
 
-    async def _clocks_after(self, action: str, argument: str = "") -> list[_MemberClock]:
-        return [_clock_in(reply) for reply in await self._ask_all(action, argument)]
+    def _check_all_play_on(self) -> None:
+        for clock in self._clocks.values():
+            if clock.failure:
+                raise NetworkError(clock.failure)
+        for clock in self._clocks.values():
+            if clock.result and clock.result["error"]:
+                raise NetworkError(f"{clock.result['source']}: {clock.result['error']}")
+            if clock.result:
+                raise InputError(f"the replay of {clock.result['source']} has ended, so they cannot play on together")
 
-    async def _ask_all(self, action: str, argument: str = "") -> list[dict[str, Any]]:
+    def _longest_rest(self) -> float:
+        rests = [self._clocks[number].to_end_s for number in self._members]
+        return max((math.inf if rest is None else rest for rest in rests), default=0)
+
+    async def _move_all(self, action: str, argument: str = "") -> None:
+        replies = await self._ask_all(action, argument)
+        for number in sorted(replies):
+            self._read_clock(number, replies[number])
+
+    def _read_clock(self, number: int, reply: dict[str, Any]) -> None:
+        self._clocks[number] = msgspec.convert(reply["clock"], _MemberClock)
+        if self._clocks[number].result:
+            del self._members[number]
+
+    async def _ask_all(self, action: str, argument: str = "") -> dict[int, dict[str, Any]]:
         """All at once. Each is heard out before any error is raised, so that no reply is left on its way."""
-        replies: list[dict[str, Any]] = [{} for _ in self._members]
+        replies: dict[int, dict[str, Any]] = {}
         errors: dict[int, Exception] = {}
 
         async def ask(number: int) -> None:
@@ -98,23 +132,8 @@ class Group:
                 errors[number] = error
 
         async with trio.open_nursery() as nursery:
-            for number in range(len(self._members)):
+            for number in self._members:
                 nursery.start_soon(ask, number)
         if errors:
             raise errors[min(errors)]
         return replies
-
-
-@asynccontextmanager
-async def remote_members(addresses: Sequence[Address]) -> AsyncIterator[list[Member]]:
-    """The runs behind these control ports."""
-    yield [partial(send_control, address) for address in addresses]
-
-
-def _clock_in(reply: dict[str, Any]) -> _MemberClock:
-    return msgspec.convert(reply["clock"], _MemberClock)
-
-
-def _longest_rest(clocks: list[_MemberClock]) -> float:
-    rests = [math.inf if clock.to_end_s is None else clock.to_end_s for clock in clocks if not clock.is_over]
-    return max(rests, default=0)

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from functools import lru_cache
 from itertools import takewhile
 from operator import itemgetter
-from typing import Any, Literal
+from typing import Literal
 
 import orjson
 
@@ -42,7 +42,8 @@ class Program:
     areas: bool = False
 
     def __post_init__(self) -> None:
-        source, self.retimes = self.source, bool(self.rate or self.sensor_rate or self.natural)
+        source = self.source
+        self.retimes = bool(self.rate or self.sensor_rate or self.natural)
         self.depends_on_speed = (self.retimes or self.scale_speed) and not self.lockstep
         self._retimed = lru_cache(maxsize=1)(self._retime)
         if self.retimes:
@@ -61,15 +62,17 @@ class Program:
             self._one_pass(self.start, speed, EVERY_CHANNEL)  # Refuses too many ticks.
 
     def pass_at(self, position: float) -> int:
-        """Counted from 0."""
-        return int(min(max(position - self.start - _BETWEEN_PASSES_S / 2, 0) // self.period, self.passes - 1))
+        """Counted from 0. The end of a pass belongs to that pass, and not to the next."""
+        since_start = max(position - self.start - _BETWEEN_PASSES_S / 2, 0)
+        return int(min(since_start // self.period, self.passes - 1))
 
     def source_time(self, position: float) -> float:
         if position <= self.end:
             return to_microsecond(position)
         number = self.pass_at(position)
-        opening = number and position <= self._position(self.start, number)
-        return self.start if opening else min(round(position - number * self.period, 6), self.end)
+        if number and position <= self._position(self.start, number):
+            return self.start
+        return min(round(position - number * self.period, 6), self.end)
 
     def position_of(self, source_time: float, near: float, *, passes_on: int = 0) -> float:
         """The position of a time in the source, within the pass that `near` is in, or a later one."""
@@ -85,62 +88,91 @@ class Program:
         """What a run from the source's very start sends on these channels before `position`."""
         if not channels or not position:
             return iter(())
-        return takewhile(lambda command: command.t < position, self._passes(0, 0, speed, channels))
+        whole_run = self._passes(first=0, start=0, speed=speed, channels=channels)
+        return takewhile(lambda command: command.t < position, whole_run)
 
     def marks(self, position: float) -> Iterator[tuple[float, Mark]]:
         """From `position` on, each note and jump, and each later opening of a pass."""
-        jumps = [(t, "jump") for t in self.source.outline.jumps if self.start < t <= self.end]
-        marks: list[tuple[float, Any]] = sorted([*jumps, *((note.t, note) for note in self.notes)], key=itemgetter(0))
+        marks: list[tuple[float, Mark]] = [(t, "jump") for t in self.source.outline.jumps if self.start < t <= self.end]
+        marks += [(note.t, note) for note in self.notes]
+        marks.sort(key=itemgetter(0))
         number = self.pass_at(position)
         while number < self.passes:
-            if (opening := self._position(self.start, number)) > position:
+            opening = self._position(self.start, number)
+            if opening > position:
                 yield opening, "pass"
-            yield from ((at, mark) for t, mark in marks if (at := self._position(t, number)) >= position)
+            for t, mark in marks:
+                mark_position = self._position(t, number)
+                if mark_position >= position:
+                    yield mark_position, mark
             number += 1
 
     def _position(self, t: float, number: float) -> float:
-        return round(t + number * self.period + (_BETWEEN_PASSES_S if number and t == self.start else 0), 6)
+        """Of a time of the source, in the pass with this number."""
+        position = t + number * self.period
+        if number and t == self.start:
+            position += _BETWEEN_PASSES_S
+        return round(position, 6)
 
-    def _passes(self, number: int, start: float, speed: float, channels: Channels) -> Iterator[Command]:
-        opening = number
+    def _passes(self, first: int, start: float, speed: float, channels: Channels) -> Iterator[Command]:
+        """The pass with the number `first` from `start` on, and all later ones whole."""
+        number = first
         while number < self.passes:
             command = None
             for command in self._one_pass(start, speed, channels):
                 if number:
                     command.t = self._position(command.t, number)
-                    command.restated &= number == opening
+                if number > first:
+                    command.restated = False  # A run from the start sends it too.
                 yield command
             if command is None and start <= self.start:
                 return  # No pass has any, and there may be no last pass.
-            number, start = number + 1, self.start
+            number += 1
+            start = self.start
 
     def _one_pass(self, start: float, speed: float, channels: Channels) -> Iterator[Command]:
-        if not self.retimes:
-            commands = self.source.commands(start, self.end, channels)
+        if self.retimes:
+            commands = self._retimed_commands(start, speed, channels)
         else:
-            timeline = self._retimed(1 if self.lockstep else speed)
-            rest = self.source.commands(start, self.end, set(channels) - set(timeline.channels))
-            streams = [tick_commands(timeline, start, self.end, channels), rest]
-            if self.areas and LOCATION in timeline.channels and LOCATION in channels:
-                fixes = (each for each in self.source.commands(start, self.end, [LOCATION]) if not each.restated)
-                streams.insert(0, (Command(each.t, LOCATION, each.line, unsent=True) for each in fixes))
-            commands = merge(streams)
-        scales = (self.scale_speed or self.natural) and speed != 1
-        return (_sped_up(command, speed) for command in commands) if scales else commands
+            commands = self.source.commands(start, self.end, channels)
+        if speed != 1 and (self.scale_speed or self.natural):
+            return (_sped_up(command, speed) for command in commands)
+        return commands
+
+    def _retimed_commands(self, start: float, speed: float, channels: Channels) -> Iterator[Command]:
+        timeline = self._retimed(1 if self.lockstep else speed)
+        other_channels = set(channels) - set(timeline.channels)
+        streams = [
+            tick_commands(timeline, start, self.end, channels),
+            self.source.commands(start, self.end, other_channels),
+        ]
+        if self.areas and LOCATION in timeline.channels and LOCATION in channels:
+            streams.insert(0, self._unsent_fixes(start))
+        return merge(streams)
+
+    def _unsent_fixes(self, start: float) -> Iterator[Command]:
+        for fix in self.source.commands(start, self.end, [LOCATION]):
+            if not fix.restated:
+                yield Command(fix.t, LOCATION, fix.line, unsent=True)
 
     def _retime(self, speed: float) -> Timeline:
         """The channels that are sent at a rate of the wall clock, with their ticks."""
         timeline = self.source.natural(speed) if self.natural else self.source.whole
-        ticks = {}
+        ticks_ms = {}
         for name, tick_ms in timeline.ticks_ms.items():
-            if hertz := self.rate if name == LOCATION else self.sensor_rate:
-                ticks[name] = 1000 * speed / hertz
+            hertz = self.rate if name == LOCATION else self.sensor_rate
+            if hertz:
+                ticks_ms[name] = 1000 * speed / hertz
             elif self.natural:
-                ticks[name] = tick_ms * speed
-        return replace(timeline, channels={name: timeline.channels[name] for name in ticks}, ticks_ms=ticks)
+                ticks_ms[name] = tick_ms * speed
+        return replace(timeline, channels={name: timeline.channels[name] for name in ticks_ms}, ticks_ms=ticks_ms)
 
 
 def _sped_up(command: Command, factor: float) -> Command:
-    if command.channel == LOCATION and (fix := orjson.loads(command.line)).get("speed_mps"):
-        command.line = orjson.dumps(fix | {"speed_mps": min(round(fix["speed_mps"] * factor, 9), LARGEST)})
+    if command.channel != LOCATION:
+        return command
+    fix = orjson.loads(command.line)
+    if fix.get("speed_mps"):
+        fix["speed_mps"] = min(round(fix["speed_mps"] * factor, 9), LARGEST)
+        command.line = orjson.dumps(fix)
     return command

@@ -1,6 +1,7 @@
 """record, replay and mutate drive one engine, so they deliver the same commands."""
 
 import json
+import math
 import random
 from pathlib import Path
 
@@ -8,12 +9,10 @@ import pytest
 
 import scproxy
 from scproxy.faults.setup import FaultSetup
-from scproxy.net.address import Address
 from scproxy.player.account import Due
 from scproxy.player.playback import Playback
-from scproxy.proxy.live_faults import LiveFaults
-from scproxy.proxy.traffic import Traffic
 from scproxy.sources.program import Program
+from tests.proxy.without_sockets import ProxiedConnection
 from tests.support import LOSS, encode, fix, plan, played, reading, run, write_recording, write_scenario
 
 LENGTH_S = 20
@@ -31,111 +30,117 @@ ACTIONS = [
 DELAY = {"delay": {"latency": 1.3, "jitter": 1}}
 
 
-def random_faults(generator, actions):
-    def entry():
-        timing = generator.choice(
-            [
-                {},
-                {"start": generator.randrange(30) / 2, "duration": generator.randrange(1, 16) / 2},
-                {"start": generator.uniform(0, 9), "duration": 1.5, "period": 4, "jitter": 1},
-                {"within": {"lat": 48.0005, "lng": 11, "radius_m": generator.uniform(10, 50)}},
-            ]
-        )
-        return {"actions": generator.sample(actions, generator.randint(1, 2)), **timing}
+def random_timing(generator):
+    return generator.choice(
+        [
+            {},
+            {"start": generator.randrange(30) / 2, "duration": generator.randrange(1, 16) / 2},
+            {"start": generator.uniform(0, 9), "duration": 1.5, "period": 4, "jitter": 1},
+            {"within": {"lat": 48.0005, "lng": 11, "radius_m": generator.uniform(10, 50)}},
+        ]
+    )
 
-    entries = {f"entry-{number}": entry() for number in range(generator.randint(1, 3))}
+
+def random_faults(generator, actions):
+    entries = {}
+    for number in range(generator.randint(1, 3)):
+        timing = random_timing(generator)
+        entries[f"entry-{number}"] = {"actions": generator.sample(actions, generator.randint(1, 2)), **timing}
     return scproxy.Faults(plan={"scenarios": entries}, noise=generator.choice([None, 2]), seed=generator.randrange(99))
 
 
-def random_source(generator):
-    if generator.random() < 0.5:
-        times = [0, *sorted(generator.sample(range(1, 8 * LENGTH_S), 50))]
-        choices = lambda t: [fix(48 + t / 20_000), fix(48 + t / 20_000), reading("gyroscope", 0, 0, t), LOSS]  # noqa: E731
-        commands = [(n / 8, generator.choices(choices(n / 8), [4, 4, 4, 1])[0]) for n in times]
-        return write_recording(Path("source.jsonl"), commands, end=LENGTH_S)
-    keyframes = [{"at_s": 0}, {"at_s": 9, "location": {"lat": 48.0009}, "gyroscope": [0, 1, 2]}]
-    keyframes += [{"at_s": 11.3, "location": None}, {"at_s": 13.1, "location": {"lat": 48.0009, "lng": 11}}]
-    keyframes += [{"at_s": LENGTH_S, "location": {"lat": 48}}]
+def random_recording(generator):
+    def random_message(t):
+        messages = [fix(48 + t / 20_000), reading("gyroscope", 0, 0, t), LOSS]
+        return generator.choices(messages, weights=[8, 4, 1])[0]
+
+    eighths = [0, *sorted(generator.sample(range(1, 8 * LENGTH_S), 50))]
+    commands = [(n / 8, random_message(n / 8)) for n in eighths]
+    return write_recording(Path("source.jsonl"), commands, end=LENGTH_S)
+
+
+def random_scenario(generator):
+    keyframes = [
+        {"at_s": 0},
+        {"at_s": 9, "location": {"lat": 48.0009}, "gyroscope": [0, 1, 2]},
+        {"at_s": 11.3, "location": None},
+        {"at_s": 13.1, "location": {"lat": 48.0009, "lng": 11}},
+        {"at_s": LENGTH_S, "location": {"lat": 48}},
+    ]
     ticks = {"location": generator.choice([500, 1000]), "sensors": 750}
     return write_scenario(Path("source.json"), keyframes, LENGTH_S, gyroscope=[0, 0, 0], update_intervals_ms=ticks)
 
 
+def random_source(generator):
+    return random_recording(generator) if generator.random() < 0.5 else random_scenario(generator)
+
+
 def by_replay(source, faults, speed=1, seek=None, **read):
     """`(t, message)` from the player's state machine, on a fake clock."""
-    now, sent = [0.0], []
-    playback = Playback([Program(scproxy.load(source, **read))], FaultSetup(faults), speed, lambda: now[0])
+    now = 0.0
+    program = Program(scproxy.load(source, **read))
+    playback = Playback([program], FaultSetup(faults), speed, lambda: now)
     if seek is not None:
         playback.move_to(seek)
-    playback.take(playback.seek, playback.prepare(playback.seek))
+    steps = playback.take(playback.seek, playback.prepare(playback.seek))
     playback.wait(False)
     while not playback.ended:
-        now[0] = max(now[0], playback.deadline)
-        sent += [(each.at, json.loads(each.line)) for each in playback.poll(3) if isinstance(each, Due) and each.line]
-    return sent
-
-
-class Wire:
-    """Stands for the recording and for both sockets of a proxied connection."""
-
-    closed = False
-    t = 0.0
-
-    def __init__(self):
-        self.data = b""
-
-    def put(self, data):
-        self.data += data
-
-    def now(self):
-        return self.t
-
-    def __getattr__(self, name):
-        return lambda *_, **__: None
+        now = max(now, playback.deadline)
+        steps += playback.poll(3)
+    start = program.start if seek is None else seek
+    return [(round(start + step.t, 6), json.loads(step.line)) for step in steps if type(step) is Due and step.line]
 
 
 def by_record(source, faults):
-    writer, to_agent = Wire(), Wire()
-    live = LiveFaults(FaultSetup(faults).engine(), writer, Address("", 0), on_detach=None)
-    live.add(traffic := Traffic(1, writer, to_agent, Wire()))
-    for writer.t, message in played(source):
-        live.from_client(traffic, encode(message))
-    live.carry_out(LENGTH_S, live.engine.finish(LENGTH_S))
-    return [json.loads(line) for line in to_agent.data.splitlines()]
-
-
-def values(timed):
-    return [message for _, message in timed]
+    connection = ProxiedConnection(FaultSetup(faults).engine())
+    for t, message in played(source):
+        connection.from_client(encode(message), t)
+    connection.faults.carry_out(LENGTH_S, connection.faults.engine.finish(LENGTH_S))
+    return connection.agent.messages()
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_all_three_deliver_the_same_commands(seed):
     generator = random.Random(seed)
-    source, faults = random_source(generator), random_faults(generator, [*ACTIONS, DELAY])
-    mutated = values(played(source, faults))
-    assert values(by_replay(source, faults)) == mutated
-    assert values(by_replay(source, faults, speed=10)) == mutated
-    assert by_record(source, faults) == mutated
+    source = random_source(generator)
+    faults = random_faults(generator, [*ACTIONS, DELAY])
+    mutated = played(source, faults)
+    assert by_replay(source, faults) == mutated
+    assert by_replay(source, faults, speed=10) == mutated
+    assert by_replay(source, faults, speed=math.inf) == mutated
+    assert by_record(source, faults) == [message for _, message in mutated]
 
 
 @pytest.mark.parametrize("seed", range(60))
 def test_a_run_from_the_middle_matches_the_rest_of_a_run_from_the_start(seed):
     generator = random.Random(seed)
-    source, faults = random_source(generator), random_faults(generator, ACTIONS)
+    source = random_source(generator)
+    faults = random_faults(generator, ACTIONS)
     start = generator.randrange(1, 4 * LENGTH_S) / 4
     moments = {t for t, _ in played(source)}
 
     def rest(timed, shift=0):
         # A value that is sent again between samples may be the state at the start, and so no news.
-        return [
-            (round(t + shift, 6), message)
-            for t, message in timed
-            if t + shift > start and round(t + shift, 6) in moments
-        ]
+        shifted = [(round(t + shift, 6), message) for t, message in timed]
+        return [(t, message) for t, message in shifted if t > start and t in moments]
 
     expected = rest(by_replay(source, faults))
     assert rest(by_replay(source, faults, start=start)) == expected
     assert rest(by_replay(source, faults, seek=start)) == expected
     assert rest(played(source, faults, start=start), shift=start) == expected
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_after_a_seek_a_delay_delivers_what_it_would_have_in_a_run_from_the_start(seed):
+    generator = random.Random(seed)
+    source = random_source(generator)
+    faults = plan(DELAY, {"noise": {"std": 5}}, seed=seed)
+    start = generator.randrange(1, 4 * LENGTH_S) / 4
+    whole = by_replay(source, faults)
+    sought = by_replay(source, faults, seek=start)
+    assert [each for each in sought if each[0] > start] == [each for each in whole if each[0] > start]
+    state = {message["cmd"]: message for t, message in whole if t <= start}
+    assert {message["cmd"]: message for t, message in sought if t <= start} == state
 
 
 def there_and_back(lat, lng):
@@ -194,7 +199,8 @@ def test_several_plans_all_run_and_an_entry_that_never_comes_due_is_named():
     Path("a.json").write_text(json.dumps({"scenarios": {"same": {"overrides": {"accuracy_m": 1}}}}))
     later = {"same": {"overrides": {"satellites": 2}}, "later": {"start": 99, "actions": ["loss"]}}
     Path("b.json").write_text(json.dumps({"scenarios": later}))
-    source, plans = there_and_back(0, 11), ["--faults", "a.json", "--faults", "b.json"]
+    source = there_and_back(0, 11)
+    plans = ["--faults", "a.json", "--faults", "b.json"]
     for command in (["mutate", "-o", "out.jsonl"], ["replay", "--to", "sim", "--speed", "max"]):
         assert run(*command, source, *plans).stderr.count("never came due") == 1
     assert {(message["accuracy_m"], message["satellites"]) for _, message in played("out.jsonl")} == {(1, 2)}

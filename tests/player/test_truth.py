@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import groupby
+from itertools import groupby, pairwise
 from pathlib import Path
 from random import Random
 
@@ -55,7 +55,7 @@ def accepted_lines(lines):
     """The commands that the file says the target took."""
     return [
         command
-        for command, reply in zip(lines, lines[1:], strict=False)
+        for command, reply in pairwise(lines)
         if command["kind"] == "command" and "by" not in reply and reply.get("msg") == {"ok": True}
         if reply["kind"] == "response"
     ]
