@@ -2,9 +2,12 @@
 
 import math
 import re
+from collections.abc import Sequence
 
 from scproxy.errors import InputError
-from scproxy.places import parse_place as parse_place  # noqa  MOVED
+
+# Seconds, or the text of a note.
+TimeOrNote = float | str
 
 MPS_PER_KNOT = 1852 / 3600
 MPS_PER_MPH = 0.44704
@@ -17,6 +20,8 @@ _QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
 # Before three digits, a comma may as well group thousands.
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d?(?!\d))")
+# Any dots before the last two belong to a note.
+_BETWEEN_ENDS = re.compile(r"\.\.(?!\.)")
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
 _METRES_PER_SECOND = {
     "m/s": 1.0,
@@ -85,7 +90,7 @@ def parse_moment(value: str | float) -> float:
     return -parse_time(text[1:]) if text.startswith("-") else parse_time(value)
 
 
-def time_or_note(value: str | float) -> float | str:
+def time_or_note(value: str | float) -> TimeOrNote:
     """Seconds, or else the text of a note. Whatever can be read as a time is a time, and never a note."""
     if not isinstance(value, str):
         return parse_moment(value)
@@ -93,3 +98,12 @@ def time_or_note(value: str | float) -> float | str:
         return parse_moment(value)
     except InputError:
         return value.strip()
+
+
+def parse_stretch(value: str | Sequence[str | float]) -> tuple[TimeOrNote, TimeOrNote]:
+    """The two ends of `27..1:07` or `break..back`, or of a pair."""
+    ends = _BETWEEN_ENDS.split(value) if isinstance(value, str) else value
+    if not isinstance(ends, Sequence) or len(ends) != 2 or any(end is None or not str(end).strip() for end in ends):
+        raise InputError(f"'{value}' is not a stretch A..B of times or notes, such as 27..1:07")
+    first, last = ends
+    return time_or_note(first), time_or_note(last)

@@ -8,15 +8,19 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from scproxy.analysis.pauses import SHORTEST_STOP_S, LongestGaps, longest_as_json, longest_silences_as_json
 from scproxy.analysis.traffic_count import TrafficCount
 from scproxy.errors import NothingToReplayError
+from scproxy.motion.stops import StopFinder, find_stops
 from scproxy.protocol.fields import CHANNELS, LOCATION, LOCATION_FIELDS
+from scproxy.recording.events import Jumped
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
 from scproxy.text import iso_time
 from scproxy.timeline.collector import Collector, last_of_each_millisecond
 from scproxy.timeline.samples import Floats, Series, Timeline, leg_distances, usual_gap
 from scproxy.timeline.standstill import without_made_up_fixes
+from scproxy.timeline.time_map import Span
 
 # A recording's samples are summed up in parts of about this size.
 _SAMPLES_PER_PART = 20_000
@@ -39,6 +43,7 @@ class _ChannelFacts:
         self.first: _TimedPlace | None = None
         self.last: _TimedPlace | None = None
         self.early_times: Floats = np.empty(0)
+        self.gaps = LongestGaps()
         # The rest is for the location alone.
         self.metres = 0.0
         self.columns_in_use: set[int] = set()
@@ -54,6 +59,7 @@ class _ChannelFacts:
 
         room = _SAMPLES_FOR_RATE - len(self.early_times)
         self.early_times = np.append(self.early_times, part.t[:room])
+        self.gaps.add(part)
         if part.channel == LOCATION:
             self._add_track(part)
             self._add_losses(part)
@@ -91,7 +97,9 @@ def summarise(source: Source) -> dict[str, Any]:
     options = source.options
     is_edited = options.start or options.end is not None or options.changes_values
     if not is_edited:
-        return describe(source, timeline=None, traffic=traffic, parts=_streamed(source, traffic))
+        stop_finder = StopFinder(recorded=True)
+        parts = _streamed(source, traffic, stop_finder)
+        return describe(source, timeline=None, traffic=traffic, parts=parts, stop_finder=stop_finder)
 
     source.read(traffic.add)
     timeline = None
@@ -100,15 +108,19 @@ def summarise(source: Source) -> dict[str, Any]:
     return describe(source, timeline, traffic)
 
 
-def _streamed(source: RecordingSource, traffic: TrafficCount) -> Iterator[Series]:
+def _streamed(source: RecordingSource, traffic: TrafficCount, stop_finder: StopFinder) -> Iterator[Series]:
     """The samples of a recording's timeline, a part at a time. No millisecond lies in two parts."""
     collector = Collector()
 
     def take_parts() -> Iterator[Series]:
         for channel, (t, values) in collector.take().items():
             t, values = last_of_each_millisecond(t.clip(min=traffic.origin), values, origin=traffic.origin)
-            yield Series.gliding(channel, t, values)
+            part = Series.gliding(channel, t, values)
+            if channel == LOCATION:
+                stop_finder.add(part)
+            yield part
 
+    original = source.options.original
     latest_t = 0.0
     for block in source.recording.blocks():
         if block.exchanges:
@@ -117,8 +129,9 @@ def _streamed(source: RecordingSource, traffic: TrafficCount) -> Iterator[Series
                 yield from take_parts()
             latest_t = block.exchanges[-1].t
         traffic.add(block)
-        for channel, exchanges, values in block.injections(original=source.options.original):
-            collector.add(channel, [exchange.t for exchange in exchanges], values)
+        stop_finder.jumps += [round(event.t - traffic.origin, 6) for event in block.others if isinstance(event, Jumped)]
+        for channel, exchanges, values in block.injections(original=original):
+            collector.add(channel, block.times(exchanges, original=original), values)
     yield from take_parts()
 
 
@@ -128,9 +141,16 @@ def _millisecond(t: float) -> int:
 
 
 def describe(
-    source: Source, timeline: Timeline | None, traffic: TrafficCount | None = None, parts: Iterable[Series] = ()
+    source: Source,
+    timeline: Timeline | None,
+    traffic: TrafficCount | None = None,
+    parts: Iterable[Series] = (),
+    stop_finder: StopFinder | None = None,
 ) -> dict[str, Any]:
-    """A recording has its `traffic`. It has no timeline if its samples come in `parts`, or if none was accepted."""
+    """A recording has its `traffic`. It has no timeline if none of its samples was accepted.
+
+    Nor has it one if they come in `parts`, which the `stop_finder` is given too.
+    """
     facts = defaultdict[str, _ChannelFacts](_ChannelFacts)
     for series in timeline.channels.values() if timeline else parts:
         is_filled = source.kind == "trace" and series.channel == LOCATION
@@ -145,6 +165,12 @@ def describe(
         duration = timeline.duration
         details = _timeline_details(timeline)
 
+    stops = []
+    if timeline:
+        stops = find_stops(timeline)
+    elif stop_finder:
+        stops = stop_finder.finish(duration)
+
     channels = {name: _describe_channel(source, timeline, name, facts[name]) for name in CHANNELS if name in facts}
     return {
         "kind": source.kind,
@@ -152,6 +178,7 @@ def describe(
         "duration_s": duration,
         "channels": channels,
         **_describe_track(facts[LOCATION], duration),
+        **_describe_pauses(source, facts, stops, duration),
         **details,
         "notices": source.notices,
     }
@@ -175,6 +202,24 @@ def _describe_track(track: _ChannelFacts, duration: float) -> dict[str, Any]:
         "distance_m": round(track.metres, 1),
         "losses": len(track.losses),
         "lost_s": round(lost_s, 6),
+    }
+
+
+def _describe_pauses(
+    source: Source, facts: dict[str, _ChannelFacts], stops: list[Span], duration: float
+) -> dict[str, Any]:
+    shift = max(source.options.start, 0)
+    stops = [stop for stop in stops if stop.seconds >= SHORTEST_STOP_S]
+    losses = [Span(since, min(until, duration)) for since, until in facts[LOCATION].losses]
+    silences = {}
+    if source.kind == "recording":  # Any other source is played tick by tick.
+        silences = {name: channel.gaps.silences(usual_gap(channel.early_times)) for name, channel in facts.items()}
+    return {
+        "stops": len(stops),
+        "stopped_s": round(sum(stop.seconds for stop in stops), 6),
+        "longest_stops": longest_as_json(stops, shift=shift),
+        "longest_losses": longest_as_json(losses, shift=shift),
+        "longest_silences": longest_silences_as_json(silences, shift=shift),
     }
 
 

@@ -21,6 +21,7 @@ def summary_rows(summary: dict[str, Any]) -> list[_SummaryRow]:
     for name, channel in summary["channels"].items():
         rows.append((name, _channel_text(name, channel, is_scenario=summary["kind"] == "scenario")))
     rows += _track_rows(summary)
+    rows += _pause_rows(summary)
     rows += _traffic_rows(summary)
     return rows
 
@@ -60,6 +61,21 @@ def _track_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:
         yield "signal losses", f"{summary['losses']:,}, {moment(summary['lost_s'])} in all"
     elif LOCATION in summary["channels"]:
         yield "signal losses", "none"
+
+
+def _pause_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:
+    if summary["stops"]:
+        yield "stops", f"{summary['stops']:,}, {moment(summary['stopped_s'])} in all"
+    for kind in ("stops", "losses", "silences"):
+        for number, pause in enumerate(summary[f"longest_{kind}"]):
+            yield "" if number else f"longest {kind}", _pause_text(pause)
+
+
+def _pause_text(pause: dict[str, Any]) -> str:
+    """Its times are written as --cut takes them."""
+    start, end = (f"{pause[key]:.3f}".rstrip("0").rstrip(".") for key in ("start_s", "end_s"))
+    text = f"{moment(pause['duration_s'])} at {start}..{end} ({clock(pause['start_s'])} to {clock(pause['end_s'])})"
+    return f"{text}, {pause['channel']}" if "channel" in pause else text
 
 
 def _traffic_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:

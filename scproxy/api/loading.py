@@ -1,7 +1,7 @@
 """Opens a source for the other operations."""
 
-from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import fields, replace
 from os import PathLike
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,20 @@ from typing import Any
 from scproxy.errors import InputError
 from scproxy.files.access import read_bytes
 from scproxy.motion.driven_timeline import smoothed
+from scproxy.places import parse_place
 from scproxy.routes.reading import load_route, route_text
-from scproxy.sources.detect import Kind, detect_kind
+from scproxy.sources.detect import detect_kind
+from scproxy.sources.editing import Edits, choose_part, edited
 from scproxy.sources.joining import JoinedSource
 from scproxy.sources.source import Source
 from scproxy.timeline.options import ReadOptions
-from scproxy.units import parse_ground_speed, parse_moment, parse_place, parse_time
+from scproxy.units import TimeOrNote, parse_ground_speed, parse_stretch, parse_time, time_or_note
 
 StrPath = str | PathLike[str]
 # A path, a scenario as a dict, or what `load` returned.
 SourceLike = Source | StrPath | Mapping[str, Any]
+# "A..B", or a pair of times or notes.
+_Stretch = str | Sequence[float | str]
 
 
 class _RouteText(str):
@@ -30,6 +34,9 @@ def load(
     *,
     start: float | str | None = None,
     end: float | str | None = None,
+    cut: _Stretch | Iterable[_Stretch] = (),
+    max_stop: float | str | None = None,
+    reverse: bool = False,
     hold_after: float | str | None = None,
     loss_after: float | str | None = None,
     ground_speed: float | str | None = None,
@@ -44,11 +51,17 @@ def load(
 ) -> Source:
     """Open a recording, a scenario, a route or a field trace; or a list of them, joined end to end.
 
-    Numbers are seconds, or metres per second; text is read as on the command line.
+    Numbers are seconds, or metres per second; text is read as on the command line. `start`, `end` and the ends of
+    a `cut` may be notes.
     """
+    edits = Edits(
+        start=time_or_note(start) if start else None,
+        end=None if end is None else time_or_note(end),
+        cut=_parse_cuts(cut),
+        max_stop=_optional(parse_time, max_stop),
+        reverse=reverse,
+    )
     options = ReadOptions(
-        start=parse_moment(start or 0),
-        end=_optional(parse_moment, end),
         hold_after=_optional(parse_time, hold_after),
         loss_after=_optional(parse_time, loss_after),
         ground_speed=_optional(parse_ground_speed, ground_speed),
@@ -63,10 +76,12 @@ def load(
     )
     given = listed_sources(path)
     if len(given) > 1:
-        return _join(given, options)
-    if isinstance(given[0], Source) and options != ReadOptions():
+        return _join(given, options, edits)
+    if not isinstance(given[0], Source):
+        return _load_apart(given, options, edits)[0]
+    if options != ReadOptions() or edits != Edits():
         raise InputError("that source is loaded already; pass its path to load it with other options")
-    return _open_all(given, options)[0]
+    return given[0]
 
 
 def route(text: str, **read: Any) -> Source:
@@ -76,8 +91,9 @@ def route(text: str, **read: Any) -> Source:
 
 def load_each(paths: Sequence[StrPath], **read: Any) -> list[Source]:
     """Sources that stay apart. `read` has the values of the command line's options, which are parsed already."""
-    given_options = {name: value for name, value in read.items() if value is not None}
-    return _open_all(paths, ReadOptions(**given_options))
+    given = {name: value for name, value in read.items() if value is not None}
+    edits = {field.name: given.pop(field.name) for field in fields(Edits) if field.name in given}
+    return _load_apart(paths, ReadOptions(**given), Edits(**edits))
 
 
 def load_pair(first: StrPath, second: StrPath, **read: Any) -> tuple[Source, Source]:
@@ -99,28 +115,78 @@ def listed_sources(given: SourceLike | Sequence[SourceLike]) -> list[SourceLike]
     return listed
 
 
-def _join(given: Sequence[SourceLike], options: ReadOptions) -> Source:
-    """The part to take and the place to move to are those of the whole."""
-    for_each_part = replace(options, start=0, end=None, move_to=None)
-    for_the_whole = ReadOptions(start=options.start, end=options.end, move_to=options.move_to)
-    return JoinedSource(_open_all(given, for_each_part), for_the_whole)
+def _parse_cuts(cut: Any) -> tuple[tuple[TimeOrNote, TimeOrNote], ...]:
+    """One stretch or several. A pair is one, unless it holds stretches itself."""
+    if not cut:
+        return ()
+    if not isinstance(cut, Iterable) or isinstance(cut, str):
+        return (parse_stretch(cut),)
+    items = list(cut)
+    holds_stretches = any(isinstance(item, tuple | list) or ".." in str(item) for item in items)
+    return tuple(map(parse_stretch, items)) if holds_stretches else (parse_stretch(items),)
 
 
-def _open_all(given: Sequence[SourceLike], options: ReadOptions) -> list[Source]:
-    if options.format:
-        options = replace(options, format=options.format.lower())
-    sources = [each if isinstance(each, Source) else _open(each, options) for each in given]
-    _check_options_fit(options, kinds={source.kind for source in sources if source not in given})
+def _load_apart(given: Sequence[SourceLike], options: ReadOptions, edits: Edits) -> list[Source]:
+    sources = _open_all(given, options, edits)
+    return [_with_edits(source, options, edits) for source in sources]
+
+
+def _join(given: Sequence[SourceLike], options: ReadOptions, edits: Edits) -> Source:
+    """The edits and the place to move to are those of the whole."""
+    parts = _open_all(given, replace(options, move_to=None), edits)
+    whole = JoinedSource(parts, ReadOptions(move_to=None if edits.changes_times else options.move_to))
+    return _with_edits(whole, options, edits)
+
+
+def _open_all(given: Sequence[SourceLike], options: ReadOptions, edits: Edits) -> list[Source]:
+    opening = replace(options, format=options.format and options.format.lower())
+    if edits.changes_times:  # Values are changed afterwards, as those of the edited source.
+        opening = replace(opening, move_to=None, derive_motion=False, derive_sensors=False)
+    sources = [each if isinstance(each, Source) else _open(each, opening) for each in given]
+    _check_options_fit(options, opened=[source for source in sources if source not in given])
+    if options.derive_motion:
+        _check_for_a_track(sources, "--derive-motion")
+    if edits.max_stop is not None:
+        _check_for_a_track(sources, "--max-stop")
     return sources
 
 
-def _check_options_fit(options: ReadOptions, *, kinds: set[Kind]) -> None:
+def _check_for_a_track(sources: list[Source], option: str) -> None:
+    if not any(source.read_samples().first_fix for source in sources):
+        raise InputError(f"{option} needs a track, and there is no position in {' or '.join(map(str, sources))}")
+
+
+def _check_options_fit(options: ReadOptions, *, opened: list[Source]) -> None:
     """An option passes over the sources that it is not for, unless that is all of them."""
+    kinds = {source.kind for source in opened}
     has_paced_trace = "trace" in kinds and options.ground_speed
+    has_routing_reply = any(source.kind == "route" and source.format != "route" for source in opened)
     if options.smooth and not ("route" in kinds or has_paced_trace):
         raise InputError("--smooth is for a route, or a field trace under --ground-speed; others have their own times")
-    if (options.columns or options.where) and "trace" not in kinds:
+    if "trace" not in kinds and (options.columns or (options.where and not has_routing_reply)):
         raise InputError("--column and --where are for tables such as CSV, not for a route, a scenario or a recording")
+    if options.ground_speed and not kinds & {"trace", "route"}:
+        raise InputError("--ground-speed is for a field trace or a route; `replay --speed` plays any source faster")
+    if options.loss_after is not None and "trace" not in kinds:
+        raise InputError("--loss-after is for a field trace; other sources state their own losses")
+    if options.hold_after is not None and "recording" not in kinds:
+        raise InputError("--hold-after is for a recording; for the gaps of a field trace there is --loss-after")
+    if options.original and "recording" not in kinds:
+        raise InputError("--original is for a recording; no other source keeps its values from before the faults")
+
+
+def _with_edits(source: Source, options: ReadOptions, edits: Edits) -> Source:
+    choose_part(source, edits)
+    if not edits.changes_times:
+        return source
+    edit = edited(source, edits)
+    afterwards = replace(options, original=False)
+    if not edit.has_commands:
+        return edit.with_options(afterwards)
+
+    from scproxy.outputs.edited_recording import EditedRecording
+
+    return EditedRecording(edit, afterwards)
 
 
 def _open(given: StrPath | Mapping[str, Any], options: ReadOptions) -> Source:

@@ -10,6 +10,7 @@ import click
 
 from scproxy import __version__
 from scproxy.cli import console, windows
+from scproxy.cli.repeated_options import refuse_repeated_options
 from scproxy.cli.signals import end_like_ctrl_c
 from scproxy.errors import InputError, ScproxyError
 from scproxy.text import unknown_choice
@@ -56,7 +57,11 @@ class _LazyGroup(click.Group):
         is_a_name = not name.startswith("-") and not ctx.resilient_parsing
         if is_a_name and name not in COMMANDS:
             raise InputError(unknown_choice("command", name, COMMANDS))
-        return super().resolve_command(ctx, args)
+        resolved = super().resolve_command(ctx, args)
+        _, command, own_args = resolved
+        if command and not ctx.resilient_parsing:
+            refuse_repeated_options(command, own_args, parent=ctx)
+        return resolved
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})

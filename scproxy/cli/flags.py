@@ -61,7 +61,8 @@ def _pairs_option(*names: str, form: str, example: str, help: str) -> Decorator:
 
 PATH = click.Path(path_type=Path, readable=False)
 TIME = Parsed("TIME", units.parse_time)
-MOMENT = Parsed("TIME", units.parse_moment)
+MOMENT = Parsed("TIME|NOTE", units.time_or_note)
+STRETCH = Parsed("A..B", units.parse_stretch)
 SPEED = Parsed("SPEED", units.parse_ground_speed)
 PLACE = Parsed("LAT,LNG", parse_place)
 
@@ -143,8 +144,13 @@ def _bundle(parameter: str, *options: Decorator) -> Decorator:
 # Gives a command `read`, the keywords of `scproxy.load`.
 read_options = _bundle(
     "read",
-    click.option("--start", type=MOMENT, help="Begin at this time of the source."),
-    click.option("--end", type=MOMENT, help="Stop at this time of the source."),
+    click.option("--start", type=MOMENT, help="Begin at this time or note of the source."),
+    click.option("--end", type=MOMENT, help="Stop at this time or note of the source."),
+    click.option(
+        "--cut", type=STRETCH, multiple=True, help="Leave out what is between two times or notes; repeatable."
+    ),
+    click.option("--max-stop", type=TIME, help="Shorten each longer stop to this time."),
+    click.option("--reverse", is_flag=True, help="Play the journey backwards."),
     click.option("--hold-after", type=TIME, help="In a recording, a longer gap is a hold and a step, not a glide."),
     click.option("--loss-after", type=TIME, help="In a field trace, a longer gap is a signal loss."),
     click.option("--ground-speed", type=SPEED, help="Pace for a route, or a trace without times, such as 50km/h."),

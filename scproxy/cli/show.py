@@ -52,12 +52,7 @@ def show(
     elif follow:
         raise InputError(f"--follow needs a recording as it is, and {source} is not one")
     else:
-        from scproxy.api.loading import load
-
-        loaded = load(source, **read)
-        listed = listings.played(loaded)
-        needs_reply = False
-        start, end = loaded.span
+        listed, start, end, needs_reply = _loaded(source, read)
 
     wanted = EventFilter(
         start=start,
@@ -77,9 +72,20 @@ def show(
 def _is_shown_as_it_is(source: Path, read: dict[str, Any]) -> bool:
     if detect_kind(source, read["format"]) != "recording":
         return False
-    given = [name for name, value in read.items() if value]
+    given = [name for name, value in read.items() if value or isinstance(value, float)]
     has_note_as_time = isinstance(read["start"], str) or isinstance(read["end"], str)
     return all(name in _OPTIONS_WITHOUT_LOADING for name in given) and not has_note_as_time
+
+
+def _loaded(source: Path, read: dict[str, Any]) -> tuple[Iterator[Listing], float, float, bool]:
+    """What to list, from when to when, and whether its commands should have replies."""
+    from scproxy.api.loading import load
+    from scproxy.sources.recorded import RecordingSource
+
+    loaded = load(source, **read)
+    if isinstance(loaded, RecordingSource) and not loaded.options.changes_values:
+        return listings.recorded(loaded.recording), *loaded.span, loaded.recording.was_played
+    return listings.played(loaded), *loaded.span, False
 
 
 def _print(listed: Iterator[Listing], wanted: EventFilter, *, as_json: bool, flush: bool) -> None:

@@ -76,7 +76,7 @@ class Legs:
         return np.unwrap(np.angle(self.velocity[moving]))[last_movement]
 
 
-def measure_legs(track: Series, *, keyframes: bool) -> Legs:
+def measure_legs(track: Series, *, keyframes: bool, creep_mps: float = _CREEP_MPS) -> Legs:
     """The legs of a track of two samples or more. With `keyframes`, somebody chose the positions."""
     t = track.t
     seconds = np.diff(t)
@@ -88,12 +88,12 @@ def measure_legs(track: Series, *, keyframes: bool) -> Legs:
     chosen = long & keyframes
     seconds = np.maximum(seconds, WITHIN_STEP_S)
 
-    noise = np.minimum(_local_jitter(metres, seconds), np.where(close, _MAX_JITTER_M, _MAX_LONG_JITTER_M))
+    noise = np.minimum(local_jitter(metres, seconds), np.where(close, _MAX_JITTER_M, _MAX_LONG_JITTER_M))
     travel &= chosen | ~_jumps(_LegAverages(t, travel), np.abs(metres) / seconds, noise)
     velocity = _smoothed(_LegAverages(t, travel & close), np.where(travel, metres / seconds, 0), noise)
 
     doubt = np.fmax(np.minimum(track.values[:-1, ACCURACY], _MAX_DOUBT_M), _DOUBT_IN_JITTERS * noise)
-    standing = np.abs(velocity) < np.where(chosen, _KEYFRAME_CREEP_MPS, _CREEP_MPS)
+    standing = np.abs(velocity) < np.where(chosen, _KEYFRAME_CREEP_MPS, creep_mps)
     meant = chosen & (np.abs(metres) > _MEANT_M)
     standing |= ~meant & _wandering(_LegAverages(t, travel), velocity, noise, doubt)
     standing |= ~chosen & _twitches(velocity * seconds, seconds, standing, travel, doubt)
@@ -136,7 +136,7 @@ def jitter(legs: Vectors) -> Floats:
     return np.asarray(np.median(np.abs(np.diff(legs, 2)), axis=-1) / _THIRD_DIFFERENCE)
 
 
-def _local_jitter(metres: Vectors, seconds: Floats) -> Floats:
+def local_jitter(metres: Vectors, seconds: Floats) -> Floats:
     """The noise of the positions around each leg."""
     size = min(_JITTER_LEGS, len(metres))
     if size < _FEWEST_JITTER_LEGS:

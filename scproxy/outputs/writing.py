@@ -89,7 +89,7 @@ def write_faulted(source: Source, path: Path, format: str, faults: FaultSetup) -
     """A scenario keeps every noisy sample."""
     if format == RECORDING:
         options = source.options
-        is_edited = options.start > 0 or options.end is not None or options.original or options.changes_values
+        is_edited = source.hides_places or options.original or options.changes_values
         return write_commands(source, path, faults, copy=not is_edited)
     source.read_samples()
     if format != SCENARIO:
@@ -106,8 +106,7 @@ def write_commands(source: Source, path: Path, faults: FaultSetup, *, copy: bool
     """What a replay would send, on one connection. A `copy` of a recording keeps all that no fault touches."""
     header = {"source": source.name}
     if faults.summary:
-        options = source.options
-        header |= faults.header(hide_places=bool(options.move_to or options.start > 0 or options.end is not None))
+        header |= faults.header(hide_places=source.hides_places)
     with atomic_output(path) as file:
         if copy and isinstance(source, RecordingSource):
             recording = source.recording

@@ -2,6 +2,7 @@
 
 import logging
 import math
+from functools import lru_cache
 
 from scproxy.motion.derived import lacks_motion, states_speed_while_moving
 from scproxy.player import account
@@ -9,9 +10,13 @@ from scproxy.player.playback import Playback
 from scproxy.player.settings import Settings
 from scproxy.sources.omissions import Omission
 from scproxy.sources.program import Program
-from scproxy.text import count, moment
+from scproxy.text import clock, count, moment
 
 log = logging.getLogger(__name__)
+
+# In the source's time. Nobody minds the stops of a shorter run, nor a stop that is as short as a red light.
+_LONG_RUN_S = 600
+_LONG_STOP_S = 60
 
 
 class Messages:
@@ -20,6 +25,9 @@ class Messages:
         self._settings = settings
         self._have_connected: set[int] = set()
         self._pass_number = 1
+        # Worked out before the clock runs, so that it cannot make the first command late.
+        self._stops_hint = lru_cache(maxsize=1)(_stops_hint)
+        self._stops_hint(playback.program)
         # Each target and channel whose lack has been told.
         self._told_lacks: set[tuple[int, str | None]] = set()
 
@@ -79,10 +87,23 @@ class Messages:
             log.info("hint: the page's clock and timers stay at 1x; --lockstep makes them follow the run")
         if hint := _motion_hint(program, speed):
             log.info("hint: %s", hint)
+        if hint := self._stops_hint(program):
+            log.info("hint: %s", hint)
         if refused := source.omissions.get(Omission.REFUSED):
             log.info("skipping %s that the agent refused when this was recorded", count(refused, "command"))
         if source.outline.expect is not None:
             log.warning("%s has `expect`, which scproxy does not evaluate", source)
+
+
+def _stops_hint(program: Program) -> str | None:
+    seconds = program.end - program.start
+    if seconds < _LONG_RUN_S:
+        return None
+    played = [min(stop.end, program.end) - max(stop.start, program.start) for stop in program.source.known_stops()]
+    stopped = sum(each for each in played if each > _LONG_STOP_S)
+    if stopped <= seconds / 2:
+        return None
+    return f"the phone stands still for {clock(stopped)} of {clock(seconds)}; --max-stop 30s shortens each stop to that"
 
 
 def _motion_hint(program: Program, speed: float) -> str | None:

@@ -39,6 +39,14 @@ class _Reception(NamedTuple):
     lost: bool = False
 
 
+class _RouteNote(NamedTuple):
+    """It comes after the arrival at its place, and after the last reception before it. Both are indices."""
+
+    place: int
+    reception: int
+    text: str
+
+
 class RouteFile:
     """A route as a row of places. Each wait and each jump is a leg too, so everything happens at one of the places."""
 
@@ -47,14 +55,14 @@ class RouteFile:
         self._places: list[Place] = []
         self._legs: list[_RouteLeg] = []
         self._receptions = [_Reception()]
-        # The index of each note's place, and its text.
-        self._notes: list[tuple[int, str]] = []
+        self._notes: list[_RouteNote] = []
         # The name of the last action that moved the phone or took time.
         self._last_move = ""
 
         check_place_count(max(text.count(",") + text.count("@"), text.count("\n")))
         if problems := self._add_lines(text):
             raise InvalidDocumentError(name, problems)
+        check_place_count(len(self._places))
         if not self._places:
             raise InvalidDocumentError(name, ["it goes nowhere; begin with goto LAT,LNG"])
 
@@ -63,7 +71,7 @@ class RouteFile:
         drive = Drive(self._places, paces, waits, smooth=self._options.smooth)
         places, delays, accuracies, lost = np.array(self._receptions).T
         moments = np.maximum.accumulate(drive.times[places.astype(int)] + delays)
-        notes = [Note(drive.times[place], text) for place, text in self._notes]
+        notes = [Note(max(drive.times[note.place], moments[note.reception]), note.text) for note in self._notes]
         return timeline_of(drive, notes, moments=moments, accuracies=np.where(lost, math.nan, accuracies))
 
     def _add_lines(self, text: str) -> list[str]:
@@ -101,7 +109,7 @@ class RouteFile:
             case "accuracy":
                 self._report(accuracy=action.amount)
             case "note":
-                self._notes.append((self._here, action.text))
+                self._notes.append(_RouteNote(self._here, reception=len(self._receptions) - 1, text=action.text))
         if action.places or (action.name == "wait" and action.amount):
             self._last_move = action.name
 

@@ -39,8 +39,13 @@ class JoinedSource(Source):
             paths=[path for part in parts for path in part.paths],
             options=replace(options, move_to=None),
         )
+        self.has_commands = any(part.has_commands for part in parts)
         self._label = " + ".join(map(str, parts))
         self.notices = [notice for part in parts for notice in part.notices]
+
+    @property
+    def hides_places(self) -> bool:
+        return super().hides_places or any(part.hides_places for part in self._parts)
 
     @property
     def omissions(self) -> dict[Omission, int]:

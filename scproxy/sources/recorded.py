@@ -10,6 +10,7 @@ from pathlib import Path
 import numpy as np
 import orjson
 
+from scproxy.motion.stops import find_stops
 from scproxy.protocol.fields import LOCATION, is_loss
 from scproxy.protocol.stream import Command
 from scproxy.recording.blocks import Block
@@ -19,7 +20,7 @@ from scproxy.sources.omissions import Omission
 from scproxy.sources.outcomes import Outcomes
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.sources.stray_places import moved_fix, without_stray_places
-from scproxy.sources.survey import Survey
+from scproxy.sources.survey import FIRST_SAMPLES, Survey
 from scproxy.text import count
 from scproxy.timeline.collector import Collector, as_travel
 from scproxy.timeline.interpolator import values_at
@@ -27,6 +28,7 @@ from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import BEARING, LAT, LNG, SPEED, Series, Timeline, to_microsecond
 from scproxy.timeline.ticks import merge
+from scproxy.timeline.time_map import Span
 
 # Small enough that reading the next block never makes a replay late.
 _PLAY_BYTES = 8 * 1024
@@ -36,6 +38,8 @@ _EDIT_COMMANDS = 256
 
 class RecordingSource(Source):
     """The file is not read until something is asked of it, and then no more closely than that needs."""
+
+    has_commands = True
 
     def __init__(self, path: Path, options: ReadOptions) -> None:
         unread = Timeline(channels={}, duration=0, ticks_ms={})
@@ -50,10 +54,10 @@ class RecordingSource(Source):
                 listener(block)
         if survey.doubtful:
             kept = f"{count(survey.doubtful, 'refusal')} cannot be matched to a command; the commands are kept"
-            self._tell([f"a reply is missing or extra, so {kept}"])
+            self.tell([f"a reply is missing or extra, so {kept}"])
         if survey.unmovable:
             unmovable = count(survey.unmovable, "wifi, cell or invalid command")
-            self._tell([f"--move-to leaves out {unmovable}, as such a command may tell of the true place"])
+            self.tell([f"--move-to leaves out {unmovable}, as such a command may tell of the true place"])
         self.survey = survey
         return survey
 
@@ -74,6 +78,12 @@ class RecordingSource(Source):
         """For each channel, those of the chosen part."""
         start, end = self.span_within(self.read_samples().duration)
         return {channel: each.between(start, end) for channel, each in self.survey.outcomes.items()}
+
+    def known_stops(self) -> list[Span]:
+        outline = self.outline
+        if outline.track and len(outline.track.t) >= FIRST_SAMPLES:  # Its last fix may not be the last that was sent.
+            outline = replace(outline, duration=float(outline.track.t[-1]))
+        return find_stops(outline)
 
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)
@@ -106,7 +116,7 @@ class RecordingSource(Source):
         commands: Iterator[Command] = chain(*earlier, self._commands_in(first_block, None, end, channels))
         if self.options.derive_motion:
             commands = self._with_motion(commands)
-        yield from _opening_at(start, commands)
+        yield from opening_at(start, commands)
 
     def _commands_in(
         self, first_block: int, stop_block: int | None, end: float, channels: Channels
@@ -174,7 +184,7 @@ class RecordingSource(Source):
             yield from batch
 
 
-def _opening_at(start: float, commands: Iterator[Command]) -> Iterator[Command]:
+def opening_at(start: float, commands: Iterator[Command]) -> Iterator[Command]:
     """The commands from `start` on. Those before it shrink to the last value of each channel, sent at `start`."""
     state: dict[str | None, bytes] = {}
     opening: list[Command] = []

@@ -9,16 +9,18 @@ from pathlib import Path
 from typing import Any, Self
 
 from scproxy.errors import InputError
+from scproxy.motion.stops import find_stops
 from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.stream import Command
 from scproxy.sources.detect import Kind
-from scproxy.sources.omissions import Omission as Omission  # noqa  MOVED
+from scproxy.sources.omissions import Omission as Omission
 from scproxy.text import printable
 from scproxy.timeline.editing import crop
 from scproxy.timeline.moving import moved, moved_beside
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 from scproxy.timeline.ticks import tick_commands
+from scproxy.timeline.time_map import Span
 
 log = logging.getLogger(__name__)
 
@@ -29,6 +31,9 @@ EVERY_CHANNEL: Channels = frozenset([*CHANNELS, None])
 
 class Source:
     """A run to replay, convert or inspect. Unless a subclass knows better, it plays its timeline tick by tick."""
+
+    # Whether it sends commands that were recorded, and so is more than its timeline.
+    has_commands = False
 
     def __init__(
         self,
@@ -52,10 +57,7 @@ class Source:
         self._label = " + ".join(map(str, paths)) or self.name
         # What reading had to leave out or assume. Each is logged as a warning too.
         self.notices: list[str] = []
-        end = self.options.end
-        if end is not None and end < self.options.start:
-            raise InputError(f"--end ({end:g} s) is before --start ({self.options.start:g} s)")
-        self._tell(notices)
+        self.tell(notices)
 
     def __str__(self) -> str:
         return self._label
@@ -90,6 +92,16 @@ class Source:
         """What the file holds and its timeline does not."""
         return {}
 
+    @property
+    def hides_places(self) -> bool:
+        """Whether an option has moved or left out a place, which nothing that is written may then tell."""
+        options = self.options
+        return options.move_to is not None or options.start > 0 or options.end is not None
+
+    def known_stops(self) -> list[Span]:
+        """The stops of the `outline`."""
+        return find_stops(self.outline)
+
     def read_samples(self) -> Timeline:
         """Before any option changes a value. If they will be needed, ask first: a recording is then read only once."""
         return self._as_read
@@ -111,10 +123,14 @@ class Source:
     def with_timeline(self, timeline: Timeline) -> "Source":
         """A source like this one, with other samples."""
         other = Source(timeline, name=self.name, kind=self.kind, format=self.format, options=self.options)
-        other.paths = self.paths
-        other._label = self._label
-        other.notices = self.notices
+        other.stand_for(self)
         return other
+
+    def stand_for(self, other: "Source") -> None:
+        """Take the files, the name in messages and the notices of the source that this one was made from."""
+        self.paths = other.paths
+        self._label = other._label
+        self.notices = other.notices
 
     def beside(self, leader: "Source") -> Self:
         """Moved along with another source, so that the two stay as far apart as they were."""
@@ -160,7 +176,8 @@ class Source:
         derived_channels = timeline.channels.keys() - own_channels
         return replace(timeline, name=name, keyframed=timeline.keyframed | derived_channels)
 
-    def _tell(self, notices: Iterable[str]) -> None:
+    def tell(self, notices: Iterable[str]) -> None:
+        """Warn of each of these once."""
         for notice in notices:
             if notice not in self.notices:
                 self.notices.append(notice)

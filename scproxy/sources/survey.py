@@ -21,7 +21,7 @@ from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Note, Timeline
 
 # Enough to tell what a channel is like.
-_FIRST_SAMPLES = 5000
+FIRST_SAMPLES = 5000
 
 
 class Bookmark(NamedTuple):
@@ -160,7 +160,7 @@ class Survey:
     def _add_values(self, block: Block, channel: str, exchanges: list[Exchange], values: list[Any]) -> None:
         self.channels[channel] = len(self.bookmarks) - 1
         self._last_values[channel] = values[-1]
-        if self.has_samples or self._collector.counts[channel] < _FIRST_SAMPLES:
+        if self.has_samples or self._collector.counts[channel] < FIRST_SAMPLES:
             self._collector.add(channel, block.times(exchanges, original=self._options.original), values)
         if self.has_samples and channel != LOCATION:
             accuracies = [value.accuracy for value in values]

@@ -36,6 +36,13 @@ def tick_commands(timeline: Timeline, start: float, end: float, channels: Collec
     return merge(_channel_commands(series, timeline.ticks_ms[series.channel], start, end) for series in chosen)
 
 
+def sample_commands(track: Series, start: float, end: float) -> Iterator[Command]:
+    """A command for each sample of a track up to `end`, from the one that is in effect at `start`."""
+    first = max(int(track.t.searchsorted(start)) - 1, 0)
+    for row in range(first, int(track.t.searchsorted(end, side="right"))):
+        yield Command(float(track.t[row]), LOCATION, orjson.dumps(_fix(track.values[row].tolist())))
+
+
 def merge(streams: Iterable[Iterable[Command]]) -> Iterator[Command]:
     return iter(heapq.merge(*streams, key=attrgetter("t")))
 

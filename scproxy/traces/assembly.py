@@ -4,8 +4,18 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import CHANNELS, LOCATION
-from scproxy.text import moment
-from scproxy.timeline.samples import MAX_DURATION_S, SPEED, Bools, Note, Series, Timeline, leg_distances, measure_ticks
+from scproxy.text import clock, moment
+from scproxy.timeline.samples import (
+    MAX_DURATION_S,
+    SPEED,
+    Bools,
+    Floats,
+    Note,
+    Series,
+    Timeline,
+    leg_distances,
+    measure_ticks,
+)
 from scproxy.traces.gaps import track_with_losses, track_with_stops
 from scproxy.traces.ordering import usable_rows
 from scproxy.traces.times import unix_unit
@@ -62,6 +72,7 @@ def _set_pace(trace: Trace, metres_per_second: float) -> None:
     t = metres / metres_per_second
     moved = np.diff(t, prepend=-1) > _SAME_MOMENT_S
     trace.leave_out((~moved).sum(), "point(s) with a repeated position")
+    _say_if_retimed(trace, own_times=track.t, paced_s=float(t.max(initial=0)))
     paced = Rows.unmarked(t[moved], values[moved])
     paced.glides[:] = True
 
@@ -71,6 +82,14 @@ def _set_pace(trace: Trace, metres_per_second: float) -> None:
     trace.ends = None
     trace.exact_start = None
     trace.epoch = None
+
+
+def _say_if_retimed(trace: Trace, *, own_times: Floats, paced_s: float) -> None:
+    """--ground-speed may have been meant for another file of the same command."""
+    known = own_times[np.isfinite(own_times)]
+    if len(known) and np.ptp(known) > 0:
+        lengths = f"it takes {clock(paced_s)} instead of {clock(np.ptp(known))}"
+        trace.notices.append(f"--ground-speed replaces the times that it has, so {lengths}")
 
 
 def _rows_to_play(trace: Trace) -> dict[str, Bools]:

@@ -110,7 +110,6 @@ def test_a_file_as_people_save_it(encoding):
         ("goto 48,1 11,5", "decimals have a point"),
         ("wait", "wait needs TIME"),
         ("wait -1", "not a time"),
-        ("wait 5 # rest", "a comment needs a line of its own"),
         ("lose 5s", "lose takes nothing"),
         ("undo", "unknown action"),
     ],

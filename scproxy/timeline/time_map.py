@@ -1,0 +1,166 @@
+"""Leaves stretches out of a timeline, and moves up what follows. --cut and --max-stop are both made of this.
+
+    the file's time     0 ──────── A ╌╌╌╌╌╌ B ──────── end
+    the new time        0 ──────── A ──────── end − (B − A)
+
+Where two kept stretches meet is a seam. There each channel steps from its state just before A to its state at B.
+"""
+
+from collections.abc import Iterable
+from dataclasses import fields, replace
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from scproxy.timeline.interpolator import values_at
+from scproxy.timeline.samples import LAT, LNG, STEP_S, Bools, Floats, Indices, Note, Series, Timeline, latest_at, same
+
+
+class Span(NamedTuple):
+    """A stretch of time."""
+
+    start: float
+    end: float
+
+    @property
+    def seconds(self) -> float:
+        return round(self.end - self.start, 6)
+
+
+class TimeMap:
+    """The stretches of a source that are kept, end to end from 0. Each but the last stops just short of its end."""
+
+    def __init__(self, part: Span, left_out: Iterable[Span]) -> None:
+        """What is left out may overlap, and reach beyond the part. If it covers the part, `kept` is empty."""
+        self.kept = _remainder(part, left_out)
+        self._starts = np.array([span.start for span in self.kept], float)
+        self._ends = np.array([span.end for span in self.kept], float)
+        # When each kept stretch begins in the new time.
+        *self.offsets, self.duration = np.cumsum([0.0, *(span.seconds for span in self.kept)]).round(6).tolist()
+
+    def new_times(self, t: ArrayLike) -> Floats:
+        """A time that is left out goes to the seam."""
+        t = np.asarray(t, float)
+        spans = latest_at(self._starts, t)
+        into_span = t.clip(self._starts[spans], self._ends[spans]) - self._starts[spans]
+        return np.asarray((np.take(self.offsets, spans) + into_span).round(6))
+
+    def apply(self, timeline: Timeline, *, keeps_every_note: bool = False) -> Timeline:
+        """The timeline in the new time."""
+        channels = {}
+        for name, series in timeline.channels.items():
+            if series.t[0] <= self._ends[-1]:
+                is_commands = timeline.recorded and name not in timeline.keyframed
+                channels[name] = self._of_commands(series) if is_commands else self._of_curve(series)
+        mapped = replace(
+            without_drive(timeline),
+            channels=channels,
+            duration=self.duration,
+            ticks_ms={name: timeline.ticks_ms[name] for name in channels},
+            notes=self._notes(timeline.notes, keeps_every_note),
+            jumps=self._jumps(timeline),
+            started=None if timeline.started is None else timeline.started + self.kept[0].start,
+        )
+        if mapped.baseline and self.kept[0].start:
+            return replace(mapped, baseline=mapped.first_fix)
+        return mapped
+
+    def _inside(self, t: Floats, *, margin: float = 0) -> Bools:
+        """Which of these times are after the start of a kept stretch, and more than `margin` before its seam."""
+        spans = latest_at(self._starts, t)
+        limits = np.append((self._ends[:-1] - margin).round(6), np.nextafter(self._ends[-1], np.inf))
+        return np.asarray((t > self._starts[spans]) & (t < limits[spans]))
+
+    def _of_commands(self, series: Series) -> Series:
+        """Each sample was really sent, so none is made up: a stretch opens with the last one before it."""
+        inner = np.flatnonzero(self._inside(series.t))
+        starts = self._starts[self._starts >= series.t[0]]
+        rows = np.append(latest_at(series.t, starts), inner)
+        t = self.new_times(np.append(starts, series.t[inner]))
+        order = np.argsort(t, kind="stable")
+        is_opening = order < len(starts)
+        t = t[order]
+        rows = rows[order]
+
+        # A channel that sent nothing in what is left out has no step, and a millisecond has one sample.
+        is_new = np.diff(rows, prepend=-1) > 0
+        held = series.held[rows] | np.append((is_opening & is_new)[1:], False)
+        kept: Indices = np.flatnonzero(is_new)
+        kept = kept[np.diff(np.round(t[kept] * 1e6) // 1000, append=np.inf) > 0]
+        return Series(series.channel, t[kept], series.values[rows[kept]], held[kept])
+
+    def _of_curve(self, series: Series) -> Series:
+        """Values glide between the samples, so each stretch gets one at both its ends."""
+        closings = (self._ends[:-1] - STEP_S).round(6)
+        closings = closings[closings > self._starts[:-1]]
+        inner = self._inside(series.t, margin=STEP_S)
+        added = np.setdiff1d(np.concatenate([self._starts, closings, self._ends[-1:]]), series.t[inner])
+        added = added[added >= series.t[0]]
+
+        t = self.new_times(np.append(added, series.t[inner]))
+        order = np.argsort(t, kind="stable")
+        values = np.vstack([values_at(series, added), series.values[inner]])[order]
+        held = np.append(series.held[latest_at(series.t, added)], series.held[inner])[order]
+        mapped = Series(series.channel, t[order], values, held).stepping_at(self.offsets[1:])
+        return _without_needless(mapped, np.flatnonzero(order < len(added)))
+
+    def _notes(self, notes: list[Note], keeps_every_note: bool) -> list[Note]:
+        """Notes at the ends of a kept stretch stay. If others do, they follow their seam a step apart, in order."""
+        t = np.array([note.t for note in notes], float)
+        spans = latest_at(self._starts, t)
+        is_kept = (t >= self._starts[spans]) & (t <= self._ends[spans])
+        mapped: list[Note] = []
+        last_was_kept = True
+        for note, new_t, kept in zip(notes, self.new_times(t).tolist(), is_kept.tolist(), strict=True):
+            if not (kept or keeps_every_note):
+                continue
+            if mapped and new_t <= mapped[-1].t and not (kept and last_was_kept):
+                new_t = min(round(mapped[-1].t + STEP_S, 6), self.duration)
+            mapped.append(Note(new_t, note.text))
+            last_was_kept = kept
+        return mapped
+
+    def _jumps(self, timeline: Timeline) -> list[float]:
+        """The source's own, and each seam at which the position changes."""
+        own = np.array(timeline.jumps, float)
+        jumps = self.new_times(own[self._inside(own)])
+        if track := timeline.track:
+            before = values_at(track, self._ends[:-1] - STEP_S)[:, [LAT, LNG]]
+            after = values_at(track, self._starts[1:])[:, [LAT, LNG]]
+            moves = (np.abs(after - before) > 0).any(axis=1)
+            jumps = np.union1d(jumps, np.array(self.offsets[1:])[moves])
+        return list(jumps.tolist())
+
+
+def without_drive(timeline: Timeline) -> Timeline:
+    """A route's timeline knows the drive behind it, which no longer fits once its time is edited."""
+    return Timeline(**{field.name: getattr(timeline, field.name) for field in fields(Timeline)})
+
+
+def _remainder(part: Span, left_out: Iterable[Span]) -> list[Span]:
+    kept = []
+    start = part.start
+    is_untouched = True
+    for gap in sorted(left_out):
+        if gap.end <= part.start or gap.start >= part.end:
+            continue
+        if gap.start > start:
+            kept.append(Span(start, gap.start))
+        start = max(start, gap.end)
+        is_untouched = False
+    if start < part.end or is_untouched:
+        kept.append(Span(start, part.end))
+    return kept
+
+
+def _without_needless(series: Series, added: Indices) -> Series:
+    """Without those of the added samples that have the values of both their neighbours."""
+    added = added[added > 0]
+    following = np.minimum(added + 1, len(series.t) - 1)
+    values = series.values
+    is_needless = (same(values[added], values[added - 1]) & same(values[added], values[following])).all(axis=1)
+    if not is_needless.any():
+        return series
+    kept = np.delete(np.arange(len(series.t)), added[is_needless])
+    return Series(series.channel, series.t[kept], values[kept], series.held[kept])
