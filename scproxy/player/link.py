@@ -18,13 +18,14 @@ from typing import Literal
 import trio
 
 from scproxy.bridges.bridge import Endpoint
-from scproxy.bridges.targets import open_target
+from scproxy.bridges.targets import has_app_log, open_target
 from scproxy.errors import NetworkError
 from scproxy.faults.outcomes import ConnectionState
 from scproxy.net import restoring
 from scproxy.net.sockets import connect
 from scproxy.net.tasks import Signal, awake_step, task_group
 from scproxy.player.account import Account, Connected, Disconnected, Due, NotSent, Restated, WhyNotSent
+from scproxy.player.app_log import AppLog
 from scproxy.player.conversation import Conversation
 from scproxy.player.handshake import CAPABILITIES, Capabilities, UnfitTargetError, check_version, read_capabilities
 from scproxy.player.lockstep import no_clock
@@ -66,6 +67,10 @@ class Link:
             asks_status=settings.max_position_error_km is not None,
             is_bridge=bool(settings.targets[number].bridge),
         )
+        self._app_log: AppLog | None = None
+        if settings.app_log and has_app_log(settings.targets[number]):
+            date = settings.date if settings.lockstep else None
+            self._app_log = AppLog(account, self.pending, number, lockstep_date=date)
         self.state: LinkState = "opening"
         # Why it is waiting or has failed, and since when it is waited for.
         self.error: str | None = None
@@ -111,9 +116,11 @@ class Link:
 
     async def run(self) -> None:
         """Until `close`."""
+        target = self._settings.targets[self.number]
+        on_log = self._app_log.take if self._app_log else None
         with self._lifetime:
             try:
-                async with open_target(self._settings.targets[self.number], for_replay=True) as endpoint:
+                async with open_target(target, for_replay=True, on_log=on_log) as endpoint:
                     self.endpoint = endpoint
                     endpoint.expect(self._contents)
                     await self._stay_connected(endpoint, patience=self._settings.reconnect_for)
@@ -124,6 +131,8 @@ class Link:
             except NetworkError as error:
                 self.endpoint = None
                 self.fail(str(error))
+        if self._app_log:
+            self._app_log.finish()
 
     def close(self) -> None:
         self._lifetime.cancel()
@@ -282,6 +291,7 @@ class Link:
 
     async def _talk(self, endpoint: Endpoint, sock: socket.socket) -> None:
         """Returns when a fault detaches the connection."""
+        self.pending.begin_connection()
         async with task_group() as nursery:
             conversation = Conversation(
                 sock,
@@ -306,6 +316,8 @@ class Link:
             self._conversation = None
 
     def _after_replies(self) -> None:
+        if self._app_log:
+            self._app_log.hear_replies()
         self.flush()
         self._changed.notify()
 

@@ -57,6 +57,9 @@ class RunDate:
         """At a time played."""
         return round(self._start_ms + t * 1000, 3)
 
+    def time_played(self, unix_ms: float) -> float:
+        return round((unix_ms - self._start_ms) / 1000, 6)
+
     def hear(self, target: int, unix_ms: float | None = None) -> None:
         """A target has told its time, or has none to tell."""
         if target not in self._awaited:

@@ -6,7 +6,7 @@ turn proves the order of all before it. Once the order is in doubt, so is what w
 
 from collections import deque
 from collections.abc import Collection
-from itertools import chain
+from itertools import chain, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -48,6 +48,8 @@ class Pending:
         self._is_bridge = is_bridge
         self._queue: deque[Request] = deque()
         self._in_flight: deque[Request] = deque()
+        self._replies_on_connection = 0
+        self._last_answered: Due | None = None
         # How many requests may be in flight.
         self.window = _FEWEST_IN_FLIGHT if is_bridge else _MOST_IN_FLIGHT
         # Whether a command was answered since the link last cleared this.
@@ -88,6 +90,19 @@ class Pending:
             if request.command:
                 return Moment(request.command.t, request.command.at)
         return self._account.now()
+
+    def moment_after(self, line_number: int) -> Moment:
+        """Of a target that has taken this many lines of its connection, whose replies may still be on their way."""
+        taken = max(line_number - self._replies_on_connection, 0)
+        ahead = islice(chain(self._in_flight, self._queue), taken, None)
+        if not any(request.command for request in ahead):
+            return self._account.now()
+        commands = [request.command for request in islice(self._in_flight, taken) if request.command]
+        latest = commands[-1] if commands else self._last_answered
+        return Moment(latest.t, latest.at) if latest else self.moment()
+
+    def begin_connection(self) -> None:
+        self._replies_on_connection = 0
 
     def put(self, due: Due) -> None:
         """Queue a command of the source."""
@@ -133,6 +148,7 @@ class Pending:
     def answer(self, line: bytes, now: float) -> None:
         """Take a reply."""
         request = self._match(line)
+        self._replies_on_connection += 1
         accepted = line == OK or is_success(parse(line))
         seconds = 0.0 if request.sent_at is None else now - request.sent_at
         if self._is_bridge:
@@ -142,6 +158,7 @@ class Pending:
             self._leftovers.accepted(request.channel, request)
         if request.command:
             self.made_progress = True
+            self._last_answered = request.command
             self._account.add(Sent(self._target, request.command, line, accepted, seconds))
         else:
             self._answer_own(request, line, accepted=accepted)
