@@ -1,3 +1,6 @@
+import os
+from pathlib import Path
+
 import click
 import trio
 
@@ -16,11 +19,12 @@ def ctl(address: str, action: str, argument: tuple[str, ...]) -> int:
     It must have been started with --control. This prints its status as JSON, or after finish and quit its result.
 
     \b
-    Both take:       status, note TEXT, start NAME, stop NAME
+    Both take:       status, note TEXT, start NAME, stop NAME,
+                     noise METRES, drop PROBABILITY, faults PLAN|PRESET|none
     A replay takes:  pause, resume, seek TIME|NOTE (or +30, -30), speed N,
                      and, waiting for the target: play_until TIME|NOTE, wait, finish, quit
     A record takes:  goto PLACE, travel PLACE... [SPEED], wait TIME, halt, lose, recover,
-                     accuracy M, then ACTION, undo, route
+                     accuracy M, pace SPEED, then ACTION, undo, route
 
     \b
     Example:
@@ -29,7 +33,10 @@ def ctl(address: str, action: str, argument: tuple[str, ...]) -> int:
       scproxy ctl 19850 goto -33.9,151.2
     """
     words = argument[1:] if argument[:1] == ("--",) else argument
-    reply = trio.run(send_control, parse_address(address), action, " ".join(words))
+    text = " ".join(words)
+    if action == "faults" and os.path.isfile(text):  # noqa: PTH113 (a Path raises for a name that is too long)
+        text = str(Path(text).absolute())  # The run may have been started in another folder.
+    reply = trio.run(send_control, parse_address(address), action, text)
 
     if action == "route":
         for line in reply["status"]["route"].splitlines():

@@ -65,7 +65,8 @@ class LiveFaults:
             self._unwatched_connections += 1
 
     def from_client(self, traffic: Traffic, chunk: bytes) -> None:
-        t = traffic.client_spoke_at = self._writer.now()
+        t = self._writer.now()
+        traffic.client_spoke_at = t
         while chunk and not traffic.faults:
             chunk = self._pass(traffic, t, chunk)
         if chunk:

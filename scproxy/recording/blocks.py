@@ -47,7 +47,9 @@ class Block:
         return [
             each
             for each in self.exchanges
-            if ((reply := each.reply) is not None and (not reply.answer.ok or reply.answer.superseded or reply.held))
+            if (
+                each.reply is not None and (not each.reply.answer.ok or each.reply.answer.superseded or each.reply.held)
+            )
             or each.sent is not UNSET
             or each.by
             or each.held

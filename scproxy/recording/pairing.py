@@ -101,7 +101,8 @@ class Pairing:
     def ready(self, give_up_before: float = -math.inf) -> Iterator[Block]:
         """The blocks whose pairs are settled. One that ends before `give_up_before` waits no longer."""
         while self._kept_back and self._settle_oldest(patient=self._kept_back[0].latest_t >= give_up_before):
-            block = self._handed_on = self._kept_back.popleft()
+            block = self._kept_back.popleft()
+            self._handed_on = block
             for release in block.released:
                 release.reply = release.command.reply
                 release.doubtful = release.command.doubtful
@@ -164,7 +165,8 @@ class Pairing:
     def _take_release(self, release: Released, block: Block) -> None:
         held = self._connections[release.conn].held_commands
         if held:
-            command = release.command = held.popleft()
+            command = held.popleft()
+            release.command = command
             command.released_t = release.t
             command.sent = release.sent  # `mutate` puts further faults on this line.
             block.released.append(release)

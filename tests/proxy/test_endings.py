@@ -1,11 +1,8 @@
 """However a connection or the proxy ends, replies arrive and the agent is left with true values."""
 
 import json
-import os
 import signal
 import socket
-import sys
-import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
 
@@ -13,10 +10,10 @@ import pytest
 
 import scproxy
 from tests import agents
+from tests.proxy.support import RECORD, descriptors, linux_only
 from tests.support import OK, PING, Client, encode, fix, plan, posix_only, read_events, reading, started, wait_until
 
 FAR = {"offset": {"north": 5000}}
-RECORD = ["record", "--listen", 0, "-o", "run.jsonl", "--quiet"]
 
 
 def plan_file(*actions):
@@ -62,12 +59,9 @@ def test_two_delayed_clients_leave_the_true_value(agent, attempt):
         with scproxy.Proxy("run.jsonl", to=agent.port, faults=plan(FAR, {"delay": {"latency": 2}})) as proxy:
             clients = [stack.enter_context(Client(proxy.port)) for _ in range(2)]
             for number in range(6):
-                clients[number % 2].socket.sendall(encode(fix(number)) * (1 + 200 * (number == 4)))
-                wait_until(
-                    lambda number=number: (
-                        read_events(proxy.path, "command")[-1:] and f'"lat": {number}' in proxy.path.read_text()
-                    )
-                )
+                copies = 201 if number == 4 else 1  # So that the other client's last fix can overtake them.
+                clients[number % 2].socket.sendall(encode(fix(number)) * copies)
+                wait_until(lambda number=number: f'"lat": {number}' in proxy.path.read_text())
         assert agent.status()["location"]["lat"] == 5
         assert [client.reply() for client in clients] == [OK, OK]
 
@@ -81,7 +75,7 @@ def test_noise_is_taken_back_too_and_a_run_without_it_adds_nothing(agent):
             client.ask(fix())
             client.ask(reading("barometer", 1000))
         assert agent.status()["location"]["lat"] == 48
-        assert sum("by" in event for event in read_events(proxy.path, "command")) == added
+        assert len([event for event in read_events(proxy.path, "command") if "by" in event]) == added
 
 
 @pytest.mark.parametrize("actions", [[FAR], [FAR, {"delay": {"latency": 0.05}}]], ids=["offset", "delayed"])
@@ -106,7 +100,8 @@ def test_a_fault_that_starts_with_the_first_command_has_its_time():
     with scproxy.Proxy("run.jsonl", to="sim", faults=plan(FAR)) as proxy, Client(proxy.port) as client:
         client.ask(fix())
     start, stop = read_events(proxy.path, "fault")
-    assert (start["t"], stop["state"]) == (read_events(proxy.path, "command")[0]["t"], "stop")
+    assert start["t"] == read_events(proxy.path, "command")[0]["t"]
+    assert stop["state"] == "stop"
 
 
 @posix_only
@@ -152,7 +147,7 @@ def test_what_cannot_be_undone_is_named(caplog):
     assert '"lat":48.04' in caplog.text
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="counts descriptors in /proc")
+@linux_only
 def test_a_stall_lets_go_of_clients_that_have_left_and_keeps_those_that_wait(agent):
     with (
         started(*RECORD, "--to", agent.port, "--control", 0, *plan_file("stall")) as process,
@@ -161,13 +156,12 @@ def test_a_stall_lets_go_of_clients_that_have_left_and_keeps_those_that_wait(age
         waiting.socket.sendall(encode(fix()))
         waiting.socket.shutdown(socket.SHUT_WR)
         wait_until(lambda: agent.status()["injecting"])
-        descriptors = lambda: len(os.listdir(f"/proc/{process.popen.pid}/fd"))  # noqa: E731, PTH208
-        before = descriptors()
+        before = descriptors(process.popen.pid)
         for _ in range(20):
             with Client(process.port) as client:
                 client.socket.sendall(encode(PING))
         wait_until(lambda: len(read_events(Path("run.jsonl"), "close")) == 20)
-        assert descriptors() <= before
+        assert descriptors(process.popen.pid) <= before
         with Client(process.control_port) as control:
             control.ask({"cmd": "stop", "arg": "fault"})
         assert waiting.reply() == OK
@@ -176,14 +170,5 @@ def test_a_stall_lets_go_of_clients_that_have_left_and_keeps_those_that_wait(age
 def test_proxies_that_start_together_get_their_own_recordings():
     proxies = [scproxy.Proxy(to="sim") for _ in range(3)]
     with proxies[0], proxies[1], proxies[2]:
-        assert len({proxy.path for proxy in proxies}) == len(list(Path("recordings").iterdir())) == 3
-
-
-@posix_only
-def test_a_closed_terminal_leaves_no_draft():
-    Path("long.json").write_text(json.dumps({"duration_s": 1e6, "baseline": {"barometer": [1000]}}))
-    with started("convert", "long.json", "-o", "out/long.jsonl") as process:
-        wait_until(lambda: list(Path().glob("out/.*")))
-        time.sleep(0.05)
-        assert process.stop(signal.SIGHUP) == 130
-    assert list(Path("out").iterdir()) == []
+        assert len({proxy.path for proxy in proxies}) == 3
+        assert len(list(Path("recordings").iterdir())) == 3

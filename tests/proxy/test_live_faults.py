@@ -1,8 +1,7 @@
-"""Faults on live connections, and the control port."""
+"""Faults on live connections."""
 
 import json
 import random
-import socket
 import time
 from pathlib import Path
 
@@ -82,7 +81,10 @@ def test_one_reply_for_each_command_in_order_under_any_plan(entries, seed):
         generator.choice([fix(), fix(), LOSS, PING, reading("gyroscope", 0, 0, 0), {"cmd": "x"}]) | {"n": n}
         for n in range(80)
     ]
-    data = b"".join(encode(command) + b"\n" * (generator.random() < 0.1) for command in commands)
+    data = b""
+    for command in commands:
+        blank_line = b"\n" if generator.random() < 0.1 else b""
+        data += encode(command) + blank_line
     faults = Faults(plan={"scenarios": {f"f{n}": entry for n, entry in enumerate(entries)}}, seed=seed)
     with (
         agents.answering(numbering) as port,
@@ -90,16 +92,16 @@ def test_one_reply_for_each_command_in_order_under_any_plan(entries, seed):
         Client(proxy.port) as client,
     ):
         while data:
-            data = data[client.socket.send(data[: generator.choice([3, 90, 2000])]) :]
+            sent = client.socket.send(data[: generator.choice([3, 90, 2000])])
+            data = data[sent:]
             time.sleep(generator.choice([0, 0.002]))
         replies = [json.loads(line) for line in client.finish().splitlines()]
     recorded = [event for event in read_events(RECORDING, "command") if "by" not in event and "msg" in event]
     assert [event["msg"] for event in recorded] == commands
     times = [event["t"] for event in read_events(RECORDING)]
     assert times == sorted(times)
-    assert [reply.get("n") for reply in replies] == [
-        (event.get("sent", event["msg"]) or {}).get("n") for event in recorded
-    ]
+    at_agent = [event.get("sent", event["msg"]) or {} for event in recorded]
+    assert [reply.get("n") for reply in replies] == [command.get("n") for command in at_agent]
     assert not {finding.rule for finding in scproxy.lint(RECORDING)} & {"missing-reply", "extra-reply", "refused"}
 
 
@@ -109,20 +111,23 @@ def test_an_override_comes_and_goes_while_the_client_is_silent(agent, client_sta
         scproxy.Proxy(RECORDING, to=agent.port, faults=plan(OVERRIDE, start=0.3, duration=0.7)) as proxy,
         Client(proxy.port) as client,
     ):
-        assert (client.ask(fix()) if client_stays else json.loads(client.finish(encode(fix())))) == OK
+        reply = client.ask(fix()) if client_stays else json.loads(client.finish(encode(fix())))
+        assert reply == OK
         wait_until(lambda: agent.status()["location"]["accuracy_m"] == 1)
         wait_until(lambda: agent.status()["location"]["accuracy_m"] == 5)
         if client_stays:
             assert "status" in client.ask(STATUS)
     assert [event["state"] for event in read_events(RECORDING, "fault")] == ["start", "stop"]
-    assert [event["conn"] for event in read_events(RECORDING, "command") if "by" in event] == [int(client_stays)] * 2
+    added = [event for event in read_events(RECORDING, "command") if "by" in event]
+    assert [event["conn"] for event in added] == ([1, 1] if client_stays else [0, 0])
 
 
 @pytest.mark.parametrize("client_stays", [True, False])
 def test_a_clean_exit_undoes_a_loss(agent, client_stays):
     with scproxy.Proxy(RECORDING, to=agent.port, faults=plan("loss")) as proxy:
         client = Client(proxy.port)
-        assert client.ask(fix(1)) == client.ask(fix(2)) == OK
+        assert client.ask(fix(1)) == OK
+        assert client.ask(fix(2)) == OK
         if not client_stays:
             client.finish()
         assert agent.status()["location"] is None
@@ -167,27 +172,43 @@ def test_throttle_caps_the_rate():
         scproxy.Proxy(RECORDING, to="sim", faults=plan({"throttle": {"bytes_per_second": 5000}})) as proxy,
         Client(proxy.port) as client,
     ):
-        client.finish(data := encode(*[fix()] * 25))
-    assert (
-        read_events(RECORDING, "response")[-1]["t"] - read_events(RECORDING, "command")[0]["t"]
-        > 0.85 * len(data) / 5000
-    )
+        data = encode(*[fix()] * 25)
+        client.finish(data)
+    seconds = read_events(RECORDING, "response")[-1]["t"] - read_events(RECORDING, "command")[0]["t"]
+    assert seconds > 0.85 * len(data) / 5000
 
 
-def test_split_corrupt_and_refuse():
+def test_split_sends_a_reply_in_pieces():
     faults = plan({"split": {"size": 4, "gap": 1}})
     with scproxy.Proxy("split.jsonl", to="sim", faults=faults) as proxy, Client(proxy.port) as client:
         client.socket.sendall(encode(fix()))
         assert client.socket.recv(100) == b'{"ok'
+
+
+def test_corrupt_changes_one_byte_of_each_reply():
     with scproxy.Proxy("corrupt.jsonl", to="sim", faults=plan("corrupt")) as proxy, Client(proxy.port) as client:
         replies = client.finish(encode(*[fix()] * 50)).split(b"\n")[:-1]
-    assert [sum(a != b for a, b in zip(reply, b'{"ok":true}', strict=True)) for reply in replies] == [1] * 50
+    assert len(replies) == 50
+    for reply in replies:
+        wrong = [got for got, right in zip(reply, b'{"ok":true}', strict=True) if got != right]
+        assert len(wrong) == 1
+
+
+def test_refuse_answers_in_the_place_of_the_agent():
     with (
         scproxy.Proxy("refuse.jsonl", to="sim", faults=plan({"refuse": {"error": "busy"}})) as proxy,
         Client(proxy.port) as client,
     ):
         assert client.ask(fix()) == {"ok": False, "error": "busy"}
         assert client.ask(STATUS)["status"]["location"] is None
+
+
+def test_refuse_can_turn_a_ping_down():
+    faults = plan({"refuse": {"target": "ping", "error": "not yet"}})
+    with scproxy.Proxy(RECORDING, to="sim", faults=faults) as proxy, Client(proxy.port) as client:
+        replies = client.finish(encode(PING, fix(), STATUS)).splitlines()
+    assert [json.loads(reply)["ok"] for reply in replies] == [False, True, True]
+    assert scproxy.info(RECORDING)["refused_by_faults"] == 1
 
 
 def test_ctl_detaches_attaches_and_takes_notes():
@@ -201,9 +222,8 @@ def test_ctl_detaches_attaches_and_takes_notes():
         control = process.control_port
         with Client(process.port) as client:
             assert client.ask(PING)["ok"]
-            assert json.loads(run("ctl", control, "start", "unplug").stdout)["faults"] == {
-                "unplug": {"active": True, "runs": 1}
-            }
+            status = json.loads(run("ctl", control, "start", "unplug").stdout)
+            assert status["faults"] == {"unplug": {"active": True, "runs": 1}}
             assert client.replies.read() == b""
         with Client(process.port) as client:
             assert client.finish(encode(PING)) == b""
@@ -278,19 +298,3 @@ def test_an_undo_that_goes_unanswered_is_tried_again_at_the_end(caplog):
         proxy.control("stop", "fault")
         wait_until(lambda: "tried again" in caplog.text)
     assert heard == [1, 5, 5]
-
-
-def test_the_control_port_is_guarded(agent):
-    with (
-        scproxy.Proxy(RECORDING, to="sim", control=0) as proxy,
-        socket.create_connection(proxy.control_address) as page,
-    ):
-        page.sendall(b'POST / HTTP/1.1\r\n\r\n{"cmd":"note","arg":"from a web page"}\n')
-        assert page.recv(100) == b""
-    assert read_events(RECORDING, "note") == []
-    with (
-        pytest.raises(scproxy.InputError, match="loopback"),
-        scproxy.Proxy("other.jsonl", to="sim", control="0.0.0.0:0"),
-    ):
-        pass
-    assert "control port" in run("ctl", agent.port, "status", code=3).stderr

@@ -52,9 +52,8 @@ def test_clients_work_unchanged(proxy, program):
     wait_until(lambda: read_events(proxy.path, "close"))
     events = read_events(proxy.path)
     assert [event["kind"] for event in events] == ["open", *["command", "response"] * 3, "close"]
-    assert [event["msg"] for event in events[1:-1]] == [
-        line for pair in zip(commands, replies, strict=True) for line in pair
-    ]
+    assert [event["msg"] for event in events[1:-1:2]] == commands
+    assert [event["msg"] for event in events[2:-1:2]] == replies
     assert [event["t"] for event in events] == sorted(event["t"] for event in events)
     assert scproxy.lint(proxy.path) == []
 
@@ -92,7 +91,8 @@ def test_any_bytes_in_any_chunking_pass_and_come_back_from_the_recording(faults)
         b"\n",
         b"\n",
     ]
-    generator, sent = random.Random(1), []
+    generator = random.Random(1)
+    sent = []
     with agents.scripted(agents.echo) as port, scproxy.Proxy("run.jsonl", to=port, faults=faults) as proxy:
         for _ in range(120):
             data = b"".join(generator.choices(pieces, k=generator.randrange(25)))
@@ -104,7 +104,8 @@ def test_any_bytes_in_any_chunking_pass_and_come_back_from_the_recording(faults)
                     position += client.socket.send(data[position : position + generator.choice([1, 7, 500])])
                 assert client.finish() == data
     for conn, data in enumerate(sent, 1):
-        assert recorded_bytes(proxy.path, "command", conn) == recorded_bytes(proxy.path, "response", conn) == data
+        assert recorded_bytes(proxy.path, "command", conn) == data
+        assert recorded_bytes(proxy.path, "response", conn) == data
     assert all(isinstance(json.loads(line), dict) for line in proxy.path.read_text("utf-8").split("\n")[:-1])
 
 
@@ -172,10 +173,8 @@ def test_the_live_view_summarises_a_flood():
 
 def test_record_refuses_before_it_touches_a_file(agent):
     Path("old.jsonl").write_text("precious")
-    assert (
-        "already in use"
-        in run("record", "--listen", agent.port, "--to", "sim", "-o", "old.jsonl", "--force", code=3).stderr
-    )
+    on_taken_port = run("record", "--listen", agent.port, "--to", "sim", "-o", "old.jsonl", "--force", code=3)
+    assert "already in use" in on_taken_port.stderr
     assert "--force" in run("record", "--listen", 0, "-o", "old.jsonl", code=2).stderr
     assert "proxy itself" in run("record", "--listen", agent.port, "--to", f"localhost:{agent.port}", code=2).stderr
     for bad in (["--ui", "--tiles", "junk"], ["--ignore", "junk"], ["--faults", "junk"], ["--control", "junk"]):

@@ -24,8 +24,9 @@ def write(commands, replies, closed=True):
     events += [{"t": t, "conn": 1, "kind": "response", "msg": reply} for t, reply in replies]
     events.sort(key=lambda event: event["t"])
     end = events[-1]["t"] + 1
-    ending = [{"t": end, "conn": 1, "kind": "close", "by": "client"}, {"t": end, "kind": "end"}] * closed
-    RECORDING.write_bytes(encode({"scproxy": 1}, *events, *ending))
+    if closed:
+        events += [{"t": end, "conn": 1, "kind": "close", "by": "client"}, {"t": end, "kind": "end"}]
+    RECORDING.write_bytes(encode({"scproxy": 1}, *events))
     return RECORDING
 
 
@@ -49,7 +50,8 @@ def test_after_a_missing_reply_the_times_show_which_command_was_refused(unanswer
         each.rule: json.loads(lines[each.line - 1])["msg"]["lat"] for each in scproxy.lint(RECORDING, ignore="no-ping")
     }
     assert found["refused"] == 6
-    assert not closed or found["missing-reply"] == unanswered
+    if closed:
+        assert found["missing-reply"] == unanswered
 
 
 def test_the_same_holds_far_into_a_long_recording():
@@ -67,7 +69,8 @@ def test_a_doubled_reply_does_not_make_up_for_a_missing_one(count, delay):
 
 
 def test_an_agent_that_stalls_and_catches_up_goes_by_order():
-    replies = [(max(n / 10, 0.5 * (n > 1)) + 0.001, BUSY if n == 3 else OK) for n in range(8)]
+    answered_at = [0, 0.1, 0.5, 0.5, 0.5, 0.5, 0.6, 0.7]
+    replies = [(t + 0.001, BUSY if n == 3 else OK) for n, t in enumerate(answered_at)]
     write([(n / 10, n) for n in range(8)], replies)
     assert latitudes() == [0, 1, 2, 4, 5, 6, 7]
 
@@ -105,7 +108,8 @@ def test_a_recording_that_grows_while_it_is_read_gives_no_refused_command():
 
 @pytest.mark.parametrize("pack", [bytes, gzip.compress], ids=["plain", "gzip"])
 def test_any_part_of_a_long_recording_opens_with_the_state_of_that_moment(pack):
-    generator, events = random.Random(1), [{"scproxy": 1}]
+    generator = random.Random(1)
+    events = [{"scproxy": 1}]
     for n in range(6000):
         rare = {"cmd": "sensor", "type": "barometer", "values": [n]}
         message = rare if generator.random() < 0.001 or n == 0 else fix(n / 1000)
@@ -135,7 +139,8 @@ def test_the_quick_check_of_a_command_agrees_with_the_one_that_explains():
         RECORDING.write_bytes(b'{"scproxy":1}\n{"t":0,"kind":"command","msg":%b}\n{"t":0,"kind":"end"}\n' % line)
         (stored,) = next(Recording(RECORDING).blocks()).exchanges
         valid = not find_problems(parse(line))
-        assert bool(decode([line])[0].channel) == bool(stored.asked.channel) == valid, message
+        assert bool(decode([line])[0].channel) == valid, message
+        assert bool(stored.asked.channel) == valid, message
         verdicts.add(valid)
     assert verdicts == {True, False}
 

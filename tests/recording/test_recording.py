@@ -24,7 +24,10 @@ def write(*groups):
 
 def test_format_version_1_opens_whole():
     summary = scproxy.info(ROOT / "recordings/manual-test.jsonl")
-    assert (summary["commands"], summary["fixes"], summary["losses"], summary["notes"]) == (14, 10, 1, 3)
+    assert summary["commands"] == 14
+    assert summary["fixes"] == 10
+    assert summary["losses"] == 1
+    assert summary["notes"] == 3
     assert summary["complete"]
 
 
@@ -96,7 +99,8 @@ def test_convert_takes_what_the_agent_accepted_and_reports_the_rest():
         "sensor accuracy value": 1,
     }
     scenario = json.loads(Path("out.json").read_text())
-    assert (scenario["duration_s"], result["samples"]) == (10, 5)
+    assert scenario["duration_s"] == 10
+    assert result["samples"] == 5
     assert [(frame["at_s"], frame["note"]) for frame in scenario["timeline"] if "note" in frame] == [(8, "done")]
 
     def latitudes(**read):
