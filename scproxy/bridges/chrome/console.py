@@ -4,7 +4,7 @@ import re
 
 from scproxy.bridges.chrome.devtools import Json
 from scproxy.recording.app_log import LONGEST_TEXT, Level, LogEntry
-from scproxy.text import shorten
+from scproxy.text import shorten, unicode_text
 
 # By the console's method, as the browser names it. Any other is a plain "log".
 _LEVELS: dict[str, Level] = {
@@ -25,7 +25,7 @@ def console_entry(call: Json) -> LogEntry | None:
         return None
     return LogEntry(
         level=_LEVELS.get(call["type"], "log"),
-        text=shorten(_formatted(call["args"]), LONGEST_TEXT),
+        text=_storable(_formatted(call["args"]), LONGEST_TEXT),
         origin=_origin(call),
     )
 
@@ -33,7 +33,11 @@ def console_entry(call: Json) -> LogEntry | None:
 def uncaught_entry(thrown: Json) -> LogEntry:
     details = thrown["exceptionDetails"]
     text = _text(details["exception"]) if "exception" in details else details["text"]
-    return LogEntry(level="uncaught", text=shorten(text, LONGEST_TEXT), origin=_origin(details))
+    return LogEntry(level="uncaught", text=_storable(text, LONGEST_TEXT), origin=_origin(details))
+
+
+def _storable(text: str, longest: int) -> str:
+    return unicode_text(shorten(text, longest))
 
 
 def _formatted(arguments: list[Json]) -> str:
@@ -84,5 +88,5 @@ def _origin(details: Json) -> str:
     for frame in frames:
         if frame.get("url"):
             address = re.split("[?#]", frame["url"])[0]
-            return f"{shorten(address, _LONGEST_ORIGIN)}:{frame['lineNumber'] + 1}"
+            return f"{_storable(address, _LONGEST_ORIGIN)}:{frame['lineNumber'] + 1}"
     return ""
