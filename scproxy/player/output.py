@@ -8,11 +8,13 @@ import math
 from collections import deque
 from typing import IO, Any
 
+from scproxy.faults.places import without_places
 from scproxy.player import account
 from scproxy.player.account import AccountEvent, Connected, Disconnected, Due, NotSent, Restated, Sent, Timed
 from scproxy.protocol.lines import OK
 from scproxy.recording import encoding
 from scproxy.recording.encoding import BY_PROXY, COMMAND, RESPONSE, encode_event, encode_line, wire_prefix
+from scproxy.recording.time_zero import encode_time_zero
 
 # An app's clock is true to a millisecond.
 _SAME_TIME_S = 0.001
@@ -27,6 +29,9 @@ class AccountWriter:
         self._fates: dict[int, Sent | NotSent] = {}
         self._source_names: list[str] = []
         self._has_only_a_clock = False
+        self._hides_places = False
+        # Whether a line has been written that makes the run's start time 0.
+        self._has_time_zero = False
         self._connection = 0
         # Of the last line.
         self._t = 0.0
@@ -36,10 +41,18 @@ class AccountWriter:
     def read(self, event: AccountEvent) -> None:
         if type(event) is Due:
             self._waiting.append(event)
-        elif isinstance(event, Sent | NotSent):
-            if event.target == self._target:
-                self._fates[id(event.command)] = event
-        elif isinstance(event, Connected | Disconnected | Restated):
+            if event.line is not None:
+                return  # Nothing is settled before it has a fate.
+        elif type(event) is Sent or type(event) is NotSent:
+            if event.target != self._target:
+                return
+            self._fates[id(event.command)] = event
+        else:
+            self._read_other(event)
+        self._write_what_is_settled()
+
+    def _read_other(self, event: AccountEvent) -> None:
+        if isinstance(event, Connected | Disconnected | Restated):
             if event.target == self._target:
                 self._place(event)
         elif isinstance(event, account.AppLogged | account.ClockReached):
@@ -51,7 +64,6 @@ class AccountWriter:
             self._write_header(event)
         if isinstance(event, account.SourceFinished | account.RunEnded):
             self._app_t = math.inf
-        self._write_what_is_settled()
 
     def _hear_of_app(self, event: account.AppLogged | account.ClockReached) -> None:
         if isinstance(event, account.ClockReached):
@@ -62,8 +74,13 @@ class AccountWriter:
 
     def _write_header(self, started: account.RunStarted) -> None:
         self._source_names = started.source_names
+        self._hides_places = any(source.hides_places for source in started.sources)
         names = {"source": ", ".join(started.source_names), "agent": started.target_names[self._target]}
-        self._file.write(encoding.encode_header(None, **names, **started.header))
+        self._file.write(encoding.encode_header(None, **names, **self._stated(started.header)))
+
+    def _stated(self, faults: dict[str, Any]) -> Any:
+        """A plan's areas would tell where a source was before it was moved or trimmed."""
+        return without_places(faults) if self._hides_places else faults
 
     def _place(self, event: Connected | Disconnected | Restated) -> None:
         """A failure follows the command that met it. After a reconnect, that command follows the new connection."""
@@ -80,8 +97,24 @@ class AccountWriter:
             if type(event) is Due and event.line is not None and id(event) not in self._fates:
                 return
             self._waiting.popleft()
-            self._t = max(self._t, event.t)
+            if not self._has_time_zero:
+                self._keep_time_zero(event)
+            if event.t > self._t:
+                self._t = event.t
             self._file.write(self._encode_command(event) if type(event) is Due else self._encode_event(event))
+
+    def _keep_time_zero(self, event: Timed) -> None:
+        """A recording counts from its first value. If the run began with none, a line has to stand for it."""
+        if type(event) is Due and self._is_a_value_from_the_start(event):
+            self._has_time_zero = True
+        elif event.t > 0 and not self._has_only_a_clock:
+            self._file.write(encode_time_zero(0))
+            self._has_time_zero = True
+
+    def _is_a_value_from_the_start(self, due: Due) -> bool:
+        fate = self._fates.get(id(due))
+        is_void = isinstance(fate, NotSent) or (fate is not None and fate.reply is not None and not fate.accepted)
+        return due.channel is not None and 0 in (due.t, due.asked_t) and not is_void
 
     def _encode_command(self, due: Due) -> bytes:
         fate = self._fates.pop(id(due), None)
@@ -123,7 +156,7 @@ class AccountWriter:
             case account.FaultSwitched():
                 return encode_event(t, "fault", name=event.name, state=event.state)
             case account.FaultsReplaced():
-                return encode_event(t, "faults", action=str(event.change), faults=event.change.details)
+                return encode_event(t, "faults", action=str(event.change), faults=self._stated(event.change.details))
             case account.AppLogged():
                 return event.entry.encoded(t)
             case account.NoteReached():

@@ -24,7 +24,7 @@ from scproxy.player.marks import MarksAhead
 from scproxy.player.playhead import Playhead
 from scproxy.player.steps import Step
 from scproxy.player.wire import Wire
-from scproxy.protocol.stream import Command, Switch
+from scproxy.protocol.stream import Switch
 from scproxy.sources.program import Program
 from scproxy.timeline.samples import to_microsecond
 
@@ -76,6 +76,7 @@ class Playback:
         self.playhead.anchor(start)
         # A position plus this is the time played so far.
         self._shift = played - start
+        self._reach(start)
         self._feed = Feed(iter(()), self._faults.engine())
         self._marks = MarksAhead(self.program, start)
         self._wire.damaged = 0
@@ -179,7 +180,6 @@ class Playback:
 
     def poll(self, most: int, deadline: float = -math.inf, *, until_t: float = math.inf) -> list[Step]:
         """Up to `most` things that are due by now, or by a `deadline` that is about to come, and by a time played."""
-        playhead = self.playhead
         now = max(self._now(), deadline)
         last = self._position_at(until_t)
         steps: list[Step] = []
@@ -187,10 +187,10 @@ class Playback:
             position = self._next_position
             if position > last or not self._is_due(position, now):
                 break
-            if position > playhead.reached:
-                playhead.reached = position
-            steps += self._step(position)
-            if self._now() - now > _LONGEST_POLL_S:
+            if position > self.playhead.reached:
+                self._reach(position)
+            steps += self._step(position, most)
+            if len(steps) >= most or self._now() - now > _LONGEST_POLL_S:
                 break
         if self._ticker and self._must_stop_clocks:
             steps.append(self._ticker.stop(self._here.t))
@@ -203,13 +203,13 @@ class Playback:
             return self.playhead.time_of(position) <= now and not self._is_at_horizon
         return self._next_event <= self._shown_until
 
-    def _step(self, position: float) -> list[Step]:
+    def _step(self, position: float, most: int) -> list[Step]:
         """Do the first thing that is due at this position."""
         feed = self._feed
         if self._marks.next_position <= position:
             return self._pass_mark()
         if feed.upcoming and feed.upcoming.t <= position:
-            return self._play(feed.upcoming)
+            return self._play_commands(position, most)
         if feed.next_position <= position:
             return self._carry(feed.advance(position))
         if self.stop == (self.index, position):
@@ -228,18 +228,23 @@ class Playback:
             return self._ticked([self.moved(mark)])
         return self._ticked([NoteReached(*self._here, mark.text, by_hand=False)])
 
-    def _play(self, command: Command) -> list[Step]:
-        outcomes = self._feed.play(command)
-        playhead = self.playhead
-        if playhead.speed == math.inf or not playhead.is_running:
-            return self._carry(outcomes, command)
-        self.lateness = max(self._now() - playhead.time_of(command.t), 0.0)
-        return self._carry(outcomes, command, self.lateness)
+    def _play_commands(self, position: float, most: int) -> list[Step]:
+        """Those that share this position, as the readings of several sensors do."""
+        feed = self._feed
+        is_timed = self.playhead.speed < math.inf and self.playhead.is_running
+        steps: list[Step] = []
+        for _ in range(most):
+            command = feed.upcoming
+            if command is None or command.t > position:
+                break
+            outcomes = feed.play(command)
+            if is_timed:
+                self.lateness = max(self._now() - self.playhead.time_of(position), 0.0)
+            steps += self._wire.carry(outcomes, self._here, command, self.lateness if is_timed else None)
+        return self._ticked(steps)
 
-    def _carry(
-        self, outcomes: Iterable[Outcome], fed: Command | None = None, lateness: float | None = None
-    ) -> list[Step]:
-        return self._ticked(self._wire.carry(outcomes, self._here, fed, lateness))
+    def _carry(self, outcomes: Iterable[Outcome]) -> list[Step]:
+        return self._ticked(self._wire.carry(outcomes, self._here))
 
     def _ticked(self, steps: list[Step]) -> list[Step]:
         if self._ticker is None:
@@ -253,10 +258,10 @@ class Playback:
         """Of a time played."""
         return round(t - self._shift, 6)
 
-    @property
-    def _here(self) -> Moment:
-        """Where the steps that are being made belong."""
-        return self._moment_at(self.playhead.reached)
+    def _reach(self, position: float) -> None:
+        self.playhead.reached = position
+        # Where the steps that are made next belong.
+        self._here = self._moment_at(position)
 
     @property
     def _next_event(self) -> float:
@@ -385,7 +390,7 @@ class Playback:
 
     def _catch_up(self) -> None:
         if not self.seek:
-            self.playhead.reached = self.position
+            self._reach(self.position)
 
     def _anchor_here(self) -> None:
         self._catch_up()
@@ -421,10 +426,11 @@ class Playback:
         left = self.playhead.reached
         self.seek = None
         self._feed = feed
+        self._shift += left - seek.position
+        self._reach(seek.position)
         self.playhead.anchor(seek.position)
         self._shown_until = seek.position if seek.shown else -math.inf
         if seek.position == left:
             return []
-        self._shift += left - seek.position
         self._marks = MarksAhead(self.program, seek.position)
         return [self.moved("seek")]

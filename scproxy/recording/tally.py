@@ -18,6 +18,7 @@ from scproxy.recording.blocks import Block
 from scproxy.recording.events import NO_ANSWER, Exchange, Opened, ReplyStatus, Skipped
 from scproxy.recording.pairing import MAX_WAITING
 from scproxy.recording.reader import Recording
+from scproxy.recording.time_zero import is_time_zero
 
 _decode_status = msgspec.json.Decoder(ReplyStatus).decode
 
@@ -35,6 +36,9 @@ class Fate(Enum):
     SKIPPED = auto()
     # It is in a file that no target has got.
     UNPLAYED = auto()
+
+    # Enum's own hash is written in Python, and a replay takes two for each command.
+    __hash__ = object.__hash__
 
 
 def fate_of(reply: bytes | None, *, dropped: bool = False, damaged: bool = False) -> Fate:
@@ -172,6 +176,8 @@ class RecordingTally(Tally):
     def fate(self, exchange: Exchange) -> Fate | None:
         """None for a line that does not count."""
         if exchange.is_blank or exchange.is_clock or exchange.resent or exchange.restores:
+            return None
+        if is_time_zero(exchange):
             return None
         if exchange.conn in self._hand_connections and exchange.body == PING:
             return None

@@ -4,6 +4,7 @@ import orjson
 
 from scproxy.protocol.fields import SIGNAL_LOSS
 from scproxy.recording.encoding import BY_PROXY, COMMAND, DROPPED, OWN_CONNECTION, encode_line, wire_prefix
+from scproxy.recording.events import Exchange
 
 
 def encode_time_zero(t: float) -> bytes:
@@ -13,3 +14,8 @@ def encode_time_zero(t: float) -> bytes:
     plays it, and it tells of no place.
     """
     return encode_line(wire_prefix(t, OWN_CONNECTION, COMMAND), orjson.dumps(SIGNAL_LOSS), BY_PROXY + DROPPED)
+
+
+def is_time_zero(exchange: Exchange) -> bool:
+    """Such a line is no command of the run."""
+    return exchange.conn == OWN_CONNECTION and exchange.dropped and bool(exchange.by) and exchange.is_loss

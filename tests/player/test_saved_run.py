@@ -6,6 +6,8 @@ from pathlib import Path
 import pytest
 
 import scproxy
+from scproxy.recording.reader import Recording
+from scproxy.recording.tally import tally_recording
 from tests import agents
 from tests.player.helpers import (
     SOURCE,
@@ -81,6 +83,7 @@ def test_a_silence_at_the_start_is_kept(first):
         scproxy.replay(SOURCE, to="sim", speed="max", faults=faults, output="run.jsonl")
     assert expected[0][0] >= 3.5
     assert played("run.jsonl") == expected
+    assert tally_recording(Recording(Path("run.jsonl"))).skipped == (4 if first == "dropped" else 0)
 
 
 def test_a_part_or_a_moved_run_does_not_name_the_areas_of_its_plan():
