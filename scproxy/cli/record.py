@@ -1,4 +1,3 @@
-import logging
 import sys
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
@@ -22,7 +21,7 @@ from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError
 from scproxy.net.tasks import task_group
 from scproxy.protocol.fields import PROXY_PORT
-from scproxy.proxy import live_faults
+from scproxy.proxy.event_log import event_log
 from scproxy.recording.reader import Recording
 from scproxy.recording.tally import tally_recording
 from scproxy.text import count, moment
@@ -74,7 +73,7 @@ def record(output: Path | None, quiet: bool, ignore: list[str], faults: dict[str
 def _live_view(printer: Printer, ignore: list[str]) -> "LiveView":
     from scproxy.cli.live_view import LiveView
 
-    live_faults.log.setLevel(logging.WARNING)  # The view shows each start and stop among the traffic.
+    event_log.disabled = True  # The view shows each event among the traffic.
     return LiveView(printer, ignore)
 
 

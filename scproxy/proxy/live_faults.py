@@ -24,6 +24,7 @@ from scproxy.protocol.fields import LOCATION
 from scproxy.protocol.injections import decode
 from scproxy.protocol.lines import is_blank
 from scproxy.protocol.stream import Command, Switch
+from scproxy.proxy.event_log import event_log
 from scproxy.proxy.traffic import Traffic
 from scproxy.recording.encoding import BY_PROXY, RESTORES, encode_event
 from scproxy.recording.writer import RecordingWriter
@@ -102,10 +103,10 @@ class LiveFaults:
                     self._send(t, outcome)
                 case Switch(name=name, state=state):
                     self._writer.write(encode_event(t, "fault", name=name, state=state))
-                    log.info("fault %s %s", name, "started" if state == "start" else "stopped")
+                    event_log.info("fault %s %s", name, "started" if state == "start" else "stopped")
                 case Changed(change=change):
                     self._writer.write(encode_event(t, "faults", action=str(change), faults=change.details))
-                    log.info("faults changed: %s", change)
+                    event_log.info("faults changed: %s", change)
                 case ConnectionState(detached=True):
                     self._on_detach(t)
                 case ConnectionState():

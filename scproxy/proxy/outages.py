@@ -5,6 +5,7 @@ import math
 from typing import Any, Literal
 
 from scproxy.net.sockets import AGENT_HINT
+from scproxy.proxy.event_log import event_log
 from scproxy.recording.writer import RecordingWriter
 from scproxy.text import moment
 
@@ -40,7 +41,7 @@ class Outages:
         if self.state == "answering" and self._writer.now() - t >= HANG_S:
             error = "the agent has stopped answering"
             self._begin("hanging", error, since=t)
-            log.warning("%s", error)
+            event_log.warning("%s", error)
 
     def gone(self, conn: int, error: str, *, suggests_setup: bool = False) -> None:
         """It cannot be reached, and no other connection to it is left."""
@@ -58,7 +59,7 @@ class Outages:
         self.state = "answering"
         self._error = None
         self._writer.event("outage", state="back", seconds=seconds)
-        log.info("the agent is back after %s", moment(round(seconds, 1)))
+        event_log.info("the agent is back after %s", moment(round(seconds, 1)))
 
     def end(self) -> None:
         """The proxy no longer watches, so an outage grows no longer."""
@@ -71,8 +72,9 @@ class Outages:
         self._warned_at[error] = now
         if suggests_setup and not self._has_given_hint:
             self._has_given_hint = True
-            error = f"{error}; {AGENT_HINT}"
-        log.warning("connection %d: %s", conn, error)
+            log.warning("connection %d: %s; %s", conn, error, AGENT_HINT)
+        else:
+            event_log.warning("connection %d: %s", conn, error)
 
     def _begin(self, state: TargetState, error: str, *, since: float) -> None:
         if self.state == "answering":  # A target that hangs and then leaves has one outage.

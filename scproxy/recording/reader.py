@@ -21,7 +21,7 @@ from scproxy.protocol.lines import MAX_LINE_BYTES, is_blank, parse
 from scproxy.recording.blocks import Block
 from scproxy.recording.decoding import decode_events
 from scproxy.recording.encoding import FORMAT_VERSION
-from scproxy.recording.events import Ended, Event, Exchange
+from scproxy.recording.events import Ended, Event, Exchange, Outage
 from scproxy.recording.header import Header, checked_header, plans_a_delay, start_time
 from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
 from scproxy.recording.reply_times import uneven_connections
@@ -224,6 +224,7 @@ class Follower:
         self._pairing = Pairing(limit=FEW_WAITING)
         self._next_line = 2
         self._latest_at = time.monotonic()
+        self._is_target_out = False
 
     def feed(self, data: bytes) -> list[Block]:
         """`data` goes on from the line after the header, and may be empty. Returns the blocks that are ready."""
@@ -233,8 +234,11 @@ class Follower:
             self._next_line += len(events)
             self._latest_at = time.monotonic()
             self.ended = isinstance(self._pairing.latest, Ended)
+            for outage in (each for each in events if type(each) is Outage):
+                self._is_target_out = outage.state != "back"
         now = self._pairing.latest.t + time.monotonic() - self._latest_at
-        blocks = list(self._pairing.ready(give_up_before=math.inf if self.ended else now - _PATIENCE_S))
+        may_get_replies = not (self.ended or self._is_target_out)
+        blocks = list(self._pairing.ready(give_up_before=now - _PATIENCE_S if may_get_replies else math.inf))
         for block in blocks:
             first = block.first_injection() if self.origin is None else None
             if first:

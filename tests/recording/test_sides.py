@@ -159,6 +159,13 @@ def test_a_growing_recording_ends_with_the_tally_of_the_whole():
     assert tally.as_json() == tally_recording(recording(*DELAYED)).as_json()
 
 
+def test_a_note_does_not_wait_for_the_replies_of_a_target_that_hangs():
+    follower = Follower()
+    follower.feed(encode(line("command", 1, fix()), {"t": 3, "kind": "outage", "state": "hanging"}))
+    [block] = follower.feed(encode(line("command", 4, fix()), {"t": 4, "kind": "note", "text": "frozen"}))
+    assert [event.text for event in block.others] == ["frozen"]
+
+
 def test_a_replay_of_an_earlier_release_counts_a_resent_command_once():
     source = Recording(ROOT / "tests/released/0.3.0/replayed.jsonl")
     assert tally_recording(source).accepted == len(exchanges_of(source)) - 1
