@@ -75,18 +75,19 @@ async def open_control_port(
     async def carry_out(action: str, argument: str) -> bytes:
         nonlocal unanswered
         unanswered += 1
+        status = None
         try:
             reply: dict[str, Any] = {"ok": True}
             if waiting_control:
                 reply |= await waiting_control(action, argument)
             else:
-                control(action, argument)
+                status = control(action, argument)  # It may hold more than `status` gives, such as a route.
         except ScproxyError as error:
             reply = {"ok": False, "error": str(error), "exit_code": error.exit_code}
         finally:
             unanswered -= 1
             answered.notify()
-        return orjson.dumps(reply | {"status": control("status", "")})
+        return orjson.dumps(reply | {"status": status or control("status", "")})
 
     def answer(line: bytes) -> LineReply | None:
         request = parse(line)

@@ -26,3 +26,12 @@ def test_the_control_port_is_guarded(agent):
     ):
         pass
     assert "control port" in run("ctl", agent.port, "status", code=3).stderr
+
+
+def test_ctl_prints_the_route_that_was_driven():
+    with scproxy.Proxy(RECORDING, to="sim", control=0) as proxy:
+        proxy.control("goto", "1,2")
+        proxy.control("travel", "3,4")
+        printed = run("ctl", proxy.control_address, "route").stdout.splitlines()
+    assert printed[0] == "goto 1,2"
+    assert printed[-1] == "travel 3,4"
