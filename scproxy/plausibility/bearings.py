@@ -8,13 +8,19 @@ import numpy as np
 from scproxy.geo import short_way
 from scproxy.plausibility.smoothed_track import Misfit, SmoothedTrack
 from scproxy.plausibility.window import Suspicion, moving_fixes
-from scproxy.timeline.samples import BEARING, LNG, Floats
+from scproxy.timeline.samples import BEARING, LNG, SPEED, Floats
 
 # How to read a bearing in each mistaken unit, as radians from north.
 BEARING_UNITS: dict[str, Callable[[Floats], Floats]] = {
     "radians": short_way,
     "degrees from east": lambda stated: np.radians(90 - stated),
     "radians from east": lambda stated: np.pi / 2 - short_way(stated),
+}
+# The same for a slip in the arithmetic, such as a difference or a sine with the wrong sign.
+_SLIPS: dict[str, Callable[[Floats], Floats]] = {
+    "turned by 180°": lambda stated: np.radians(stated + 180),
+    "mirrored east to west": lambda stated: np.radians(-stated),
+    "mirrored north to south": lambda stated: np.radians(180 - stated),
 }
 # A full turn, with room for rounding.
 _MOST_RADIANS = 6.3
@@ -28,6 +34,8 @@ _EXACT_FIT_DEG = 1
 # Speeds decide between two readings if they are this near one track's, and nearer by this share than the other's.
 _SPEEDS_FIT = 0.1
 _SPEEDS_DIFFER = 0.03
+# A slow spoof turns a walk, but not a run or a drive.
+_TOO_FAST_TO_DRAG_MPS = 3
 
 
 def check_bearings(track: SmoothedTrack) -> Suspicion | None:
@@ -42,20 +50,27 @@ def check_bearings(track: SmoothedTrack) -> Suspicion | None:
     if not allowed_deg:
         return None
 
-    unit, unit_deg = _best_unit(track)
+    fits = _other_readings(track)
+    best_deg = min(fits.values())
     swapped = SmoothedTrack(track.window, wall_clock=track.wall_clock, swapped=True)
     swapped_deg = _misfit_if_swapped(swapped)
-    if swapped_deg < allowed_deg and _swapping_fits_better(track, swapped, swapped_deg, unit_deg):
+    if swapped_deg < allowed_deg and _swapping_fits_better(track, swapped, swapped_deg, best_deg):
         evidence = "bearing_deg fits the track only with lat and lng exchanged"
         return Suspicion.of(moving, "swapped-coordinates", evidence)
-    if unit_deg >= allowed_deg:
+    if best_deg >= allowed_deg:
         return None
 
-    reading = unit.replace("from east", "counter-clockwise from east")
-    if swapped_deg < unit_deg + _EXACT_FIT_DEG:
-        reading += ", or with lat and lng exchanged,"
-    evidence = f"bearing_deg is {plain.median_deg:.0f}° off the track's direction, but fits it as {reading}"
-    return Suspicion.of(moving, "bearing-unit", evidence, unit)
+    # On a straight track, several readings may fit alike.
+    readings = [reading for reading, misfit_deg in fits.items() if misfit_deg < best_deg + _EXACT_FIT_DEG]
+    units = [reading for reading in readings if reading in BEARING_UNITS]
+    unit = min(units, key=fits.__getitem__, default=None)
+    ways = [f"when {reading}" for reading in readings if reading in _SLIPS]
+    if unit:
+        ways.insert(0, "as " + unit.replace("from east", "counter-clockwise from east"))
+    if swapped_deg < best_deg + _EXACT_FIT_DEG:
+        ways.append("with lat and lng exchanged")
+    evidence = f"bearing_deg is {plain.median_deg:.0f}° off the track's direction, but fits it {', or '.join(ways)}"
+    return Suspicion.of(moving, "bearing-unit", evidence + ("," if len(ways) > 1 else ""), unit)
 
 
 def _allowed_misfit(track: SmoothedTrack, plain: Misfit) -> float:
@@ -67,17 +82,27 @@ def _allowed_misfit(track: SmoothedTrack, plain: Misfit) -> float:
     return min(plain.median_deg / _BETTER_FIT, _LOOSEST_FIT_DEG)
 
 
-def _best_unit(track: SmoothedTrack) -> tuple[str, float]:
-    """The mistaken unit that fits best, and within how many degrees."""
+def _other_readings(track: SmoothedTrack) -> dict[str, float]:
+    """Within how many degrees each mistaken unit and each slip fits."""
     stated = track.window[:, BEARING]
-    may_be_radians = np.nanmax(np.abs(short_way(stated))) < _MOST_RADIANS
+    readings = dict(BEARING_UNITS)
+    if np.nanmax(np.abs(short_way(stated))) >= _MOST_RADIANS:
+        readings = {unit: read for unit, read in readings.items() if "radians" not in unit}
+    if _goes_at_its_own_speed(track):
+        readings |= _SLIPS
     fits = {}
-    for unit, read in BEARING_UNITS.items():
-        if "radians" in unit and not may_be_radians:
-            continue
+    for reading, read in readings.items():
         if misfit := track.misfit(read(stated)):
-            fits[unit] = misfit.most_deg
-    return min(fits.items(), key=lambda fit: fit[1])
+            fits[reading] = misfit.most_deg
+    return fits
+
+
+def _goes_at_its_own_speed(track: SmoothedTrack) -> bool:
+    """A spoof may drag a slow track in any direction, and so into a slip's by chance. But it changes the speed too."""
+    speeds = track.window[:, SPEED]
+    if np.isnan(speeds).all() or np.nanmedian(speeds) > _TOO_FAST_TO_DRAG_MPS:
+        return True
+    return _speeds_off(track) < _SPEEDS_FIT
 
 
 def _misfit_if_swapped(swapped: SmoothedTrack) -> float:
@@ -88,13 +113,13 @@ def _misfit_if_swapped(swapped: SmoothedTrack) -> float:
     return misfit.most_deg if misfit else math.inf
 
 
-def _swapping_fits_better(track: SmoothedTrack, swapped: SmoothedTrack, swapped_deg: float, unit_deg: float) -> bool:
+def _swapping_fits_better(track: SmoothedTrack, swapped: SmoothedTrack, swapped_deg: float, other_deg: float) -> bool:
     """Swapping mirrors a track just as counting from east does, but it also stretches the track."""
     off_as_sent = _speeds_off(track)
     off_swapped = _speeds_off(swapped)
     if min(off_as_sent, off_swapped) < _SPEEDS_FIT and abs(off_as_sent - off_swapped) > _SPEEDS_DIFFER:
         return off_swapped < off_as_sent
-    return 2 * swapped_deg + _EXACT_FIT_DEG < unit_deg
+    return 2 * swapped_deg + _EXACT_FIT_DEG < other_deg
 
 
 def _speeds_off(track: SmoothedTrack) -> float:

@@ -58,7 +58,7 @@ class TrackCheck:
         verdicts = sorted(by_rule.values(), key=lambda each: each.line)
         if "swapped-coordinates" in by_rule:
             # Swapping mirrors and stretches a track, which passes for a wrong unit.
-            return [each for each in verdicts if not each.unit]
+            return [each for each in verdicts if not each.unit and each.rule != "bearing-unit"]
         return verdicts
 
     def _found_with(self, window: Floats, *, thorough: bool) -> list[Suspicion]:

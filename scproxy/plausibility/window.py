@@ -37,6 +37,13 @@ class Suspicion(NamedTuple):
     def of(cls, fixes: Floats, rule: str, evidence: str, unit: str | None = None) -> "Suspicion":
         return cls(rule, line=int(fixes[0, LINE]), fixes=len(fixes), evidence=evidence, unit=unit)
 
+    @property
+    def message(self) -> str:
+        """The evidence, and for a speed the unit that it points to. A bearing's evidence names its own."""
+        if self.rule == "speed-unit" and self.unit:
+            return f"{self.evidence}, so it looks like {self.unit}"
+        return self.evidence
+
 
 def legs_of(window: Floats) -> Vectors:
     return leg_vectors(window[:, LAT], window[:, LNG])

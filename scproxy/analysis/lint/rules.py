@@ -43,7 +43,7 @@ RULES = {
     # Values that cannot be right
     "swapped-coordinates": LintRule("warning", "Put the latitude in lat and the longitude in lng, in every code path."),
     "speed-unit": LintRule("warning", "Send speed_mps in metres per second."),
-    "bearing-unit": LintRule("warning", "Send bearing_deg in degrees, clockwise from north."),
+    "bearing-unit": LintRule("warning", "Send the direction of travel in degrees, clockwise from north."),
     "null-island": LintRule("warning", "Without a fix, send nothing or the three nulls, never 0,0."),
     "zero-accuracy": LintRule("warning", "Send a real radius, such as 5. Many apps take 0 for no accuracy."),
     "frozen-position": LintRule("warning", "Update the position with each fix, or send a speed of 0."),

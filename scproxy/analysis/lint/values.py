@@ -33,7 +33,7 @@ class ValueCheck:
         if self._track is None:
             return []
         return [
-            Diagnosis(suspicion.rule, suspicion.evidence).found_at(suspicion.line, times=suspicion.fixes)
+            Diagnosis(suspicion.rule, suspicion.message).found_at(suspicion.line, times=suspicion.fixes)
             for suspicion in self._track.suspicions()
         ]
 
