@@ -19,9 +19,10 @@ pytestmark = pytest.mark.skipif(not CHROMIUM, reason="needs Chromium")
 def run(command, folder, code=0, **variables):
     program, *arguments = command.split()
     words = [shutil.which(program, path=ENVIRONMENT["PATH"]), *arguments]
-    done = subprocess.run(words, cwd=folder, env=ENVIRONMENT | variables, capture_output=True, text=True, timeout=900)
+    environment = ENVIRONMENT | variables
+    done = subprocess.run(words, cwd=folder, env=environment, capture_output=True, encoding="utf-8", timeout=900)
     assert done.returncode == code, done.stdout + done.stderr
-    return done.stdout
+    return done.stdout + done.stderr
 
 
 def test_the_hunt_ends_with_one_or_two_fixes(tmp_path):
@@ -33,19 +34,60 @@ def test_the_hunt_ends_with_one_or_two_fixes(tmp_path):
     assert "Left contains one more item: 'Welcome to the shop'" in printed
 
 
-@pytest.mark.skipif(not shutil.which("npm"), reason="needs npm")
-def test_the_javascript_fixture(tmp_path):
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    """A copy of the JavaScript example, with its packages."""
+    if not shutil.which("npm"):
+        pytest.skip("needs npm")
     ignored = shutil.ignore_patterns("node_modules", "test-results")
-    folder = shutil.copytree(HERE / "playwright", tmp_path / "playwright", ignore=ignored)
+    folder = shutil.copytree(HERE / "playwright", tmp_path_factory.mktemp("example") / "playwright", ignore=ignored)
     run("npm install --no-audit --no-fund", folder)
-    printed = run("npm test", folder, CHROMIUM=CHROMIUM)
-    assert "using 2 workers" in printed and "4 passed" in printed
+    return folder
 
+
+def test_the_javascript_example_passes(example):
+    printed = run("npm test", example, CHROMIUM=CHROMIUM)
+    assert "using 2 workers" in printed
+    assert "4 passed" in printed
+
+
+def test_the_javascript_fixture_fails_a_test_that_proves_nothing(example):
     # The page never asks for a position, so a test of what it does not do proves nothing.
-    (folder / "deaf.spec.js").write_text("""import { test } from "./phone.js";
+    (example / "deaf.spec.js").write_text("""import { test } from "./phone.js";
         test("nothing happens", async ({ page, phone }) => {
           await (await phone(page, "delivery.route", "--speed", "max", "--seed", "77")).playUntil(5);
         });""")
-    printed = run("npx playwright test deaf.spec.js", folder, code=1, CHROMIUM=CHROMIUM)
-    assert "no page" in printed and "seed 77, at 5 s" in printed
-    assert len(list(folder.glob("test-results/*/replay-1.jsonl.html"))) == 1
+    printed = run("npx playwright test deaf.spec.js", example, code=1, CHROMIUM=CHROMIUM)
+    assert "no page" in printed
+    assert "seed 77, at 5 s" in printed
+    assert len(list(example.glob("test-results/*/replay-1.jsonl.html"))) == 1
+
+
+def test_the_javascript_fixture_keeps_launch_options_and_shows_what_was_out_of_step(example):
+    (example / "options.spec.js").write_text("""import { expect, test } from "./phone.js";
+        test.use({ launchOptions: { executablePath: process.env.CHROMIUM, args: ["--js-flags=--expose-gc"] } });
+        test("a long poll", async ({ page, phone }) => {
+          const run = await phone(page, "delivery.route", "--lockstep", "--speed", "max");
+          const body = "<script>navigator.geolocation.watchPosition(() => {}); fetch('/poll')</script>";
+          await page.route("http://localhost/", (route) => route.fulfill({ body, contentType: "text/html" }));
+          await page.route("http://localhost/poll", () => {});
+          await page.goto("http://localhost/");
+          await run.playUntil(5);
+          expect(await page.evaluate("typeof gc")).toBe("function");
+        });""")
+    printed = run("npx playwright test options.spec.js", example, CHROMIUM=CHROMIUM)
+    assert "request http://localhost/poll (1×)" in printed
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for WebKit is a shell script")
+def test_the_javascript_fixture_gives_another_browser_no_debugging_port(example):
+    webkit = example / "webkit"
+    webkit.write_text('#!/bin/sh\necho "$@" > "$0.arguments"\n')
+    webkit.chmod(0o755)
+    (example / "webkit.spec.js").write_text("""import { test } from "./phone.js";
+        test.use({ browserName: "webkit" });
+        test("a page", async ({ page }) => {});""")
+    run("npx playwright test webkit.spec.js", example, code=1, CHROMIUM=str(webkit))
+    arguments = (example / "webkit.arguments").read_text()
+    assert "--inspector-pipe" in arguments
+    assert "--remote-debugging-port" not in arguments

@@ -12,6 +12,11 @@ if TYPE_CHECKING:
     from scproxy.api.proxy_fixture import RecordingProxy
 
 _PHONE = pytest.StashKey["Phone"]()
+# pytest-playwright's launch options, which all its browsers share, and the name of the one whose turn it is.
+_LAUNCH_OPTIONS = pytest.StashKey[dict[str, Any]]()
+_BROWSER_NAME = pytest.StashKey[str]()
+_PORT_FLAG = "--remote-debugging-port"
+_OUT_OF_STEP = "scproxy: out of step"
 
 
 def pytest_configure(config: pytest.Config) -> None:
@@ -58,17 +63,29 @@ def phone(request: pytest.FixtureRequest, tmp_path_factory: pytest.TempPathFacto
 def pytest_fixture_setup(fixturedef: Any, request: pytest.FixtureRequest) -> Generator[None, Any, None]:
     """Gives pytest-playwright's Chromium a debugging port, if any test wants a phone."""
     outcome = yield
-    if fixturedef.argname != "browser_type_launch_args" or outcome.excinfo:
+    if outcome.excinfo:
+        return
+    stash = request.config.stash
+    if fixturedef.argname == "browser_type_launch_args":
+        stash[_LAUNCH_OPTIONS] = outcome.get_result()
+    elif fixturedef.argname == "browser_name":
+        stash[_BROWSER_NAME] = outcome.get_result() or "chromium"
+    else:
         return
 
-    launch_options = outcome.get_result()
-    flags = launch_options.get("args") or ()
-    has_port = any(flag.startswith("--remote-debugging-port") for flag in flags)
-    browsers = request.config.getoption("browser", default=None) or ()
-    is_chromium = set(browsers) <= {"chromium"}
     is_phone_wanted = any("phone" in getattr(item, "fixturenames", ()) for item in request.session.items)
-    if is_chromium and is_phone_wanted and not has_port:
-        launch_options["args"] = [*flags, "--remote-debugging-port=0"]
+    if is_phone_wanted and _LAUNCH_OPTIONS in stash:
+        _fit_port_flag(stash[_LAUNCH_OPTIONS], browser_name=stash.get(_BROWSER_NAME, "chromium"))
+
+
+def _fit_port_flag(launch_options: dict[str, Any], browser_name: str) -> None:
+    """Other browsers refuse the flag, so it is taken away again for their turn."""
+    any_free_port = f"{_PORT_FLAG}=0"
+    flags = [flag for flag in launch_options.get("args") or () if flag != any_free_port]
+    has_port = any(flag.startswith(_PORT_FLAG) for flag in flags)
+    if browser_name == "chromium" and not has_port:
+        flags.append(any_free_port)
+    launch_options["args"] = flags
 
 
 @pytest.hookimpl(hookwrapper=True, trylast=True)
@@ -87,3 +104,16 @@ def pytest_runtest_makereport(item: pytest.Item) -> Generator[None, Any, None]:
         report.longrepr = "\n".join(ended.failures)
     if report.failed:
         report.sections.append(("scproxy", "\n".join([*ended.states, *phone.evidence()])))
+    if ended.out_of_step:
+        report.sections.append((_OUT_OF_STEP, "\n".join(ended.out_of_step)))
+
+
+def pytest_terminal_summary(terminalreporter: Any) -> None:
+    """pytest shows the sections of failed tests only, but a pass may be owed to what did not follow the run."""
+    lines = []
+    for report in terminalreporter.getreports("passed"):
+        if text := dict(report.sections).get(_OUT_OF_STEP):
+            lines += [f"{report.nodeid}: {line}" for line in text.splitlines()]
+    if lines:
+        terminalreporter.section(_OUT_OF_STEP, yellow=True)
+        terminalreporter.line("\n".join(lines))

@@ -1,6 +1,5 @@
 """A test of the page beside it. It passes on the clean walk, and `scproxy hunt` finds the noise that breaks it."""
 
-import os
 import shutil
 from pathlib import Path
 
@@ -16,7 +15,7 @@ def browser_type_launch_args(browser_type_launch_args):
 
 
 def test_the_shop_welcomes_us_once(page, phone):
-    run = phone(os.environ.get("SCPROXY_SOURCE", HERE / "walk.route"), to=page, lockstep=True, speed="max")
+    run = phone(HERE / "walk.route", to=page, lockstep=True, speed="max")
     page.route("http://localhost/", lambda route: route.fulfill(path=HERE / "index.html"))
     page.goto("http://localhost/")
     run.finish()

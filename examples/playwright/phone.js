@@ -9,24 +9,37 @@ import { test as base } from "@playwright/test";
 export { expect } from "@playwright/test";
 
 export const test = base.extend({
-  launchOptions: [
-    ({ launchOptions }, use) =>
-      use({ ...launchOptions, args: [...(launchOptions.args ?? []), "--remote-debugging-port=0"] }),
+  // Gives Chromium a debugging port, whatever launch options a project or a file has, and leaves other browsers alone.
+  playwright: [
+    async ({ playwright, launchOptions }, use) => {
+      const { chromium } = playwright;
+      const launch = chromium.launch;
+      chromium.launch = (options = {}) => {
+        const args = withDebuggingPort(options.args ?? launchOptions.args ?? []);
+        return launch.call(chromium, { ...options, args });
+      };
+      await use(playwright);
+      chromium.launch = launch;
+    },
     { scope: "worker" },
   ],
 
-  // `await phone(page, source, ...options)` starts a paused replay for that page's context. The options are `scproxy replay`'s.
-  // It asks for `context` so that it ends before that closes.
+  // `await phone(page, source, ...options)` starts a paused replay for that page's context. The options are those
+  // of `scproxy replay`. The fixture asks for `context` so that it ends before that closes.
   phone: async ({ context: _ }, use, testInfo) => {
     const runs = [];
     await use(async (page, ...options) => {
-      const to = await targetOf(page);
-      const run = await startReplay(testInfo.outputPath(`replay-${runs.length + 1}.jsonl`), [...options, "--to", to]);
+      const target = await targetOf(page);
+      const recording = testInfo.outputPath(`replay-${runs.length + 1}.jsonl`);
+      const run = await startReplay(recording, [...options, "--to", target]);
       runs.push(run);
       await run.control("wait");
       return run;
     });
-    const failure = (await Promise.all(runs.map((run) => run.end()))).find(Boolean);
+
+    const failures = await Promise.all(runs.map((run) => run.end()));
+    const failure = failures.find(Boolean);
+    for (const run of runs) showOutOfStep(run, testInfo);
     if (failure || testInfo.status !== testInfo.expectedStatus) {
       for (const run of runs) await attachEvidence(run, testInfo);
     }
@@ -34,28 +47,39 @@ export const test = base.extend({
   },
 });
 
-// Chromium has chosen a free port, and written it into its profile.
+function withDebuggingPort(args) {
+  const hasPort = args.some((arg) => arg.startsWith("--remote-debugging-port"));
+  return hasPort ? args : [...args, "--remote-debugging-port=0"];
+}
+
+// The page's own context, in its own browser.
 async function targetOf(page) {
   const context = page.context();
-  const { commandLine } = await (await context.browser().newBrowserCDPSession()).send("SystemInfo.getInfo");
+  const browser = context.browser();
+  const name = browser.browserType().name();
+  if (name !== "chromium") {
+    throw new Error(`scproxy: a phone needs Chromium, not ${name}; use test.skip(browserName !== "chromium")`);
+  }
+  const session = await context.newCDPSession(page);
+  const { targetInfo } = await session.send("Target.getTargetInfo");
+  return `chrome=${await debuggingPort(browser)},tab=${targetInfo.browserContextId}`;
+}
+
+async function debuggingPort(browser) {
+  const session = await browser.newBrowserCDPSession();
+  const { commandLine } = await session.send("SystemInfo.getInfo");
+  const port = commandLine.match(/--remote-debugging-port=(\d+)/)?.[1];
+  if (!port) throw new Error("scproxy: that browser has no debugging port; launch it with --remote-debugging-port=0");
+  if (port !== "0") return port;
+  // Chromium has chosen a free port, and written it into its profile.
   const profile = commandLine.match(/--user-data-dir="?(.+?)"?( "?--|$)/)[1];
-  const port = Number.parseInt(readFileSync(`${profile}/DevToolsActivePort`, "utf8"), 10);
-  const { targetInfo } = await (await context.newCDPSession(page)).send("Target.getTargetInfo");
-  return `chrome=${port},tab=${targetInfo.browserContextId}`;
+  return Number.parseInt(readFileSync(`${profile}/DevToolsActivePort`, "utf8"), 10);
 }
 
 async function startReplay(recording, options) {
   // With --end-with-stdin, the replay ends when this process does, however that happens.
-  const child = spawn("scproxy", [
-    "replay",
-    ...options,
-    "-o",
-    recording,
-    "--control",
-    "0",
-    "--paused",
-    "--end-with-stdin",
-  ]);
+  const steering = ["--control", "0", "--paused", "--end-with-stdin"];
+  const child = spawn("scproxy", ["replay", ...options, "-o", recording, ...steering]);
   const ended = once(child, "close");
   const run = { recording, status: {}, printed: "" };
   child.stdout.resume();
@@ -72,37 +96,55 @@ async function startReplay(recording, options) {
 
   run.control = async (cmd, arg) => {
     socket.write(`${JSON.stringify({ cmd, arg })}\n`);
-    const { value } = await replies.next().catch(() => ({}));
-    const reply = value ? JSON.parse(value) : { error: `the replay has ended\n${run.printed}` };
+    const { value: line } = await replies.next().catch(() => ({}));
+    const reply = line ? JSON.parse(line) : { error: `the replay has ended\n${run.printed}` };
     run.status = reply.status ?? run.status;
+    run.result = reply.result ?? run.result;
     if (!reply.ok) throw new Error(`scproxy ${cmd}: ${reply.error}`);
     return reply;
   };
   run.playUntil = (timeOrNote) => run.control("play_until", timeOrNote);
-  run.seek = (timeOrNote) => run.control("seek", timeOrNote).then(() => run.control("wait"));
+  run.seek = async (timeOrNote) => {
+    await run.control("seek", timeOrNote);
+    return run.control("wait");
+  };
   run.finish = async () => {
-    run.result = (await run.control("finish")).result;
+    await run.control("finish");
     return run.result;
   };
 
   // Returns why a test that relied on this replay cannot have passed, if there is a reason.
   run.end = async () => {
     const { status } = await run.control("status").catch(() => run);
-    const result = run.result ?? (await run.control("quit").catch(() => ({}))).result;
-    run.status = status;
+    if (!run.result) await run.control("quit").catch(() => {});
+    run.status = status; // As the test left it.
     child.stdin.end();
     await ended;
-    if (!result) return child.exitCode === 0 ? undefined : run.printed;
-    if (!result.ok && !result.interrupted) return result.error ?? "an assertion of the replay failed";
-    return result.commands_sent ? undefined : "the replay was never played";
+    if (run.result) return failureOf(run.result);
+    return child.exitCode === 0 ? undefined : run.printed;
   };
   return run;
 }
 
+function failureOf(result) {
+  if (!result.ok && !result.interrupted) return result.error ?? "an assertion of the replay failed";
+  return result.commands_sent ? undefined : "the replay was never played";
+}
+
+// Also for a test that has passed, since it may owe that to them.
+function showOutOfStep(run, testInfo) {
+  for (const { kind, url, count } of run.result?.out_of_step ?? []) {
+    const description = `${kind} ${url} (${count}×)`;
+    testInfo.annotations.push({ type: "scproxy: out of step", description });
+    console.warn(`scproxy: out of step in "${testInfo.title}": ${description}`);
+  }
+}
+
 async function attachEvidence({ recording, status, printed }, testInfo) {
   const faults = Object.keys(status.faults ?? {}).filter((name) => status.faults[name].active);
-  const body = `seed ${status.seed}, at ${status.position_s} s, active faults: ${faults.join(", ") || "none"}\n${printed}`;
-  await testInfo.attach("scproxy", { body });
-  spawnSync("scproxy", ["report", recording, "-o", `${recording}.html`]);
-  for (const path of [recording, `${recording}.html`].filter(existsSync)) await testInfo.attach("scproxy", { path });
+  const state = `seed ${status.seed}, at ${status.position_s} s, active faults: ${faults.join(", ") || "none"}`;
+  await testInfo.attach("scproxy", { body: `${state}\n${printed}` });
+  const page = `${recording}.html`;
+  spawnSync("scproxy", ["report", recording, "-o", page]);
+  for (const path of [recording, page].filter(existsSync)) await testInfo.attach("scproxy", { path });
 }

@@ -10,6 +10,8 @@ from typing import TypeVar
 import trio
 from outcome import Outcome, capture
 
+from scproxy.api.sync_playwright import run_handlers_until
+
 T = TypeVar("T")
 _CANCEL_CHECK_S = 0.05
 
@@ -36,6 +38,7 @@ class Loop:
         """From a thread that may block. If trio started that thread, it can cancel the wait."""
         started, scope = self._start(function)
         try:
+            run_handlers_until(started)
             while not futures.wait([started], _CANCEL_CHECK_S).done:
                 with suppress(RuntimeError):  # Nothing can cancel any other thread.
                     trio.from_thread.check_cancelled()

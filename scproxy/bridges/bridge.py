@@ -7,7 +7,7 @@ state is forgotten, as when an app dies with its agent. The next connection trie
 
 import logging
 import socket
-from collections import deque
+from collections import Counter, deque
 from collections.abc import AsyncIterator, Callable, Collection
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
@@ -56,7 +56,6 @@ class Endpoint:
     def __init__(self, address: Address) -> None:
         self.address = address
         self.not_carried: list[str] = []
-        self.out_of_step = Driver.out_of_step
         # Why the target is out of reach, while it is.
         self.failure: str | None = None
 
@@ -68,6 +67,10 @@ class Endpoint:
 
     async def check_heard(self) -> None:
         """After a replay's last reply: raise NetworkError unless an app has got the run."""
+
+    def take_out_of_step(self) -> Counter[tuple[str, str]]:
+        """How often something has not followed the run since the last call, by its kind and its URL."""
+        return Counter()
 
 
 class AppMessage(NamedTuple):
@@ -104,7 +107,6 @@ class Bridge(Endpoint):
         """A replay or a proxy reports the bridge's `failure` itself. With other clients, `logs_outages` does."""
         super().__init__(listen)
         self.timeout_s = driver.timeout_s
-        self.out_of_step = driver.out_of_step
         self._name = name
         self._driver = driver
         self._logs_outages = logs_outages
@@ -162,6 +164,9 @@ class Bridge(Endpoint):
         self.expect(self._expected)  # A page that opened during the run may have shown another gap.
         await self._driver.check_heard()
 
+    def take_out_of_step(self) -> Counter[tuple[str, str]]:
+        return self._driver.take_out_of_step()
+
     @property
     def _is_in_lockstep(self) -> bool:
         return self._unix_ms is not None
@@ -208,7 +213,7 @@ class Bridge(Endpoint):
             if self.failure and self._logs_outages:
                 log.info("%s is back", self._name)
             lacks = self._driver.lacks if self._driver.has_clock else self._driver.lacks | {CLOCK}
-            self.device = Device("any", lacks=lacks)
+            self.device = Device("any", lacks=lacks, draws_frames=self._driver.draws_frames)
             self._queue.clear()
             self._up = True
             self.failure = None

@@ -1,5 +1,6 @@
 """What a bridge asks of the module for one kind of target, and the values that it hands over."""
 
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from typing import NamedTuple, NoReturn
@@ -77,14 +78,14 @@ class Driver:
     lacks: frozenset[str] = frozenset()
     # Everything else that does not reach the app, each with its remedy, which may be empty.
     gaps: Mapping[str, str] = {}
-    # How often something has not followed the run in lockstep, by its kind and its URL.
-    out_of_step: Mapping[tuple[str, str], int] = {}
     # How long a replay waits for a reply, unless it is told otherwise.
     timeout_s: float = 5
     # The most values that `deliver` takes at once.
     batch_size = 1
     # Whether it can take part in lockstep.
     has_clock = False
+    # Whether it takes a frame rate with the time.
+    draws_frames = False
     # Set before `connect`. Only a replay calls `ready`, and must be heard.
     is_for_replay = False
     # Whether it can read the app's log. If that is wanted, `on_log` is set before `connect`. It gets each entry, and in
@@ -121,6 +122,10 @@ class Driver:
     async def present_unix_ms(self) -> float | None:
         """The target's own time, if it has one that a run must not set back."""
         return None
+
+    def take_out_of_step(self) -> Counter[tuple[str, str]]:
+        """How often something has not followed the run since the last call, by its kind and its URL."""
+        return Counter()
 
     async def ready(self) -> None:
         """Wait until the app would hear a value."""

@@ -32,7 +32,7 @@ _READING = "Reading the sources"
 # For --help. An option that is not named here is one for reading.
 _GROUPS = {
     "Targets": "--to --timeout --reconnect --reconnect-timeout",
-    "Pace": "--speed --natural --lockstep --date --rate --sensor-rate --scale-speed --loop",
+    "Pace": "--speed --natural --lockstep --date --frame-rate --rate --sensor-rate --scale-speed --loop",
     "Faults": "--noise --drop --faults --seed",
     "Watching and steering": "--ui --tiles --control --paused --end-with-stdin --follow-hunt --quiet --help",
     "Checks": "--assert-no-crash --assert-max-position-error-km --exit-code-on-fail",
@@ -85,6 +85,7 @@ def _group_of(option: click.Option) -> str:
 @click.option("--natural", is_flag=True, help="Play what a phone would report if it really moved that fast.")
 @click.option("--lockstep", is_flag=True, help="Make the target's clock follow the run, so that any speed is true.")
 @click.option("--date", metavar="DATE", help="Start that clock here, such as 2027-03-14T08:30Z.  [default: now]")
+@click.option("--frame-rate", metavar="HZ", help="A page's frames in a second of that clock.  [default: 60 / speed]")
 @click.option("--rate", metavar="HZ", help="Send location at this rate, interpolated.")
 @click.option("--sensor-rate", metavar="HZ", help="The same for sensors.")
 @click.option(

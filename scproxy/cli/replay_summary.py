@@ -44,6 +44,8 @@ def _details(result: ReplayResult) -> list[list[str]]:
         rows.append(["not carried", ", ".join(result.not_carried)])
     if result.superseded:
         rows.append(["superseded", count(result.superseded, "sensor reading")])
+    for each in result.out_of_step:
+        rows.append(["out of step", f"{each['kind']} {each['url']}, {count(each['count'], 'time')}"])
     if result.outages:
         longest = max(result.outages, key=lambda outage: outage["seconds"])
         length = f"{longest['seconds']:.1f} s, at {moment(longest['t'])}"

@@ -5,6 +5,7 @@ It opens with `RunStarted` and closes with `RunEnded`. Each `Due` that has a lin
 `RunStarted`, from 0.
 """
 
+from collections import Counter
 from collections.abc import Callable
 from typing import Any, Literal, NamedTuple
 
@@ -178,6 +179,8 @@ class SourceFinished(Timed):
     fault_counts: dict[str, int]
     never_due: list[str]
     not_carried: list[str]
+    # How often something did not follow this source in lockstep, by its kind and its URL.
+    out_of_step: Counter[tuple[str, str]]
 
 
 class RunEnded(Timed):
@@ -209,5 +212,5 @@ class Account:
                 self._on_failure(error)
 
 
-Event = AccountEvent  # noqa  MOVED
-Started = RunStarted  # noqa  MOVED
+Event = AccountEvent
+Started = RunStarted

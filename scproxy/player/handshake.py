@@ -21,6 +21,8 @@ class Capabilities(NamedTuple):
     has_clock: bool = False
     # The present time on that clock, if the target tells it.
     unix_ms: float | None = None
+    # It wants to be told a frame rate with the time.
+    draws_frames: bool = False
 
     @property
     def has_only_a_clock(self) -> bool:
@@ -33,7 +35,8 @@ def read_capabilities(line: bytes) -> Capabilities:
     match reply:
         case {"capabilities": {"clock": True} as offered}:
             present = clock_of({"cmd": CLOCK, "unix_ms": offered.get("unix_ms")})
-            return Capabilities(lacks, has_clock=True, unix_ms=present.unix_ms if present else None)
+            unix_ms = present.unix_ms if present else None
+            return Capabilities(lacks, has_clock=True, unix_ms=unix_ms, draws_frames=offered.get("frame_rate") is True)
     return Capabilities(lacks)
 
 

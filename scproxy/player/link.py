@@ -195,8 +195,9 @@ class Link:
     def skip(self, due: Due, cause: WhyNotSent) -> None:
         self._account.add(NotSent(self.number, due, "clock-only" if self.has_only_a_clock else cause))
 
-    def set_clock(self, unix_ms: float, *, running: bool) -> None:
-        self._ask(Request(clock_line(unix_ms, running), "clock"))
+    def set_clock(self, unix_ms: float, *, running: bool, frame_rate: float) -> None:
+        line = clock_line(unix_ms, running, frame_rate if self._capabilities.draws_frames else None)
+        self._ask(Request(line, "clock"))
 
     def put_true_values(self, lines: dict[str, bytes]) -> None:
         for channel, line in lines.items():

@@ -1,11 +1,12 @@
 """All the targets of a run as one: they carry out the playback's steps, and say how far ahead the run may get."""
 
 import math
+from collections.abc import Callable
 
 from scproxy.faults.outcomes import ConnectionState
 from scproxy.player.account import Account, Due
 from scproxy.player.link import Link
-from scproxy.player.lockstep import TICK_S
+from scproxy.player.lockstep import TICK_S, usual_frame_rate
 from scproxy.player.settings import Settings
 from scproxy.player.steps import Discard, Step, Tick
 
@@ -20,10 +21,11 @@ _ROUNDING_S = 1e-6
 
 
 class Links:
-    def __init__(self, links: list[Link], settings: Settings, account: Account) -> None:
+    def __init__(self, links: list[Link], settings: Settings, account: Account, speed: Callable[[], float]) -> None:
         self.all = links
         self._settings = settings
         self._account = account
+        self._speed = speed
         # In lockstep, several targets must each have answered all before the next second is sent.
         self._keeps_in_step = settings.lockstep and len(links) > 1
         self._last_tick_t = 0.0
@@ -103,5 +105,6 @@ class Links:
 
     def _tick(self, tick: Tick) -> None:
         self._last_tick_t = tick.t
+        frame_rate = self._settings.frame_rate or usual_frame_rate(self._speed())
         for link in self.all:
-            link.set_clock(self._settings.date.unix_ms(tick.t), running=tick.running)
+            link.set_clock(self._settings.date.unix_ms(tick.t), running=tick.running, frame_rate=frame_rate)

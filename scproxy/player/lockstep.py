@@ -7,12 +7,15 @@ from scproxy.errors import InputError
 from scproxy.net.tasks import Signal
 from scproxy.player.account import Due
 from scproxy.player.steps import Step, Tick
+from scproxy.protocol.fields import FRAME_RATE
 from scproxy.text import iso_time
 
 # The targets' clocks move at least this often by the run's clock, and no target gets further ahead of another.
 TICK_S = 1
 # They also move at least this often by the wall clock, so that a page which is watched looks alive.
 _WALL_TICK_S = 0.05
+_SCREEN_HZ = 60
+_LOWEST_FRAME_RATE_HZ = 1
 # A Unix time as a float is true to about a microsecond.
 _SAME_TIME_MS = 0.002
 
@@ -41,6 +44,11 @@ class Ticker:
     def stop(self, t: float) -> Tick:
         self.last = Tick(t, running=False)
         return self.last
+
+
+def usual_frame_rate(speed: float) -> float:
+    """Animation frames in a second of the run: those that a screen would show at that speed."""
+    return min(max(_SCREEN_HZ / speed, _LOWEST_FRAME_RATE_HZ), FRAME_RATE.high)
 
 
 class RunDate:

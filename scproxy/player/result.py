@@ -55,6 +55,8 @@ class ReplayResult:
     # What a bridge could not carry, and how many readings it passed over for newer ones.
     not_carried: list[str]
     superseded: int
+    # What did not follow a run in lockstep, each with its `kind`, its `url` and a `count`.
+    out_of_step: list[dict[str, Any]]
     assertions: list[Assertion]
     # Checks that the source asks for, and that scproxy does not make.
     skipped: list[str]

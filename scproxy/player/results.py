@@ -201,6 +201,7 @@ class Results:
             notes=played[0].notes,
             not_carried=list(dict.fromkeys(name for each in _endings(deliveries) for name in each.not_carried)),
             superseded=sum(each.superseded for each in deliveries),
+            out_of_step=_out_of_step(_endings(deliveries)),
             assertions=self._assertions(deliveries[0]),
             skipped=["expect"] if has_expect else [],
             error=error or (None if complete else "the replay was interrupted"),
@@ -218,6 +219,11 @@ class Results:
 
 def _endings(deliveries: list[Delivery]) -> list[SourceFinished]:
     return [each.finished for each in deliveries if each.finished]
+
+
+def _out_of_step(endings: list[SourceFinished]) -> list[dict[str, Any]]:
+    counts = sum((each.out_of_step for each in endings), Counter[tuple[str, str]]())
+    return [{"kind": kind, "url": url, "count": times} for (kind, url), times in counts.items()]
 
 
 def _never_due(endings: list[SourceFinished]) -> list[str]:

@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections import Counter
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, ExitStack
 
@@ -47,7 +48,7 @@ class Run:
             Link(number, name, settings, self.account, self.changed, self._clock.now)
             for number, name in enumerate(settings.target_names)
         ]
-        self.links = Links(links, settings, self.account)
+        self.links = Links(links, settings, self.account, speed=lambda: self.playback.playhead.speed)
         self.account.readers.append(self._wake_at_a_loss)
 
         self.has_begun = False
@@ -294,6 +295,7 @@ class Run:
             fault_counts=self.playback.fault_counts,
             never_due=self.playback.engine.never_due(),
             not_carried=list(link.endpoint.not_carried) if link.endpoint else [],
+            out_of_step=link.endpoint.take_out_of_step() if link.endpoint else Counter(),
         )
 
     @property

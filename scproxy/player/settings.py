@@ -17,7 +17,7 @@ from scproxy.net.address import AddressLike, parse_address
 from scproxy.player.lockstep import RunDate, no_clock
 from scproxy.player.reports import json_report, junit_report
 from scproxy.player.result import ReplayResult
-from scproxy.protocol.fields import AGENT_PORT
+from scproxy.protocol.fields import AGENT_PORT, FRAME_RATE
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.text import printable, shorten
@@ -39,6 +39,7 @@ class ReplayOptions(TypedDict, total=False):
     natural: bool
     lockstep: bool
     date: datetime | str | None
+    frame_rate: float | str | None
     faults: Faults | None
     timeout: float | str | None
     reconnect: bool
@@ -75,6 +76,8 @@ class Settings:
 
         self.lockstep = options.get("lockstep", False)
         self.date = RunDate(_unix_time(options.get("date")), targets=len(self.targets))
+        # None leaves it to the speed.
+        self.frame_rate = _frame_rate(options.get("frame_rate"))
         self._check_lockstep(options)
         self.programs = [self._program(source, options) for source in sources]
 
@@ -91,6 +94,8 @@ class Settings:
         if not self.lockstep:
             if options.get("date") is not None:
                 raise InputError("--date sets the clock of a run in lockstep; add --lockstep")
+            if self.frame_rate is not None:
+                raise InputError("--frame-rate is for the pages of a run in lockstep; add --lockstep")
             return
         if options.get("natural") or options.get("scale_speed"):
             option = "--natural" if options.get("natural") else "--scale-speed"
@@ -162,6 +167,15 @@ def _passes(options: ReplayOptions, *, sources: int) -> float:
 
 def _rate(given: float | str | None) -> float | None:
     return None if given is None else parse_rate(given)
+
+
+def _frame_rate(given: float | str | None) -> float | None:
+    if given is None:
+        return None
+    hz = parse_rate(given)
+    if not FRAME_RATE.low <= hz <= FRAME_RATE.high:
+        raise InputError(f"--frame-rate is from {FRAME_RATE.low:g} to {FRAME_RATE.high:g} a second, not {hz:g}")
+    return hz
 
 
 def _unix_time(date: datetime | str | None) -> float | None:

@@ -44,10 +44,16 @@ def _is_clock(message: Any) -> bool:
 
 class Device:
     def __init__(
-        self, platform: Platform = "android", *, lacks: Collection[str] = (), version: str = AGENT_VERSION
+        self,
+        platform: Platform = "android",
+        *,
+        lacks: Collection[str] = (),
+        version: str = AGENT_VERSION,
+        draws_frames: bool = False,
     ) -> None:
         """`lacks` names the sensors, or the clock, that `capabilities` leaves out although the platform has them."""
         self._version = version
+        self._draws_frames = draws_frames
         # The time that `capabilities` gives as the present, where a target has one of its own.
         self.unix_ms: float | None = None
         self._has_clock = platform == "any" and CLOCK not in lacks
@@ -103,6 +109,8 @@ class Device:
         offered |= dict.fromkeys(RESERVED, False)
         if self._has_clock:
             offered[CLOCK] = True
+        if self._draws_frames:
+            offered["frame_rate"] = True
         if self.unix_ms is not None:
             offered["unix_ms"] = self.unix_ms
         return offered

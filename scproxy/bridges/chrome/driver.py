@@ -3,6 +3,7 @@
 import logging
 import math
 import time
+from collections import Counter
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import NoReturn
@@ -41,6 +42,7 @@ class Chrome(Driver):
     lacks = frozenset({"barometer"})
     batch_size = 1024
     has_clock = True
+    draws_frames = True
     has_app_log = True
     # Longer than a page may wait for its requests, and than we wait for a dialog, so that the real cause is named.
     timeout_s = 15
@@ -52,7 +54,6 @@ class Chrome(Driver):
         self._url = where if isinstance(where, str) else None
         self._notices = Notices()
         self.gaps = self._notices.gaps
-        self.out_of_step = self._notices.out_of_step
         # A page asked for the run before the connection was lost.
         self._was_asked_earlier = False
 
@@ -123,6 +124,11 @@ class Chrome(Driver):
         await self._devtools.answered(calls, _ANSWER_S)
         times: list[float] = [call.result["result"]["value"] for call in calls if call.result]
         return math.ceil(max(times, default=self._unix_ms or time.time() * 1000))
+
+    def take_out_of_step(self) -> Counter[tuple[str, str]]:
+        counts = self._notices.out_of_step
+        self._notices.out_of_step = Counter()
+        return counts
 
     async def check_heard(self) -> None:
         def blocked() -> list[Context]:

@@ -25,7 +25,8 @@ _TIME_PARTS = (
 _FRAME_PARTS = (
     *_TIME_PARTS,
     "input",
-    "web_animations",
+    "end_events",
+    "animations",
     "scripts",
     "meetings",
     "lockstep",

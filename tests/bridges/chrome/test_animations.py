@@ -60,3 +60,28 @@ def test_an_animation_that_begins_in_a_pause_ends_there(journey, tmp_path):
             return (await fade.finished).playState;
         }""")
         assert state == "finished"
+
+
+def test_animations_and_transitions_of_css_end_in_the_runs_time_and_once(journey, tmp_path):
+    script = """watch();
+        document.write(`<style>
+            p { transition: opacity 20s }
+            .toast { opacity: 0.5; animation: countdown 30s }
+            @keyframes countdown { to { width: 0 } }
+        </style><p>toast</p>`);
+        addEventListener("transitionend", (event) => note(event.propertyName, event.elapsedTime));
+        addEventListener("animationend", (event) => note(event.animationName, event.target.tagName));
+        setTimeout(() => (document.querySelector("p").className = "toast"), 10_250);
+        setTimeout(() => (document.body.animate([], 0).onfinish = () => note("at once")), 50_000);"""
+    with journey(walk(tmp_path, 60), script) as (run, page):
+        run.play_until(60)
+        for _ in range(2):
+            page.evaluate("new Promise(requestAnimationFrame)")
+        assert page.evaluate("log") == ["30.25 opacity 20", "40.25 countdown P", "50.016 at once"]
+
+
+@pytest.mark.parametrize(("options", "frames"), [({}, 2), ({"speed": 20}, 6), ({"frame_rate": 30}, 60)])
+def test_the_frame_rate_is_a_screens_at_that_speed_unless_it_is_given(journey, tmp_path, options, frames):
+    with journey(walk(tmp_path, 4), START_CHAIN, **options) as (run, page):
+        run.play_until(4)
+        assert sum(2000 < at < 4000 for at in page.evaluate("drawn")) == frames

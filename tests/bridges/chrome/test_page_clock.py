@@ -147,7 +147,9 @@ def test_time_waits_for_a_request_but_only_so_long(journey, tmp_path, caplog):
         setTimeout(() => fetch("/never", { signal: AbortSignal.timeout(5000) })
             .catch((error) => note(error.name)), 2000);"""
     with journey(walk(tmp_path, 10), script) as (run, page):
-        assert run.finish().ok
+        result = run.finish()
+    assert result.ok
+    assert result.out_of_step == [{"kind": "request", "url": page.url.replace("app?", "never"), "count": 1}]
     assert page.evaluate("log") == ["1 reply", "7 TimeoutError"]
     assert "time has gone on without the reply" in caplog.text
 
@@ -306,3 +308,23 @@ def test_the_browsers_own_slow_work_takes_no_time(journey, tmp_path):
     with journey(walk(tmp_path, 200), script) as (run, page):
         run.play_until(200)
         assert page.evaluate("log") == ["1 done"]
+
+
+def test_a_second_run_never_sets_a_pages_clock_back(browser, journey, tmp_path):
+    with journey(walk(tmp_path, 66), "watch()", date=None) as (run, page):
+        run.finish()
+    before = page.evaluate("Date.now()")
+    with scproxy.Replay(walk(tmp_path, 2), to=browser.target, lockstep=True, speed="max"):
+        assert page.evaluate("Date.now()") >= before
+
+
+def test_the_tests_own_handlers_run_while_it_waits_for_the_run(journey, tmp_path):
+    script = """watch();
+        setTimeout(async () => note(await (await fetch("/eta")).text()), 5000);
+        setTimeout(() => note(confirm("go on?")), 12_000);"""
+    with journey(walk(tmp_path, 60), script) as (run, page):
+        page.route("**/eta", lambda route: route.fulfill(body=f"routed for {page.url[-4:]}"))
+        page.on("dialog", lambda dialog: dialog.accept())
+        run.play_until(60)
+        assert page.evaluate("[seconds(), log]") == [60, ["5 routed for app?", "12 true"]]
+        assert run.finish().out_of_step == []

@@ -31,7 +31,7 @@ function createLockstep(link) {
 
   clock.onStart = () => {
     timekeeping.takeOver();
-    followWebAnimations(clock);
+    followAnimations(link, clock, waiting);
     scriptLoads.watch();
     link.forEachDocument(() => {
       real.listen(globalThis, "beforeunload", handOnTime);

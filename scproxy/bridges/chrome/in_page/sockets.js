@@ -8,7 +8,7 @@ function watchSockets(waiting, addresses, onOutOfStep) {
   // After its first miss, a kind of message gets the short patience this often, and then none.
   const SHORT_TRIES = 10;
   const KIND_LENGTH = 32;
-  const MOST_KINDS = 100;
+  const MOST_KINDS = 30;
   // One new connection may be the app's plan. More mean that its server's heartbeat does not follow the run.
   const HARMLESS_REOPENINGS = 1;
   // By the name of the address, so that what we know outlasts a reconnection.
@@ -30,12 +30,13 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     function patienceMs() {
       if (hasAnswered && !misses) return FULL_PATIENCE_MS;
       const leftMs = Math.max(MOST_WASTED_MS - server.wastedMs, 0);
-      if (!misses) return Math.min(FULL_PATIENCE_MS, leftMs);
+      if (!misses) return Math.max(Math.min(FULL_PATIENCE_MS, leftMs), SHORT_PATIENCE_MS);
       return misses <= SHORT_TRIES ? Math.min(SHORT_PATIENCE_MS, leftMs) : 0;
     }
 
     return {
       patienceMs,
+      hasAnswered: () => hasAnswered,
 
       onAnswered() {
         hasAnswered = true;
@@ -73,6 +74,22 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     server.reportedReopenings = server.reopenings;
   }
 
+  function dropAll(replies) {
+    for (const reply of replies.values()) reply.dropped();
+    replies.clear();
+  }
+
+  // A message ends every wait. Which kind it answers, we can only guess.
+  function takeAsReply(replies) {
+    const sent = [...replies];
+    const awaited = sent.filter(([, reply]) => reply.isAwaited());
+    const candidates = awaited.length ? awaited : sent.slice(-1);
+    for (const [peer, reply] of candidates) {
+      if (candidates.length === 1 || peer.hasAnswered()) reply.arrived();
+    }
+    dropAll(replies);
+  }
+
   function watch(socket) {
     const address = addresses.addressOf(socket.url);
     const { name } = address;
@@ -83,12 +100,8 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     sockets.set(socket, state);
     countReopening(state.server, socket);
 
-    const endReplies = (outcome) => {
-      for (const reply of state.replies.values()) reply[outcome]();
-      state.replies.clear();
-    };
-    real.listen(socket, "message", () => endReplies("arrived"));
-    real.listen(socket, "close", () => endReplies("dropped"));
+    real.listen(socket, "message", () => takeAsReply(state.replies));
+    real.listen(socket, "close", () => dropAll(state.replies));
     if (socket.readyState === WebSocket.CONNECTING) {
       const opening = waiting.begin(addresses.peerAt(address));
       real.listen(socket, "open", opening.arrived);
@@ -105,6 +118,7 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     const { server, replies } = sockets.get(socket);
     const peer = peerFor(server, args[0]);
     replies.get(peer)?.dropped();
+    replies.delete(peer); // So that the last that was sent is last.
     replies.set(peer, waiting.begin(peer));
   });
 }

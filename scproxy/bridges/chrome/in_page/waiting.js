@@ -78,11 +78,13 @@ function createWaiting() {
       if (begunCount === countBefore) break;
     }
     if (moment || answered.size) tellPeers(moment?.missed);
+    waiting.onSettled();
   }
 
   const waiting = {
     // Requests that the page cannot see, if there can be such: see scripts.js.
     unseen: undefined,
+    onSettled() {},
     settle,
     isQuiet: () => !pending.size && !hasPosted && !waiting.unseen?.isUnsure(),
 
@@ -106,7 +108,11 @@ function createWaiting() {
         if (isReply && !wasAwaited) peer.onLateReply(real.now() - beganAt);
         bell.ring();
       }
-      return { arrived: () => end({ isReply: true }), dropped: () => end({ isReply: false }) };
+      return {
+        arrived: () => end({ isReply: true }),
+        dropped: () => end({ isReply: false }),
+        isAwaited: () => pending.has(wait),
+      };
     },
   };
   return waiting;

@@ -1,0 +1,51 @@
+// Fires the events of an animation that the run has brought to its end. The browser's own would come only with its
+// next real frame, much later in the run, and are held back.
+
+function createEndEvents(link, clock) {
+  // Until the browser has had its frame: each animation that we have announced, with the event of CSS for it.
+  const announced = new Map();
+
+  function cssEventFor({ effect, transitionProperty, animationName }) {
+    const details = {
+      bubbles: true,
+      elapsedTime: (effect?.getComputedTiming().activeDuration ?? 0) / 1000,
+      pseudoElement: effect?.pseudoElement ?? "",
+    };
+    if (transitionProperty)
+      return new TransitionEvent("transitionend", { ...details, propertyName: transitionProperty });
+    if (animationName) return new AnimationEvent("animationend", { ...details, animationName });
+    return undefined;
+  }
+
+  function holdBackFinish(event) {
+    if (event.isTrusted && announced.has(event.target)) event.stopImmediatePropagation();
+  }
+
+  function holdBackCssEvent(event) {
+    const keys = ["type", "target", "pseudoElement", "propertyName", "animationName"];
+    const isSame = (ours) => keys.every((key) => ours?.[key] === event[key]);
+    if (event.isTrusted && [...announced.values()].some(isSame)) event.stopImmediatePropagation();
+  }
+
+  // The browser fires its events just before a frame's callbacks.
+  function forgetAll() {
+    announced.clear();
+  }
+
+  link.forEachDocument(() => {
+    for (const name of ["transitionend", "animationend"]) real.listen(globalThis, name, holdBackCssEvent, true);
+  });
+
+  return {
+    watch: (animation) => real.listen(animation, "finish", holdBackFinish, true),
+
+    fire(animation, currentTime) {
+      const element = animation.effect?.target;
+      const cssEvent = cssEventFor(animation);
+      if (!announced.size) real.requestAnimationFrame(forgetAll);
+      announced.set(animation, cssEvent);
+      real.dispatch(animation, new AnimationPlaybackEvent("finish", { currentTime, timelineTime: clock.now() }));
+      if (cssEvent && element) real.dispatch(element, cssEvent);
+    },
+  };
+}

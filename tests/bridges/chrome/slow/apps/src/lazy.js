@@ -1,0 +1,3 @@
+import { tell } from "./story.js";
+
+export const arrive = (second) => tell("lazy route at", second);

@@ -1,0 +1,4 @@
+import "zone.js";
+import { start } from "./zone.js";
+
+start(window.Zone);

@@ -1,0 +1,4 @@
+import "zone-old";
+import { start } from "./zone.js";
+
+start(window.Zone);
