@@ -21,7 +21,7 @@ from scproxy.protocol.lines import MAX_LINE_BYTES, is_blank, parse
 from scproxy.recording.blocks import Block
 from scproxy.recording.decoding import decode_events
 from scproxy.recording.encoding import FORMAT_VERSION
-from scproxy.recording.events import Ended, Event, Exchange, Outage
+from scproxy.recording.events import Ended, Event, Exchange, Noted, Outage
 from scproxy.recording.header import Header, checked_header, plans_a_delay, start_time
 from scproxy.recording.pairing import FEW_WAITING, MAX_WAITING, Pairing
 from scproxy.recording.reply_times import uneven_connections
@@ -35,6 +35,8 @@ _TOO_MANY_BLANK_LINES = f"it has more than the limit of {_MAX_BLANK_LINES:,} emp
 _BLOCK_BYTES = 128 * 1024
 # How long a command in a growing file holds up the lines after it.
 _PATIENCE_S = 1
+# Whoever has just written a note is waiting to see it.
+_PATIENCE_AFTER_NOTE_S = 0.1
 
 
 class _FilePosition(NamedTuple):
@@ -225,6 +227,7 @@ class Follower:
         self._next_line = 2
         self._latest_at = time.monotonic()
         self._is_target_out = False
+        self._noted_t = -math.inf
 
     def feed(self, data: bytes) -> list[Block]:
         """`data` goes on from the line after the header, and may be empty. Returns the blocks that are ready."""
@@ -234,11 +237,9 @@ class Follower:
             self._next_line += len(events)
             self._latest_at = time.monotonic()
             self.ended = isinstance(self._pairing.latest, Ended)
-            for outage in (each for each in events if type(each) is Outage):
-                self._is_target_out = outage.state != "back"
+            self._notice(events)
         now = self._pairing.latest.t + time.monotonic() - self._latest_at
-        may_get_replies = not (self.ended or self._is_target_out)
-        blocks = list(self._pairing.ready(give_up_before=now - _PATIENCE_S if may_get_replies else math.inf))
+        blocks = list(self._pairing.ready(give_up_before=self._give_up_before(now)))
         for block in blocks:
             first = block.first_injection() if self.origin is None else None
             if first:
@@ -248,6 +249,20 @@ class Follower:
     def finish(self) -> list[Block]:
         self.ended = True
         return self.feed(b"")
+
+    def _notice(self, events: list[Event]) -> None:
+        for event in events:
+            if type(event) is Outage:
+                self._is_target_out = event.state != "back"
+            elif type(event) is Noted:
+                self._noted_t = event.t
+
+    def _give_up_before(self, now: float) -> float:
+        if self.ended or self._is_target_out:
+            return math.inf
+        if now < self._noted_t + _PATIENCE_S:
+            return now - _PATIENCE_AFTER_NOTE_S
+        return now - _PATIENCE_S
 
 
 def tail(path: Path) -> Iterator[bytes]:
