@@ -1,6 +1,7 @@
 """Helpers for tests that drive scproxy from outside, as a user would."""
 
 import json
+import os
 import re
 import signal
 import socket
@@ -81,6 +82,8 @@ class Process:
 
     def __init__(self, *args, **options):
         pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        if sys.platform == "win32":
+            options["creationflags"] = subprocess.CREATE_NEW_PROCESS_GROUP  # So that `stop` reaches it alone.
         self.popen = subprocess.Popen([*SCPROXY, *map(str, args)], **pipes | options)
         self.output = ""
         self._reader = threading.Thread(target=self._collect, daemon=True)
@@ -89,7 +92,7 @@ class Process:
     def _collect(self):
         with self.popen.stdout:
             for line in self.popen.stdout:
-                self.output += line.decode()
+                self.output += line.decode().replace(os.linesep, "\n")
 
     def expect(self, pattern):
         wait_until(lambda: re.search(pattern, self.output) or not self._reader.is_alive())
@@ -112,7 +115,8 @@ class Process:
         return code
 
     def stop(self, how=signal.SIGTERM):
-        self.popen.send_signal(how)
+        # Of the signals that ask a program to end, Windows can send only Ctrl-Break to a single one.
+        self.popen.send_signal(signal.CTRL_BREAK_EVENT if sys.platform == "win32" else how)
         return self.wait()
 
 

@@ -10,6 +10,7 @@ import click
 
 from scproxy import __version__
 from scproxy.cli import console, windows
+from scproxy.cli.patterns import expand_file_names
 from scproxy.cli.repeated_options import refuse_repeated_options
 from scproxy.cli.signals import end_like_ctrl_c
 from scproxy.errors import InputError, ScproxyError
@@ -57,11 +58,12 @@ class _LazyGroup(click.Group):
         is_a_name = not name.startswith("-") and not ctx.resilient_parsing
         if is_a_name and name not in COMMANDS:
             raise InputError(unknown_choice("command", name, COMMANDS))
-        resolved = super().resolve_command(ctx, args)
-        _, command, own_args = resolved
+        resolved_name, command, own_args = super().resolve_command(ctx, args)
         if command and not ctx.resilient_parsing:
             refuse_repeated_options(command, own_args, parent=ctx)
-        return resolved
+            if sys.platform == "win32":
+                own_args = expand_file_names(command, own_args)
+        return resolved_name, command, own_args
 
 
 @click.group(cls=_LazyGroup, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100})
@@ -99,7 +101,7 @@ def _set_up_process() -> None:
 def _run_command() -> int:
     """Returns the exit code. Every error that a user can act on is printed here."""
     try:
-        exit_code: int | None = scproxy.main(prog_name="scproxy", standalone_mode=False)
+        exit_code: int | None = scproxy.main(prog_name="scproxy", standalone_mode=False, windows_expand_args=False)
         console.write_result("", flush=True)
     except click.ClickException as error:
         error.show()

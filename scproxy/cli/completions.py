@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from scproxy.faults.setup import presets
+from scproxy.faults.plan_files import presets
 
 
 def completions(

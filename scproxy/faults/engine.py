@@ -34,7 +34,6 @@ class Engine:
     def __init__(self, entries: Sequence[Entry] = (), seed: int = 0) -> None:
         self.connection = ConnectionState()
         self.counts: defaultdict[str, int] = defaultdict(int)
-        self.wall_clock: Callable[[], float] | None = None  # WALL
         # What a delay keeps back, each with the time of its release.
         self.held: deque[tuple[float, Send]] = deque()
         # Commands of any other channel make no difference to the engine, and it makes none to them.
@@ -142,7 +141,6 @@ class Engine:
         outcomes: list[Outcome] = []
         while self.held and self.held[0][0] <= now:
             due, send = self.held.popleft()
-            due = send.t if self.wall_clock else due  # WALL
             self._states[send.channel].delivered = send
             outcomes.append(replace(send, t=max(due, send.t), released=True))
         self._update_due()
@@ -222,8 +220,6 @@ class Engine:
     def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
         """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""
         earlier = earlier or Engine()
-        self.wall_clock = earlier.wall_clock  # WALL
-        self.held = deque() if self.wall_clock else self.held  # WALL
         for changed in earlier._changes:
             if not any(own.change is changed.change for own in self._changes):
                 self._take_change(changed.change, t)  # The seek has gone back to before it.
@@ -411,7 +407,6 @@ class Engine:
             self._states[send.channel].delivered = send
             return send
         due = send.t + delay
-        due = self.wall_clock() + delay if self.wall_clock else due  # WALL
         if self.held:
             last_due, _ = self.held[-1]
             self.held.append((max(due, last_due), send))
@@ -452,7 +447,6 @@ class Engine:
 
     def _update_due(self) -> None:
         self._release_at = self.held[0][0] if self.held else math.inf
-        self._release_at = math.inf if self.wall_clock else self._release_at  # WALL
         self.due = min([self._resend_at, self._release_at, *(schedule.due for schedule in self._schedules)])
 
     # The parts of a seek

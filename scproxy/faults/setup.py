@@ -16,7 +16,6 @@ from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Outcome
 from scproxy.faults.places import without_places
 from scproxy.faults.plan_files import PlanLike
-from scproxy.faults.plan_files import presets as presets  # noqa  MOVED
 from scproxy.faults.schedule import Entry, Layer
 from scproxy.protocol.fields import Message
 from scproxy.protocol.stream import Command

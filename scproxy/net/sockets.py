@@ -137,9 +137,13 @@ def _prepared(sock: socket.socket) -> socket.socket:
 
 
 def _reason(error: BaseException) -> str:
-    # trio puts the address into strerror, and Windows has no plain text for its socket errnos.
+    if sys.platform == "win32" and isinstance(error, OSError) and error.errno in errno.errorcode:
+        import ctypes
+
+        if errno.errorcode[error.errno].startswith("WSA"):  # Python has no text for the errors of Windows' sockets.
+            return ctypes.FormatError(error.errno).strip().removesuffix(".").lower()
     text = getattr(error, "strerror", None) or str(error)
-    return text.rpartition(": ")[2].lower()
+    return text.rpartition(": ")[2].lower()  # trio puts the address in front.
 
 
 async def receive(sock: socket.socket) -> bytes | None:

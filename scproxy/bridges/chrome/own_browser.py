@@ -13,7 +13,7 @@ from pathlib import Path
 
 import trio
 
-from scproxy.bridges.programs import running
+from scproxy.bridges.subprocesses import running
 from scproxy.errors import InputError, NetworkError
 from scproxy.net.address import LOOPBACK, Address
 from scproxy.net.tasks import task_group
@@ -62,11 +62,23 @@ def find_browser() -> str:
     )
 
 
-def _flags_for_this_machine() -> list[str]:
+def _users_flags() -> list[str]:
+    words = shlex.shlex(os.environ.get("SCPROXY_CHROME_FLAGS", ""), posix=True)
+    words.whitespace_split = True
+    words.commenters = ""
+    if sys.platform == "win32":
+        words.escape = ""  # A backslash is part of a path there.
     try:
-        flags = shlex.split(os.environ.get("SCPROXY_CHROME_FLAGS", ""))
+        return list(words)
     except ValueError as error:
         raise InputError(f"SCPROXY_CHROME_FLAGS cannot be read: {str(error).lower()}") from None
+
+
+def _flags_for_this_machine() -> list[str]:
+    flags = _users_flags()
+    if sys.platform == "win32":
+        # From an administrator's terminal, Chrome would otherwise start itself again as a plain user, and exit.
+        flags.append("--do-not-de-elevate")
     if sys.platform == "linux":
         if not (os.environ.get("DISPLAY") or os.environ.get("WAYLAND_DISPLAY")):
             log.info("there is no display, so the browser runs without a window")

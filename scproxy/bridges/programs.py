@@ -1,1 +1,0 @@
-from scproxy.bridges.subprocesses import running as running  # noqa  MOVED
