@@ -1,13 +1,16 @@
-"""Runs both examples as their readers would. They are slow, so `.ci/run` calls them beside the main suite."""
+"""Runs the examples as their readers would. They are slow, so `.ci/run` calls them beside the main suite."""
 
 import json
 import os
 import shutil
 import subprocess
 import sys
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+
+import scproxy
 
 HERE = Path(__file__).parent
 CHROMIUM = shutil.which("chromium")
@@ -30,25 +33,88 @@ def test_the_hunt_ends_with_one_or_two_fixes(tmp_path):
     run("scproxy hunt walk.route --noise 3 -o bug.jsonl -- pytest -q test_geofence.py", folder, code=1)
     events = map(json.loads, (folder / "bug.jsonl").read_text().splitlines())
     assert sum("sent" in event for event in events) in (1, 2)
-    printed = run("pytest test_geofence.py", folder, code=1, SCPROXY_SOURCE="bug.jsonl")
+    printed = run("pytest test_geofence.py", folder, code=1, SCPROXY_SOURCE="bug.jsonl", SCPROXY_HUNTED="walk.route")
     assert "Left contains one more item: 'Welcome to the shop'" in printed
 
 
-@pytest.fixture(scope="module")
-def example(tmp_path_factory):
-    """A copy of the JavaScript example, with its packages."""
+def installed(name, tmp_path_factory):
+    """A copy of an example, with its packages."""
     if not shutil.which("npm"):
         pytest.skip("needs npm")
     ignored = shutil.ignore_patterns("node_modules", "test-results")
-    folder = shutil.copytree(HERE / "playwright", tmp_path_factory.mktemp("example") / "playwright", ignore=ignored)
+    folder = shutil.copytree(HERE / name, tmp_path_factory.mktemp("example") / name, ignore=ignored)
     run("npm install --no-audit --no-fund", folder)
     return folder
 
 
+@pytest.fixture(scope="module")
+def example(tmp_path_factory):
+    return installed("playwright", tmp_path_factory)
+
+
+@pytest.fixture(scope="module")
+def ride(tmp_path_factory):
+    return installed("ride", tmp_path_factory)
+
+
+def test_the_ride_ends_alike_five_times_on_a_loaded_machine(ride):
+    with ThreadPoolExecutor(5) as pool:  # Each is the others' load.
+        outputs = list(pool.map(lambda _: run("pytest -q -p no:cacheprovider test_ride.py", ride), range(5)))
+    for printed in outputs:
+        assert "1 passed" in printed
+
+
+def test_the_server_s_clock_follows_a_run_and_then_runs_on(ride):
+    (ride / "sleeper.js").write_text("""
+        import { setTimeout as sleep } from "node:timers/promises";
+        process.stdin.once("data", async () => {
+          console.log(new Date().toISOString());
+          await sleep(60_100);
+          console.log(new Date().toISOString());
+        });""")
+    command = ["node", "--import", "./clock.mjs", "sleeper.js"]
+    pipes = dict.fromkeys(("stdin", "stdout", "stderr"), subprocess.PIPE)
+    environment = ENVIRONMENT | {"SCPROXY_CLOCK_PORT": "0"}
+    minute = scproxy.route("goto 48,11\nwait 60")
+
+    with subprocess.Popen(command, cwd=ride, env=environment, text=True, **pipes) as node:
+        clock = node.stderr.readline().split()[-1]
+        with scproxy.Replay(minute, to=["sim", clock], lockstep=True, speed="max", date="2031-05-06T07:00Z") as replay:
+            print(file=node.stdin, flush=True)
+            began = node.stdout.readline()
+            assert replay.finish().ok
+        woke = node.stdout.readline()
+
+    assert began == "2031-05-06T07:00:00.000Z\n"
+    assert woke.startswith("2031-05-06T07:01:00.1")
+
+
+def test_the_javascript_fixture_plays_a_hunt_s_recording_and_keeps_the_app_s_log(example):
+    (example / "short.route").write_text("goto 48,11\nwait 1")
+    (example / "off.yaml").write_text("scenarios: {away: {start: 1, actions: [{offset: {east: 90}}]}}")
+    (example / "hunted.spec.js").write_text("""import { expect, test } from "./phone.js";
+        test("it stays", async ({ page, phone }) => {
+          const run = await phone(page, "short.route", "--lockstep", "--speed", "max");
+          const onFix = "({ coords }) => { if (coords.longitude > 11) throw (failure = new Error('off the road')) }";
+          const body = `<script>failure = null; navigator.geolocation.watchPosition(${onFix})</script>`;
+          await page.route("http://localhost/", (route) => route.fulfill({ body, contentType: "text/html" }));
+          await page.goto("http://localhost/");
+          await run.finish();
+          expect(await page.evaluate("failure")).toBeNull();
+        });""")
+    hunt = "scproxy hunt short.route --faults off.yaml -o bug.jsonl -- npx playwright test hunted.spec.js"
+    run(hunt, example, code=1, CHROMIUM=CHROMIUM)
+
+    variables = {"SCPROXY_SOURCE": "bug.jsonl", "SCPROXY_HUNTED": "short.route", "CHROMIUM": CHROMIUM}
+    run("npx playwright test hunted.spec.js", example, code=1, **variables)
+    [recording] = example.glob("test-results/*/replay-1.jsonl")
+    assert "app uncaught: Error: off the road" in run(f"scproxy show --errors {recording}", example)
+
+
 def test_the_javascript_example_passes(example):
-    printed = run("npm test", example, CHROMIUM=CHROMIUM)
+    printed = run("npm test -- delivery.spec.js", example, CHROMIUM=CHROMIUM)
     assert "using 2 workers" in printed
-    assert "4 passed" in printed
+    assert "5 passed" in printed
 
 
 def test_the_javascript_fixture_fails_a_test_that_proves_nothing(example):

@@ -1,5 +1,5 @@
 import { fileURLToPath } from "node:url";
-import { expect, test } from "./phone.js";
+import { expect, test, together } from "./phone.js";
 
 const here = (name) => fileURLToPath(new URL(name, import.meta.url));
 const DRIVE = [here("delivery.route"), "--lockstep", "--speed", "max"];
@@ -48,4 +48,14 @@ test("a rider and a driver each have their own phone", async ({ browser, page, p
   await rider.playUntil(0);
   await expect(page.locator("#place")).toHaveText("48.1406");
   await expect(riderPage.locator("#place")).toHaveText("48.2000");
+});
+
+test("two phones share one clock", async ({ browser, page, phone }) => {
+  const riderPage = await browser.newPage();
+  const both = await together(await phone(page, ...DRIVE), await phone(riderPage, ...DRIVE, "--end", "20"));
+  await Promise.all([openApp(page), openApp(riderPage)]);
+  await both.playUntil("arrived");
+  expect(await riderPage.evaluate("Date.now()")).toBe(await page.evaluate("Date.now()"));
+  const results = await both.finish();
+  expect(results.map((result) => result.ok)).toEqual([true, true]);
 });

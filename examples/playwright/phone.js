@@ -47,6 +47,19 @@ export const test = base.extend({
   },
 });
 
+// Steers several phones in lockstep as one: `const both = await together(rider, driver)`.
+export async function together(first, ...others) {
+  await first.control("together", others.map((run) => run.port).join(" "));
+  return {
+    playUntil: first.playUntil,
+    async finish() {
+      const { results } = await first.control("finish");
+      for (const [index, run] of [first, ...others].entries()) run.result = results[index];
+      return results;
+    },
+  };
+}
+
 function withDebuggingPort(args) {
   const hasPort = args.some((arg) => arg.startsWith("--remote-debugging-port"));
   return hasPort ? args : [...args, "--remote-debugging-port=0"];
@@ -78,7 +91,7 @@ async function debuggingPort(browser) {
 
 async function startReplay(recording, options) {
   // With --end-with-stdin, the replay ends when this process does, however that happens.
-  const steering = ["--control", "0", "--paused", "--end-with-stdin"];
+  const steering = ["--control", "0", "--paused", "--end-with-stdin", "--follow-hunt", "--app-log"];
   const child = spawn("scproxy", ["replay", ...options, "-o", recording, ...steering]);
   const ended = once(child, "close");
   const run = { recording, status: {}, printed: "" };
@@ -91,6 +104,7 @@ async function startReplay(recording, options) {
     });
     ended.then(() => reject(new Error(`scproxy: ${run.printed}`)), reject);
   });
+  run.port = port;
   const socket = connect(port, "127.0.0.1").on("error", () => {}); // A lost connection shows as a missing reply.
   const replies = createInterface({ input: socket })[Symbol.asyncIterator]();
 

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 from scproxy.api.hunting import as_hunt_has_it
 from scproxy.api.inspecting import report
 from scproxy.api.replaying import Replay, Sources
+from scproxy.bridges.targets import has_app_log, parse_target
 from scproxy.errors import InputError, ScproxyError
 
 # A flag and its value in a browser's command line, where a value may hold spaces and may be quoted.
@@ -84,6 +85,7 @@ class Phone:
 
     def _start(self, source: Sources, targets: list[Any], options: dict[str, Any]) -> Replay:
         options.setdefault("output", self._make_folder() / "replay.jsonl")
+        options.setdefault("app_log", any(has_app_log(parse_target(target)) for target in targets))
 
         source = as_hunt_has_it(source, faults=options.get("faults"))
         run = _StartedReplay(source, to=targets, **options)
