@@ -9,7 +9,7 @@ import numpy as np
 from scproxy.errors import InputError, InvalidDocumentError
 from scproxy.files.access import read_bytes
 from scproxy.files.archives import unpack
-from scproxy.routes.replies import Reply, is_reply
+from scproxy.routes.replies import is_reply, load_reply
 from scproxy.routes.route_file import RouteFile
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
@@ -18,7 +18,10 @@ MAX_ROUTE_BYTES = 64 * 1024**2
 # JSON this short is parsed whatever its keys, since an engine's refusal has none of those below.
 _SHORT_REPLY_CHARS = 4000
 _FIRST_GOTO = re.compile(r"(?:\s*+(?:#|note |accuracy |lose\b).*+)*+\s*+goto\s", re.IGNORECASE)
-_KEYS_OF_REPLIES = re.compile(r'"(routes|matchings|trips?|paths|legs|(geocoded_)?waypoints|tracepoints)"\s*:')
+_KEYS_OF_REPLIES = re.compile(
+    r'"(routes|matchings|trips?|paths|legs|(geocoded_)?waypoints|tracepoints'
+    r'|way_points|edges|matched_points|shape|stepPaths)"\s*:'
+)
 
 
 def is_route(path: Path, head: str) -> bool:
@@ -38,9 +41,9 @@ def load_route(text: str, name: str, options: ReadOptions) -> tuple[Timeline, st
     try:
         if not _is_json(text):
             return RouteFile(text, name, options).timeline(), "route", []
-        reply = Reply(json.loads(text, parse_constant=lambda _: None))
+        reply = json.loads(text, parse_constant=lambda _: None)
         with np.errstate(all="ignore"):  # A stretch may have no length or no time.
-            return reply.timeline(options.ground_speed), reply.engine, reply.notices
+            return load_reply(reply, options)
     except InputError as error:
         raise InvalidDocumentError(name, getattr(error, "problems", [str(error)])) from None
     except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError) as error:

@@ -14,7 +14,10 @@ Kind = Literal["recording", "scenario", "trace", "route"]
 _HEAD_BYTES = 64 * 1024
 # What zlib needs to be told to read a gzip header.
 _GZIP_WINDOW_BITS = 31
-_ROUTE_FORMATS = ("route", "osrm", "valhalla", "graphhopper", "google")
+_ROUTE_FORMATS = (
+    *("route", "osrm", "valhalla", "graphhopper", "google"),
+    *("openrouteservice", "opentripplanner", "tomtom", "here", "apple"),
+)
 _URL = re.compile(r"https?:[/\\]", re.IGNORECASE)
 _RECORDING_HEADER = re.compile(r'\s*\{[^\n]*"scproxy"\s*:\s*\d')
 _EVENT = re.compile(r'"kind"\s*:\s*"(open|command|response)"')

@@ -16,8 +16,10 @@ from scproxy.traces.trace import (
     GLIDE,
     GRAVITY,
     HOLD,
+    NEW_LINE,
     NO_FIX,
     SEGMENT,
+    VERTICAL_ACCURACY,
     Fixes,
     Rows,
     Trace,
@@ -71,6 +73,7 @@ def add_fixes(trace: Trace, fixes: Fixes) -> None:
         holds=_marked(fixes, HOLD),
         glides=_marked(fixes, GLIDE),
         segments=np.cumsum(_marked(fixes, SEGMENT), dtype=np.int32),
+        lines=np.cumsum(_marked(fixes, NEW_LINE), dtype=np.int32),
     )
     trace.channels[LOCATION] = rows[placed | no_fix]
 
@@ -98,6 +101,8 @@ def _location_values(trace: Trace, fixes: Fixes) -> Floats:
     values = np.column_stack([_column(fixes, key) for key in LOCATION_FIELDS])
     if ELLIPSOID in fixes:
         values[:, ALTITUDE] = _above_sea_level(trace, values[:, ALTITUDE], fixes[ELLIPSOID], _column(fixes, GEOID))
+    if VERTICAL_ACCURACY in fixes:
+        _clear_invalid_altitudes(trace, values[:, ALTITUDE], fixes[VERTICAL_ACCURACY])
     values[np.abs(values) > LARGEST] = np.nan
     lng = values[:, LNG]
     lng[(lng > 180) & (lng <= 360)] -= 360
@@ -116,6 +121,15 @@ def _above_sea_level(trace: Trace, altitude: Floats, ellipsoid: Floats, geoid: F
         )
     worked_out = np.where(np.isnan(geoid), ellipsoid, (ellipsoid - geoid).round(6))
     return np.where(missing, worked_out, altitude)
+
+
+def _clear_invalid_altitudes(trace: Trace, altitude: Floats, accuracy: Floats) -> None:
+    """iOS marks one with a negative accuracy. A logger that has no other accuracy may only mean that it is unknown."""
+    invalid = (accuracy < 0) & ~np.isnan(altitude)
+    if not (accuracy > 0).any():
+        invalid &= altitude == 0
+    trace.leave_out(invalid.sum(), "altitude(s) with a negative vertical accuracy")
+    altitude[invalid] = np.nan
 
 
 def _at_null_island(trace: Trace, lat: Floats, lng: Floats) -> Bools:

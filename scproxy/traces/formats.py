@@ -16,6 +16,7 @@ from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 from scproxy.traces.assembly import assemble
 from scproxy.traces.json_values import has_prefixed_lines
+from scproxy.traces.lines import LINE, choose_lines
 from scproxy.traces.readers import csv_files, fit, geojson, gnsslogger, gpx, json_log, kml, nmea, sensor_logger, tcx
 from scproxy.traces.tables.table import NoTableError
 from scproxy.traces.trace import Trace
@@ -102,11 +103,12 @@ def load_trace(path: Path, options: ReadOptions) -> tuple[Timeline, str, list[st
         known = ["recording", "scenario", "route", *FORMATS]
         raise InputError("--format: " + unknown_choice("format", options.format, known))
     contents = _folder_members(path) if path.is_dir() else read_bytes(path, MAX_TRACE_BYTES)
-    trace = Trace(options)
+    trace = Trace(options, line_choice=options.where.get(LINE))
     try:
         members = unpack(path.name, contents, MAX_TRACE_BYTES) if isinstance(contents, bytes) else contents
         with np.errstate(all="ignore"):  # Wild numbers in a file may overflow on their way to being refused.
             format = _read_members(members, trace)
+            choose_lines(trace)
             timeline = assemble(trace)
     except NoTableError as error:
         formats = f"scproxy reads recordings, scenarios, routes, and traces in {', '.join(sorted(FORMATS))}"
@@ -191,7 +193,7 @@ def _read_file(file: TraceFile, trace: Trace) -> str:
     FORMATS[format].read(file, trace)
     if format == "nmea" and not trace.channels:  # A receiver's binary log may hold a few sentences too.
         _refuse_binary(file)
-    has_table_options = trace.options.columns or trace.options.where
+    has_table_options = trace.options.columns or trace.options.where.keys() - {LINE}
     if has_table_options and not trace.columns:
         trace.notices.append(f"--column and --where are for tables, and change nothing in this {format}")
     return format

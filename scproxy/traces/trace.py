@@ -21,9 +21,13 @@ FIX_COLUMNS = (*LOCATION_FIELDS, "hdop")
 # A height above the ellipsoid, and the geoid's own height above it.
 ELLIPSOID = "ellipsoid_height"
 GEOID = "geoid_height"
+# It is not sent. It only tells whether the altitude is valid.
+VERTICAL_ACCURACY = "vertical_accuracy"
 # Columns that mark a row by holding 1. SEGMENT marks the first row after an interruption.
 NO_FIX = "no_fix"
 SEGMENT = "segment"
+# And this marks the first row of each of a file's tracks, routes or paths.
+NEW_LINE = "new_line"
 # These say how to cross the gap after a row. Our own exports do, and a planned route always glides.
 HOLD = "hold"
 GLIDE = "glide"
@@ -46,6 +50,8 @@ class Rows:
     glides: Bools
     # Reception was interrupted between rows whose numbers differ.
     segments: NDArray[np.int32]
+    # Rows whose numbers differ belong to different lines of the file.
+    lines: NDArray[np.int32]
 
     @classmethod
     def unmarked(cls, t: Floats, values: Floats) -> "Rows":
@@ -55,12 +61,13 @@ class Rows:
             holds=np.zeros(len(t), bool),
             glides=np.zeros(len(t), bool),
             segments=np.zeros(len(t), np.int32),
+            lines=np.zeros(len(t), np.int32),
         )
 
     def __getitem__(self, chosen: Bools | Indices) -> "Rows":
         if chosen.dtype == bool and chosen.all():  # The usual case, which then costs no memory.
             return self
-        return Rows(self.t[chosen], self.values[chosen], self.holds[chosen], self.glides[chosen], self.segments[chosen])
+        return Rows(**{name: column[chosen] for name, column in vars(self).items()})
 
     def __len__(self) -> int:
         return len(self.t)
@@ -78,6 +85,8 @@ class Trace:
     channels: dict[str, Rows] = field(default_factory=dict)
     name: str = ""
     notes: list[Note] = field(default_factory=list)
+    # What --where says of its lines, unless that is about a table's column of the same name.
+    line_choice: str | None = None
     # Whether scproxy wrote the file. Odd values in it are then what somebody sent, and are kept.
     exported: bool = False
     # For each field from a table, the --column option that would name its UNIT.

@@ -1,53 +1,16 @@
-"""One short walk in every format, and what the tests of traces use to make and read files."""
+"""One short walk in every format, and what the tests of traces use to make other files."""
 
 import io
 import json
 import struct
 import zipfile
-from functools import reduce
-from pathlib import Path
+from datetime import UTC, datetime
 
-import numpy as np
 from fitdecode.utils import compute_crc
 
-import scproxy
-
-POINTS = [(0, 48.1, 11.5), (1, 48.1001, 11.5002), (3, 48.1002, 11.5004)]
-
-
-WALK = [list(point) for point in POINTS]
-
-
-def load(content, name="trace.txt", **read):
-    Path(name).write_bytes(content.encode() if isinstance(content, str) else content)
-    return scproxy.load(name, **read)
-
-
-def read_options(args):
-    """Command-line options as the keywords of `load`."""
-    options = {"columns": {}, "where": {}}
-    for flag, value in zip(args[::2], args[1::2], strict=True):
-        if flag in ("--column", "--where"):
-            options["columns" if flag == "--column" else "where"].update([value.split("=", 1)])
-        else:
-            options[flag[2:].replace("-", "_")] = value
-    return options
-
-
-def table(source, channel="location", columns=slice(0, 2)):
-    """The time and some values of each sample, with None for what is absent."""
-    series = source.timeline.channels[channel]
-    rows = np.column_stack([series.t, series.values[:, columns]]).round(5).tolist()
-    return [[None if cell != cell else cell for cell in row] for row in rows]
-
-
-def first(source, channel="location"):
-    """The values of the first sample."""
-    return table(source, channel, slice(None))[0][1:]
-
-
-def said(source):
-    return "\n".join(source.notices)
+# The time, the latitude and the longitude of each point.
+WALK = [[0, 48.1, 11.5], [1, 48.1001, 11.5002], [3, 48.1002, 11.5004]]
+NOON = datetime(2021, 3, 4, 12, tzinfo=UTC).timestamp()
 
 
 def north(metres):
@@ -60,16 +23,35 @@ def stamp(t):
 
 
 def each(template):
-    return "".join(template.format(t=t, lat=lat, lng=lng, time=stamp(t)) for t, lat, lng in POINTS)
+    """The template, filled in for each point of the walk."""
+    return "".join(template.format(t=t, lat=lat, lng=lng, time=stamp(t)) for t, lat, lng in WALK)
 
 
-def gpx(timed_latitudes):
-    points = "".join(f'<trkpt lat="{lat}" lon="11"><time>{stamp(t)}</time></trkpt>' for t, lat in timed_latitudes)
-    return f"<gpx><trk><trkseg>{points}</trkseg></trk></gpx>"
+def rows(template, count=12):
+    """Lines of a drive north at 10 m/s."""
+    return "".join(template.format(t=t, ms=1000 * t, time=stamp(t), lat=north(10 * t)) + "\n" for t in range(count))
+
+
+def drive(header, row, count=20):
+    """A table of a drive north at 10 m/s. `row` makes the cells before the position from the second."""
+    return f"{header},lat,lng\n" + "".join(f"{row(t)},{north(10 * t)},11\n" for t in range(count))
+
+
+def gpx_points(timed_latitudes, kind="trkpt"):
+    return "".join(f'<{kind} lat="{lat}" lon="11"><time>{stamp(t)}</time></{kind}>' for t, lat in timed_latitudes)
+
+
+def gpx(*segments):
+    """One track. Each segment is a list of times and latitudes."""
+    inside = "".join(f"<trkseg>{gpx_points(segment)}</trkseg>" for segment in segments)
+    return f"<gpx><trk>{inside}</trk></gpx>"
 
 
 def sentence(body):
-    return f"${body}*{reduce(lambda total, byte: total ^ byte, body.encode(), 0):02x}"
+    checksum = 0
+    for byte in body.encode():
+        checksum ^= byte
+    return f"${body}*{checksum:02x}"
 
 
 def zipped(files):
@@ -80,21 +62,35 @@ def zipped(files):
     return data.getvalue()
 
 
+def fit_definition(message, fields, app_fields=()):
+    """Each field is its number, its size and its type."""
+    header = 0x60 if app_fields else 0x40
+    data = struct.pack("<BBBHB", header, 0, 0, message, len(fields)) + b"".join(map(bytes, fields))
+    if app_fields:
+        data += bytes([len(app_fields)]) + b"".join(map(bytes, app_fields))
+    return data
+
+
+def fit_app_field(name):
+    """The messages that declare an app, and a field of its own."""
+    name = name.encode() + b"\0"
+    app = fit_definition(207, [(3, 1, 2)]) + bytes([0, 0])
+    field = fit_definition(206, [(0, 1, 2), (1, 1, 2), (2, 1, 2), (3, len(name), 7)]) + bytes([0, 0, 0, 2]) + name
+    return app + field
+
+
 def fit_file(points, own_field=None):
     """Records at 11 m/s. `own_field` names a field of an app's, whose value is always 99."""
-    body, app_definition, app_value = b"", b"", b""
+    time_place_and_speed = [(253, 4, 0x86), (0, 4, 0x85), (1, 4, 0x85), (6, 2, 0x84)]
     if own_field:
-        name = own_field.encode() + b"\0"
-        body += struct.pack("<BBBHB", 0x40, 0, 0, 207, 1) + bytes([3, 1, 2, 0, 0])
-        body += struct.pack("<BBBHB", 0x40, 0, 0, 206, 4) + bytes([0, 1, 2, 1, 1, 2, 2, 1, 2, 3, len(name), 7])
-        body += bytes([0, 0, 0, 2]) + name
-        app_definition, app_value = bytes([1, 0, 1, 0]), bytes([99])
-    # One definition of the `record` message: timestamp, latitude, longitude and speed.
-    body += struct.pack("<BBBHB", 0x60 if own_field else 0x40, 0, 0, 20, 4)
-    body += bytes([253, 4, 0x86, 0, 4, 0x85, 1, 4, 0x85, 6, 2, 0x84]) + app_definition
+        body = fit_app_field(own_field) + fit_definition(20, time_place_and_speed, app_fields=[(0, 1, 0)])
+    else:
+        body = fit_definition(20, time_place_and_speed)
     for t, *position in points:
         semicircles = [0x7FFFFFFF if degrees is None else round(degrees * 2**31 / 180) for degrees in position]
-        body += struct.pack("<BIiiH", 0, 1_100_000_000 + t, *semicircles, 11_000) + app_value
+        body += struct.pack("<BIiiH", 0, 1_100_000_000 + t, *semicircles, 11_000)
+        if own_field:
+            body += bytes([99])
     data = struct.pack("<BBHI4s", 12, 16, 2100, len(body), b".FIT") + body
     return data + struct.pack("<H", compute_crc(data))
 
@@ -117,18 +113,16 @@ SAMPLES = {
     "geojson": json.dumps(
         {
             "type": "Feature",
-            "properties": {"coordTimes": [stamp(t) for t, _, _ in POINTS]},
-            "geometry": {"type": "LineString", "coordinates": [[lng, lat] for _, lat, lng in POINTS]},
+            "properties": {"coordTimes": [stamp(t) for t, _, _ in WALK]},
+            "geometry": {"type": "LineString", "coordinates": [[lng, lat] for _, lat, lng in WALK]},
         },
         indent=1,
     ),
-    "json": json.dumps(
-        {"log": [{"time": stamp(t), "at": {"lat": lat, "lng": lng}} for t, lat, lng in POINTS]}, indent=1
-    ),
+    "json": json.dumps({"log": [{"time": stamp(t), "at": {"lat": lat, "lng": lng}} for t, lat, lng in WALK]}, indent=1),
     "nmea": "# a comment\n"
     + "".join(
         sentence(f"GNRMC,10000{t}.00,A,48{(lat - 48) * 60:07.4f},N,011{(lng - 11) * 60:07.4f},E,1.0,,020127,,") + "\n"
-        for t, lat, lng in POINTS
+        for t, lat, lng in WALK
     ),
     "csv": "time,lat,lon,elevation,accuracy,bearing,speed,provider\n" + each("{time},{lat},{lng},500,4,,1.2,gps\n"),
     "phyphox": '"Time (s)","Latitude (°)","Longitude (°)","Velocity (m/s)"\n' + each("{t}E0,{lat},{lng},NaN\n"),
@@ -137,5 +131,5 @@ SAMPLES = {
     "# UncalGyro,utcTimeMillis,UncalGyroXRadPerSec,UncalGyroYRadPerSec,UncalGyroZRadPerSec,DriftX,DriftY,DriftZ\n"
     "UncalGyro,1700000000000,1,2,3,0.1,0.2,0.3\nFix,NLP,1,1,1700000000500\n"
     + each("Fix,GPS,{lat},{lng},170000000{t}000\n"),
-    "fit": fit_file(POINTS),
+    "fit": fit_file(WALK),
 }

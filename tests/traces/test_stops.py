@@ -4,7 +4,8 @@ import pytest
 
 import scproxy
 from tests.support import played
-from tests.traces.samples import load, north
+from tests.traces.reading import load
+from tests.traces.samples import north
 
 
 def with_gap(seconds, metres, speed=4):

@@ -9,7 +9,7 @@ from scproxy.text import shorten
 from scproxy.timeline.samples import Note
 from scproxy.traces.cleaning import add_fixes
 from scproxy.traces.json_values import as_text
-from scproxy.traces.readers.points import POINT_FIELDS, markers_are_the_track, read_points
+from scproxy.traces.readers.points import POINT_FIELDS, markers_are_the_track, new_line, read_points
 from scproxy.traces.tables.from_json import table_of
 from scproxy.traces.tables.layout import time_columns
 from scproxy.traces.tables.table_reader import TableReader
@@ -32,12 +32,15 @@ _PLURALS = {f"{name}s": key for name, key in _NAMES.items()}
 _OUR_NAMES = {key: key for key in LOCATION_FIELDS if key not in ("lat", "lng")}
 # The properties of a line that may have an entry for each position, and the key of each among the fixes.
 _FIELDS = _NAMES | _PLURALS | _OUR_NAMES
+_GEOMETRIES = ("point", "multipoint", "linestring", "multilinestring", "polygon", "multipolygon")
 _WGS_84 = ("CRS84", "4326", "4979")
 
 
 def recognises(file: TraceFile) -> bool:
-    keys = _mapping(file.json[0]).keys()
-    return len(file.json) == 1 and not keys.isdisjoint(["features", "geometry", "geometries", "coordinates"])
+    document = _mapping(file.json[0])
+    is_geometry = "coordinates" in document and as_text(document.get("type")).lower() in _GEOMETRIES
+    holds_geometries = any(isinstance(document.get(key), dict | list) for key in ("features", "geometry", "geometries"))
+    return len(file.json) == 1 and (is_geometry or holds_geometries)
 
 
 def read(file: TraceFile, trace: Trace) -> None:
@@ -66,31 +69,34 @@ class _Features:
         properties = _mapping(feature.get("properties"))
         for kind, coordinates in _geometries(_mapping(feature.get("geometry", feature))):
             if kind in ("linestring", "multipoint"):
-                self._add_line(_items(coordinates), properties)
+                self._add_lines([_items(coordinates)], properties)
             elif kind == "multilinestring":
-                self._add_line(_flatten(_items(coordinates)), properties)
+                self._add_lines([_items(line) for line in _items(coordinates)], properties)
             elif kind != "point":
                 continue
             elif self._is_ours and "note" in properties:
                 t = parse_one_time(as_text(properties.get("time")))
                 self._trace.notes.append(Note(t, as_text(properties["note"])))
             elif "coordinateproperties" in properties:  # A line needs two positions, so a run of one fix is a point.
-                self._add_line([coordinates], properties)
+                self._add_lines([[coordinates]], properties)
             else:
                 self.markers.append({"properties": feature.get("properties"), "type": kind, "coordinates": coordinates})
         if "lost_at" in properties:
             self.lines.append({"time": as_text(properties["lost_at"]), NO_FIX: "1"})
 
-    def _add_line(self, positions: list[Any], properties: dict[str, Any]) -> None:
+    def _add_lines(self, lines: list[list[Any]], properties: dict[str, Any]) -> None:
+        """The lines of one geometry. A list among its properties runs on through all of them."""
+        positions = sum(map(len, lines))
         columns = {}
         for name, entries in (properties | _mapping(properties.get("coordinateproperties"))).items():
             if name in _FIELDS and isinstance(entries, list):
                 values = _flatten(entries)
-                if len(values) != len(positions):
-                    raise InputError(f"a line has {len(positions)} positions but {len(values)} entries in '{name}'")
+                if len(values) != positions:
+                    raise InputError(f"a line has {positions} positions but {len(values)} entries in '{name}'")
                 columns[_FIELDS[name]] = map(as_text, values)
-        cells = (map(as_text, _items(position)) for position in positions)
-        self.lines.extend_line(_AXES, cells, **columns)
+        for line in lines:
+            cells = (map(as_text, _items(position)) for position in line)
+            self.lines.extend_line(_AXES, cells, **columns, **new_line())
         self._trace.name = self._trace.name or as_text(properties.get("name"))
 
 

@@ -1,21 +1,20 @@
-"""Any JSON whose lists of objects hold positions or readings. Each list is read as a table."""
-
-import re
+"""Any JSON whose lists hold positions or readings. Each list is read as a table."""
 
 from scproxy.errors import InputError
+from scproxy.protocol.fields import LOCATION
 from scproxy.text import shorten
-from scproxy.traces.readers import sensor_logger
+from scproxy.traces.readers import sensor_logger, unknown_replies
 from scproxy.traces.tables.from_json import find_json_tables
-from scproxy.traces.tables.headers import Column, holds_data
+from scproxy.traces.tables.headers import POSITION_FIELDS, Column, chosen_fields, holds_data
 from scproxy.traces.tables.layout import time_columns
+from scproxy.traces.tables.pairs import has_geojson_name
 from scproxy.traces.tables.table import NoTableError, Table
 from scproxy.traces.tables.table_reader import TableReader
+from scproxy.traces.tables.vocabulary import fold
 from scproxy.traces.tables.where import TABLE
 from scproxy.traces.trace import Trace
 from scproxy.traces.trace_file import TraceFile
-from scproxy.traces.wording import listed
-
-_IN_A_ROUTING_REPLY = re.compile(r"(routes|matchings|trip)\.legs|paths\.instructions")
+from scproxy.traces.wording import listed, quoted
 
 # For each table, the columns that could hold each field.
 _Candidates = dict[Table, dict[str, list[Column]]]
@@ -26,30 +25,61 @@ def read(file: TraceFile, trace: Trace) -> None:
     if any(map(sensor_logger.recognises_table, tables)):
         sensor_logger.read({table.name: table for table in tables}, trace)
         return
-    chosen = _tables_to_play(tables, trace)
+    candidates = {table: table.meanings.candidates(trace.options.columns) for table in tables}
+    usable = {table: found for table, found in candidates.items() if holds_data(found)}
+    is_log = any("time" in found for found in usable.values())
+    user_chooses = TABLE in trace.options.where
+    is_reply = not is_log and not user_chooses and unknown_replies.is_a_reply(tables)
+    if is_reply:
+        usable = {table: usable[table] for table in unknown_replies.lines_among(usable)}
+    if not usable:
+        raise NoTableError(_describe_lists(tables))
+
+    chosen = _tables_to_play(usable, trace)
+    _check_order_of_pairs(chosen, trace, may_guess=not is_reply)
     reader = TableReader(trace, several=len(chosen) > 1)
     reader.unused += [table.name for table in tables if table not in chosen]
     for table in chosen:
         reader.add(table)
     reader.finish()
+    if is_reply and LOCATION in trace.channels:
+        unknown_replies.check_length(trace.channels[LOCATION].values, tables)
 
 
-def _tables_to_play(tables: list[Table], trace: Trace) -> list[Table]:
+def _tables_to_play(usable: _Candidates, trace: Trace) -> list[Table]:
     """The fullest comes first, and so is the one that an error about two tracks suggests."""
-    candidates = {table: table.meanings.candidates(trace.options.columns) for table in tables}
-    usable = {table: found for table, found in candidates.items() if holds_data(found)}
-    names_a_time = any("time" in found for found in usable.values())
-    if not names_a_time and any(_IN_A_ROUTING_REPLY.match(table.name) for table in tables):
-        raise InputError("it looks like a routing engine's reply; read it with --format route")
-    if not usable:
-        raise NoTableError(_describe_lists(tables))
     timed = _timed(usable, trace)
-    if not timed and not trace.options.ground_speed:
+    is_one_place = [len(table) for table in usable] == [1]
+    if not timed and not trace.options.ground_speed and not is_one_place:
         raise InputError(
             f"no list in it has times ({listed([table.name for table in usable])}); "
             "name their key with --column time=KEY, or give a pace, such as --ground-speed 50km/h"
         )
     return sorted(timed or usable, key=lambda table: len(table) * len(usable[table]), reverse=True)
+
+
+def _check_order_of_pairs(tables: list[Table], trace: Trace, *, may_guess: bool) -> None:
+    """Bare pairs do not say which number is the latitude. Only a name that GeoJSON uses allows a guess."""
+    if any(field in chosen_fields(trace.options.columns) for field in POSITION_FIELDS):
+        return
+    for table in tables:
+        pairs = table.pairs
+        is_wanted = fold(trace.options.where.get(TABLE, table.name)) == fold(table.name)
+        if pairs is None or pairs.is_certain or not is_wanted:
+            continue
+        first, second = sorted([pairs.lat, pairs.lng])
+        choice = f"--where {quoted(f'{TABLE}={table.name}')} " if len(tables) > 1 else ""
+        latitude_first = f"{choice}{table.option('lat', first)} {table.option('lng', second)}"
+        longitude_first = f"{choice}{table.option('lng', first)} {table.option('lat', second)}"
+        if not (may_guess and has_geojson_name(table.name)):
+            raise InputError(
+                f"the pairs in {table.name} do not show their order; if the latitude comes first, "
+                f"pass {latitude_first}; if the longitude does, pass {longitude_first}"
+            )
+        trace.notices.append(
+            f"the pairs in {table.name} were read as in a GeoJSON LineString, with the longitude first; "
+            f"if the latitude comes first, pass {latitude_first}"
+        )
 
 
 def _timed(usable: _Candidates, trace: Trace) -> list[Table]:

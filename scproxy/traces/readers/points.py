@@ -1,13 +1,25 @@
 """What GPX, TCX, KML and GeoJSON share: points that are gathered as text, and then read as numbers."""
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from itertools import chain, repeat
 
 import numpy as np
 
 from scproxy.traces.cleaning import read_column
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time, parse_times
-from scproxy.traces.trace import FIX_COLUMNS, GEOID, GLIDE, HOLD, NO_FIX, SEGMENT, Fixes, Trace
+from scproxy.traces.trace import (
+    FIX_COLUMNS,
+    GEOID,
+    GLIDE,
+    HOLD,
+    NEW_LINE,
+    NO_FIX,
+    SEGMENT,
+    VERTICAL_ACCURACY,
+    Fixes,
+    Trace,
+)
 
 # What these formats call the fields of a point.
 POINT_FIELDS = {
@@ -16,6 +28,9 @@ POINT_FIELDS = {
     "hacc": "accuracy_m",
     "accuracy_horizontal": "accuracy_m",
     "horizontalaccuracy": "accuracy_m",
+    "vacc": VERTICAL_ACCURACY,
+    "verticalaccuracy": VERTICAL_ACCURACY,
+    "vertical_accuracy": VERTICAL_ACCURACY,
     "hdop": "hdop",
     "sat": "satellites",
     "ele": "altitude_m",
@@ -24,7 +39,7 @@ POINT_FIELDS = {
     "bearing": "bearing_deg",
     "cog": "bearing_deg",
 }
-_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, NO_FIX, SEGMENT)
+_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, VERTICAL_ACCURACY, NO_FIX, SEGMENT, NEW_LINE)
 
 
 def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {}) -> Fixes:
@@ -47,6 +62,11 @@ def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {
     if "first_lost_at" in bounds:
         return _opening_with_loss(fixes, parse_one_time(bounds["first_lost_at"]))
     return fixes
+
+
+def new_line() -> dict[str, Iterator[str]]:
+    """A column for `TextColumns.extend_line` that marks the first position as that of a new line."""
+    return {NEW_LINE: chain(["1"], repeat(""))}
 
 
 def markers_are_the_track(timed_markers: int, line_points: int) -> bool:

@@ -6,14 +6,17 @@ import numpy as np
 
 from scproxy.text import count
 from scproxy.timeline.samples import Bools
+from scproxy.traces.cell_numbers import numbers
 from scproxy.traces.cleaning import read_column
 from scproxy.traces.tables.column_values import ColumnValues
 from scproxy.traces.tables.headers import holds_positions
+from scproxy.traces.tables.point_cells import split_position
 from scproxy.traces.tables.vocabulary import fold
-from scproxy.traces.trace import ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, Fixes, Trace
+from scproxy.traces.trace import ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, VERTICAL_ACCURACY, Fixes, Trace
 
 _WORDS_FOR_NO_FIX = ("0", "00", "none", "nofix", "no", "n", "false", "f", "v", "void", "invalid")
 _APPLE_ACCURACY = re.compile("h(or|oriz|orizontal)?acc")
+_VERTICAL_ACCURACY = re.compile("v(ert|ertical)?acc|altitudeaccuracy|accuracyvertical")
 _FROM_EAST = re.compile(r"from.?east|(?<![\d.])0\W{0,4}(is |at )?east|(?<![a-z])enu(?![a-z])", re.IGNORECASE)
 # The share of positions that must have the shape DDMM.MMMM, for all to be read so.
 _PACKED_SHARE = 0.9
@@ -31,6 +34,7 @@ def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
     for field in (*FIX_COLUMNS, *heights):
         if columns.has(field):
             fixes[field] = columns.numbers(field)
+    fixes |= _vertical_accuracy(columns)
     _bring_to_degrees(fixes, columns, trace)
     _apply_side(fixes, columns, "lat", side_field="north_south", negative="s")
     _apply_side(fixes, columns, "lng", side_field="east_west", negative="w")
@@ -43,11 +47,20 @@ def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
 
 def _from_one_cell(columns: ColumnValues, trace: Trace) -> Fixes:
     trace.columns["lat_lng"] = columns.table.option("lat_lng", columns.layout["lat_lng"].position)
-    pairs = [cell.strip("geo:()[] ").partition(",") for cell in columns.text("lat_lng")]
+    positions = [split_position(cell) for cell in columns.text("lat_lng")]
     return {
-        "lat": read_column(trace, "lat", [lat for lat, _, _ in pairs]),
-        "lng": read_column(trace, "lng", [lng for _, _, lng in pairs]),
+        "lat": read_column(trace, "lat", [lat for lat, _, _ in positions]),
+        "lng": read_column(trace, "lng", [lng for _, lng, _ in positions]),
+        "altitude_m": read_column(trace, "altitude_m", [altitude for _, _, altitude in positions]),
     }
+
+
+def _vertical_accuracy(columns: ColumnValues) -> Fixes:
+    """Only its sign counts, so its unit does not matter, and it stays among the columns that were not read."""
+    for position, header in enumerate(columns.table.meanings.each):
+        if _VERTICAL_ACCURACY.search(header.name):
+            return {VERTICAL_ACCURACY: numbers(columns.table.cells(position), columns.decimal_mark).values}
+    return {}
 
 
 def _bring_to_degrees(fixes: Fixes, columns: ColumnValues, trace: Trace) -> None:

@@ -72,7 +72,7 @@ class _ColumnTimes(NamedTuple):
 def read_times(columns: ColumnValues, trace: Trace, places: Floats | None) -> Floats:
     """`places` has each row's latitude and longitude, if the table has any."""
     if not columns.has("time"):
-        if not trace.options.ground_speed:
+        if not trace.options.ground_speed and len(columns.table) > 1:
             trace.notices.append("name a column of times with --column time=HEADER")
         return np.full(len(columns.table), np.nan)
     times = _parse(columns, columns.layout["time"], places)

@@ -39,6 +39,11 @@ class ColumnValues:
     def has(self, *fields: str) -> bool:
         return all(field in self.layout for field in fields)
 
+    def spare(self) -> list[int]:
+        """The columns that hold something, and that no field took."""
+        taken = {column.position for column in self.layout.values()}
+        return [position for position in self.table.positions if position not in taken and self.table.sample(position)]
+
     def header(self, field: str) -> str:
         return self.table.headers[self.layout[field].position] if field in self.layout else ""
 

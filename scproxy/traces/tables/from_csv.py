@@ -10,6 +10,7 @@ from typing import NamedTuple
 from scproxy.errors import InputError
 from scproxy.text import shorten
 from scproxy.traces.tables.headers import Headers, holds_data, is_column_number
+from scproxy.traces.tables.point_cells import is_point
 from scproxy.traces.tables.table import NoTableError, Table
 from scproxy.traces.tables.units import is_unit
 from scproxy.traces.text_columns import MAX_COLUMNS, TextColumns, check_row_count
@@ -52,7 +53,7 @@ def find_csv_table(file: TraceFile, trace: Trace, bare_sensor: str | None) -> Ta
     """None if no line is a header, and --column names no column by its number."""
     top = list(_top_lines(file))
     chosen = trace.options.columns
-    header = _header_by_names(top, chosen, bare_sensor)
+    header = _header_above_points(top) or _header_by_names(top, chosen, bare_sensor)
     if header is None and any(map(is_column_number, chosen.values())):
         header = _header_by_shape(top, trace)
     if header is None:
@@ -169,6 +170,15 @@ def _separator_of(line: str) -> str:
             if line.count(other) >= commas - 1:
                 return other
     return separator
+
+
+def _header_above_points(top: list[_TopLine]) -> _TopLine | None:
+    """A database's points show where its rows begin, whatever their header is."""
+    first = next((index for index, line in enumerate(top) if any(map(is_point, line.cells))), 0)
+    if not first:
+        return None
+    named = [line for line in top[:first] if line.shape == top[first].shape and not any(map(_is_number, line.cells))]
+    return next((line for line in reversed(named) if not _holds_units(line.cells) or len(named) == 1), None)
 
 
 def _header_by_names(top: list[_TopLine], chosen: Mapping[str, str], bare_sensor: str | None) -> _TopLine | None:

@@ -1,11 +1,13 @@
-"""Finds the tables in JSON. Each list of objects is one, in which a nested key is named `outer.inner`."""
+"""Finds the tables in JSON. Each list of objects or of pairs is one, in which a nested key is named `outer.inner`."""
 
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 from scproxy.errors import InputError
 from scproxy.traces.json_values import as_text
+from scproxy.traces.tables.pairs import pair_as_row, pair_columns
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.trips import names_an_owner
 from scproxy.traces.tables.vocabulary import AXES, fold, sensor_named
@@ -22,24 +24,51 @@ _Row = dict[str, str]
 _fold_once = lru_cache(maxsize=MAX_LISTS)(fold)
 
 
+class _FoundRow(NamedTuple):
+    table: str
+    cells: _Row
+    # The list that it is in.
+    holder: list[Any]
+    is_pair: bool = False
+
+
+class _GatheredRows:
+    """The rows of one table."""
+
+    def __init__(self, name: str) -> None:
+        self._name = name
+        self._text = TextColumns()
+        self._list_starts: list[int] = []
+        self._holder: list[Any] | None = None
+        self._are_pairs = True
+
+    def add(self, row: _FoundRow) -> None:
+        if row.holder is not self._holder:
+            self._holder = row.holder
+            self._list_starts.append(len(self._text))
+        self._are_pairs &= row.is_pair
+        self._text.append(row.cells)
+
+    def table(self) -> Table:
+        pairs = pair_columns(self._name, self._text) if self._are_pairs else None
+        return replace(_table(self._name, self._text), list_starts=self._list_starts, pairs=pairs)
+
+
 def find_json_tables(values: list[Any], trace: Trace) -> list[Table]:
-    """A table for each place in the documents that holds objects, and for each sensor where rows name theirs."""
+    """A table for each place in the documents that holds objects or pairs, and for each sensor that rows name."""
     if values and values[-1] is None:
         trace.leave_out(1, "row(s) cut short")
-    # By each list's folded name: that name as it was first spelled, and its rows.
-    names: dict[str, str] = {}
-    rows: dict[str, TextColumns] = {}
-    for name, row in _rows_of(values, path="", inherited={}, depth=0):
-        key = _fold_once(name)
-        if key not in rows:
-            if len(rows) == MAX_LISTS:
+    by_folded_name: dict[str, _GatheredRows] = {}
+    for row in _rows_of(values, path="", inherited={}, depth=0):
+        key = _fold_once(row.table)
+        if key not in by_folded_name:
+            if len(by_folded_name) == MAX_LISTS:
                 raise InputError(f"its JSON has more than the limit of {MAX_LISTS:,} different lists")
-            names[key] = name
-            rows[key] = TextColumns()
-        rows[key].append(row)
+            by_folded_name[key] = _GatheredRows(row.table)
+        by_folded_name[key].add(row)
     if len(values) == 1 and isinstance(values[0], dict):  # It only wraps the lists, and is no row of one.
-        rows.pop(fold(_OUTER_LIST), None)
-    return [_table(names[key], text) for key, text in rows.items()]
+        by_folded_name.pop(fold(_OUTER_LIST), None)
+    return [rows.table() for rows in by_folded_name.values()]
 
 
 def table_of(name: str, objects: Iterable[dict[str, Any]]) -> Table:
@@ -85,19 +114,22 @@ class _FlatObject:
             self.row[prefix + key] = "[...]"
 
 
-def _rows_of(items: list[Any], path: str, inherited: _Row, depth: int) -> Iterator[tuple[str, _Row]]:
-    """Each object as a row, with the name of its list. It inherits what says whose it is, such as its trip's id."""
+def _rows_of(items: list[Any], path: str, inherited: _Row, depth: int) -> Iterator[_FoundRow]:
+    """Each object or pair as a row. An object inherits what says whose it is, such as its trip's id."""
     if depth >= _DEEPEST:
         return
     prefix = f"{path}." if path else ""
     for item in items:
         if isinstance(item, list):
-            yield from _rows_of(item, path, inherited, depth + 1)
+            if pair := pair_as_row(item, name=path.rpartition(".")[2] or "point"):
+                yield _FoundRow(path or _OUTER_LIST, pair, holder=items, is_pair=True)
+            else:
+                yield from _rows_of(item, path, inherited, depth + 1)
         elif isinstance(item, dict):
             flat = _FlatObject(item)
             if flat.row:
                 name = _take_sensor(flat.row) or path or _OUTER_LIST
-                yield name, inherited | flat.row
+                yield _FoundRow(name, inherited | flat.row, holder=items)
             for key, nested in flat.lists:
                 handed_down = inherited | _handed_down(flat.row, prefix, nested)
                 yield from _rows_of(nested, prefix + key, handed_down, depth + 1)

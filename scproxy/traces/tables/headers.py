@@ -15,6 +15,7 @@ from scproxy.traces.trace import ELLIPSOID
 
 # In place of a unit, it turns the sign.
 INVERTED = "inverted"
+POSITION_FIELDS = ("lat", "lng", "lat_lng")
 
 # The ranks before and after those of the vocabulary, which count from 0.
 _CHOSEN = -200
@@ -92,7 +93,9 @@ class ColumnHeader(NamedTuple):
 class Headers:
     """The header row of one table. `bare_sensor` is what plain X, Y and Z mean in it."""
 
-    def __init__(self, texts: list[str], bare_sensor: str | None) -> None:
+    def __init__(self, texts: list[str], bare_sensor: str | None, by_cells: Mapping[str, int] = {}) -> None:
+        """`by_cells` has the columns whose cells show a position. They count where no header names one."""
+        self._by_cells = by_cells
         self.each = [_parse(text, bare_sensor) for text in texts]
         self.app = app_of({header.name for header in self.each} | {fold(header.text) for header in self.each})
         self._of_the_app = meanings_of(self.app.names, first_rank=_OF_THE_APP)
@@ -128,7 +131,11 @@ class Headers:
                 continue
             for field, rank, unit in self._meanings(header):
                 guessed[field].append(Column(rank + _QUALIFIED if header.qualified else rank, position, unit))
-        return {field: sorted(columns) for field, columns in guessed.items()} | named
+        found = {field: sorted(columns) for field, columns in guessed.items()} | named
+        names_a_position = holds_positions(found) or any(field in chosen_fields(chosen) for field in POSITION_FIELDS)
+        if not names_a_position:
+            found |= {field: [Column(BY_CELLS, position, unit="")] for field, position in self._by_cells.items()}
+        return found
 
     def _chosen(self, field: str, wanted: str) -> list[Column]:
         """The user may add a unit that the header lacks, or gets wrong, as in `4 (ft)`; or turn the sign."""

@@ -1,5 +1,6 @@
 """A table of text with its headers, and how its columns are named to the user."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from itertools import compress
@@ -9,6 +10,8 @@ from scproxy.text import shorten
 from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import first_filled
 from scproxy.traces.tables.headers import Headers
+from scproxy.traces.tables.pairs import PairColumns
+from scproxy.traces.tables.point_cells import is_point
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.wording import quoted
 
@@ -29,13 +32,16 @@ class Table:
     bare_sensor: str | None = None
     # The rows that count, if not all do.
     rows: Bools | None = None
+    # For JSON: the first row of each list that went into it, and where rows of bare numbers have their coordinates.
+    list_starts: Sequence[int] = ()
+    pairs: PairColumns | None = None
 
     def __len__(self) -> int:
         return len(self.text) if self.rows is None else int(self.rows.sum())
 
     @cached_property
     def meanings(self) -> Headers:
-        return Headers(self.headers, self.bare_sensor)
+        return Headers(self.headers, self.bare_sensor, by_cells=self._positions_by_cells())
 
     @property
     def positions(self) -> range:
@@ -82,3 +88,11 @@ class Table:
         if unit:
             choice += f" ({unit})"
         return f"--column {quoted(choice)}"
+
+    def _positions_by_cells(self) -> dict[str, int]:
+        if self.pairs:
+            return {"lat": self.pairs.lat, "lng": self.pairs.lng}
+        for position, key in enumerate(self.keys):
+            if any(map(is_point, self.text.sample(key))):
+                return {"lat_lng": position}
+        return {}

@@ -17,10 +17,10 @@ from scproxy.traces.tables.headers import chosen_fields, holds_data, holds_posit
 from scproxy.traces.tables.layout import choose_columns
 from scproxy.traces.tables.repeats import fresh_fixes
 from scproxy.traces.tables.table import Table
-from scproxy.traces.tables.trips import trips_are_out_of_order
+from scproxy.traces.tables.trips import line_starts, trips_are_out_of_order
 from scproxy.traces.tables.vocabulary import SENSOR_FIELDS
 from scproxy.traces.tables.where import TABLE, RowFilter
-from scproxy.traces.trace import GLIDE, HOLD, NO_FIX, PUT_IN_ORDER, Fixes, Rows, Trace
+from scproxy.traces.trace import GLIDE, HOLD, NEW_LINE, NO_FIX, PUT_IN_ORDER, Fixes, Rows, Trace
 from scproxy.traces.trace_file import TraceFile
 from scproxy.traces.unit_check import convert_readings, include_gravity
 from scproxy.traces.wording import listed, quoted, unread_notice
@@ -88,6 +88,8 @@ class TableReader:
 
     def finish(self) -> None:
         self._check_options()
+        if self._where.has_line_column:
+            self._trace.line_choice = None
         self._trace.notices += unread_notice(self._unread_headers)
         if self.unused:
             self._trace.notices.append(f"not used: {listed(self.unused)}")
@@ -145,6 +147,8 @@ def _add_contents(trace: Trace, columns: ColumnValues) -> None:
     gaps = columns.text("gap") if "gap" in columns.layout else []
     if fixes:
         fixes["time"] = t
+        if np.isnan(t).all():
+            fixes[NEW_LINE] = line_starts(columns.table, columns.spare()).astype(float)
         _add_location(trace, fixes, order, gaps, beside_sensors=bool(columns.sensors))
     del fixes, places  # The sensors of a large table need the memory.
     _add_sensors(trace, columns, t, order, gaps)
@@ -156,10 +160,7 @@ def _add_contents(trace: Trace, columns: ColumnValues) -> None:
 
 
 def _row_order(trace: Trace, columns: ColumnValues, t: Floats, places: Floats | None) -> Indices:
-    table = columns.table
-    taken = {column.position for column in columns.layout.values()}
-    spare = [position for position in table.positions if position not in taken and table.sample(position)]
-    if not trace.exported and trips_are_out_of_order(table, spare, t, places):
+    if not trace.exported and trips_are_out_of_order(columns.table, columns.spare(), t, places):
         trace.notices.append(PUT_IN_ORDER)
         return np.argsort(t, kind="stable")
     return np.arange(len(t))

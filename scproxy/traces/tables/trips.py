@@ -7,6 +7,7 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.timeline.samples import Bools, Floats, Indices, leg_distances
+from scproxy.traces.tables.headers import ColumnHeader
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.vocabulary import fold
 from scproxy.traces.wording import listed, quoted
@@ -29,6 +30,24 @@ def names_an_owner(header: str) -> bool:
     return fold(header) in ("id", "name") or bool(_OWNER.fullmatch(fold(header)))
 
 
+def line_starts(table: Table, spare: Iterable[int]) -> Bools:
+    """For rows without times, where a line begins: with each list of JSON, and with each trip that a column names."""
+    starts = np.zeros(len(table.text), bool)
+    starts[list(table.list_starts)] = True
+    if table.rows is not None:
+        starts = np.diff(np.cumsum(starts)[table.rows], prepend=0) > 0
+    for position in spare:
+        if _is_owner(table.meanings.each[position]):
+            cells = np.array(table.cells(position), object)
+            starts[1:] |= cells[1:] != cells[:-1]
+    return starts
+
+
+def _is_owner(header: ColumnHeader) -> bool:
+    own_key = fold(header.text.rpartition(".")[2])
+    return bool(_OWNER.fullmatch(header.name) or _OWNER.fullmatch(own_key))
+
+
 def trips_are_out_of_order(table: Table, spare: Iterable[int], t: Floats, places: Floats | None) -> bool:
     """Looks in the `spare` columns, which no field took. Trips that overlap are refused.
 
@@ -40,8 +59,7 @@ def trips_are_out_of_order(table: Table, spare: Iterable[int], t: Floats, places
     out_of_order = False
     for position in spare:
         header = table.meanings.each[position]
-        own_key = fold(header.text.rpartition(".")[2])
-        is_owner = bool(_OWNER.fullmatch(header.name) or _OWNER.fullmatch(own_key))
+        is_owner = _is_owner(header)
         is_label = not _LABEL_WORDS.isdisjoint(header.words[-1:])
         could_be_owner = not _METHOD.search(header.name) and (is_label or places is not None)
         if not (is_owner or could_be_owner) or any(map(_FRACTION.fullmatch, table.sample(position))):

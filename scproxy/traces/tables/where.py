@@ -7,6 +7,7 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.timeline.samples import Bools
+from scproxy.traces.lines import LINE
 from scproxy.traces.tables.table import Table
 from scproxy.traces.wording import listed
 
@@ -19,8 +20,10 @@ class RowFilter:
 
     def __init__(self, where: Mapping[str, str]) -> None:
         self._where = where
+        # Without a column of that name, `line` chooses among the lines of the file.
+        self.has_line_column = False
         # For each header whose value no row has had, the values that were under it.
-        self._unmatched: dict[str, list[str]] = {header: [] for header in where}
+        self._unmatched: dict[str, list[str]] = {header: [] for header in where if header != LINE}
 
     def apply(self, table: Table) -> tuple[Bools, set[int]]:
         """The rows that are wanted, and the columns that were looked at."""
@@ -29,6 +32,9 @@ class RowFilter:
         for header in self._where:
             positions = table.meanings.named(header)
             if positions:
+                if header == LINE and not self.has_line_column:
+                    self.has_line_column = True
+                    self._unmatched[LINE] = []
                 rows &= self._matching(header, table.cells(positions[0]))
                 looked_at.add(positions[0])
             elif header.lower() == TABLE:

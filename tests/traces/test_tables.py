@@ -1,18 +1,14 @@
-"""CSV tables: spellings, known apps, the ways out of a doubt, and several trips in one table."""
+"""CSV tables: their spellings, the headers of known apps, and the ways out of a doubt."""
 
 import json
-import random
 
 import pytest
 
 import scproxy
+from scproxy.timeline.samples import SATELLITES
 from tests.support import run
-from tests.traces.samples import WALK, first, load, north, said, stamp, table
-
-
-def rows(template, count=12):
-    """A drive north at 10 m/s."""
-    return "".join(template.format(t=t, ms=1000 * t, time=stamp(t), lat=north(10 * t)) + "\n" for t in range(count))
+from tests.traces.reading import EVERY_COLUMN, first, latitudes, load, said, table
+from tests.traces.samples import WALK, north, rows, stamp
 
 
 @pytest.mark.parametrize(
@@ -63,7 +59,7 @@ def test_csv_units_and_sentinels():
     header += "acc_x (g),acc_y (g),acc_z (g),gyro_z [deg/s],gyro_y [deg/s],gyro_x [deg/s],pressure_pa"
     source = load(f'{header}\n0,1,2,36,-1,"1,000.0",2,0,0,1,180,0,0,101325\n1,1,2,-1,90,,99.99,,,,,,,\n')
     assert table(source, columns=slice(2, 7)) == [[0, 10, None, 304.8, 10, None], [1, 5, None, None, None, 90]]
-    sensors = [table(source, name, slice(None)) for name in ("accelerometer", "gyroscope", "barometer")]
+    sensors = [table(source, name, EVERY_COLUMN) for name in ("accelerometer", "gyroscope", "barometer")]
     assert sensors == [[[0, 0, 0, 9.80665]], [[0, 0, 0, 3.14159]], [[0, 1013.25]]]
 
 
@@ -135,7 +131,8 @@ def test_column_settles_an_ambiguous_header():
 )
 def test_headers_of_other_loggers(header, row, expected):
     source = load(f"{header}\n{rows(row)}")
-    assert (first(source), source.timeline.duration) == ([48, 11, *expected], 11)
+    assert first(source) == [48, 11, *expected]
+    assert source.timeline.duration == 11
 
 
 @pytest.mark.parametrize(
@@ -172,86 +169,20 @@ def test_one_error_lists_every_doubt_and_numbers_settle_them():
         load("time,lat,lon\n0,1,2\n", columns={"speed": "9"})
 
 
-def test_two_unnamed_columns_of_times_are_a_doubt():
-    with pytest.raises(scproxy.InputError, match="time could be 'sent' or 'received'"):
-        load("sent,received,lat,lon\n" + rows("{time},2027-02-01 00:00:{t:02},{lat},11"))
-
-
 @pytest.mark.parametrize("top", ["", "My log\n1,2,3\nv2\n", "Breite,Länge,Höhe,Zeit\n"])
 @pytest.mark.parametrize("separator", [",", ";", " "])
 def test_columns_by_number_with_a_unit(top, separator):
     text = (top + rows("{lat},11.0,100.0,{ms}")).replace(",", separator)
     text = text.replace(".", ",") if separator == ";" else text
     source = load(text, columns={"lat": "1", "lng": "2", "altitude": "3 (ft)", "time": "4 (ms)"})
-    assert (first(source)[:5], source.timeline.duration) == ([48, 11, 5, None, 30.48], 11)
-
-
-@pytest.mark.parametrize(
-    ("columns", "start", "step", "unit", "duration"),
-    [
-        ("acc_x,acc_y,acc_z", 328_551_511, 20, "ms", 0.2),
-        ("acc_x,acc_y,acc_z", 1_328_551_511, 10, "ms", 0.1),
-        ("acc_x,acc_y,acc_z", 90_551_511, 10_000, "us", 0.1),
-        ("acc_x,acc_y,acc_z", 1_551_511_918_592, 10_000_000, "ns", 0.1),
-        ("acc_x,acc_y,acc_z", 91_551_511_918_592, 20_000_000, "ns", 0.2),
-        ("acc_x,acc_y,acc_z", 551_511.5, 0.02, "s", 0.2),
-        ("lat,lon,alt", 328_551_511, 1000, "ms", 10),
-        ("lat,lon,alt", 1_328_551_511, 1000, "ms", 10),
-        ("lat,lon,alt", 0, 200, "ms", 2),
-        ("lat,lon,alt", 1_551_511_918_592, 10**9, "ns", 10),
-        ("lat,lon,alt", 0, 60, "s", 600),
-        ("lat,lon,alt", 0, 1, None, 10),
-        ("lat,lon,alt", 1_700_000_000, 600, None, 6000),
-    ],
-)
-def test_the_unit_of_a_counter_is_guessed_aloud(columns, start, step, unit, duration):
-    source = load(f"timestamp,{columns}\n" + "".join(f"{start + n * step},{north(10 * n)},11,1\n" for n in range(11)))
-    assert source.timeline.duration == pytest.approx(duration)
-    assert f"read as {unit}," in said(source) if unit else not source.notices
-
-
-@pytest.mark.parametrize("column", ["device_id", "Vehicle", "colour"])
-def test_devices_that_overlap_need_where(column):
-    text = f"{column},time,lat,lon\n" + rows("red,{t},{lat},11\nblue,{t}.5,{lat},12")
-    with pytest.raises(scproxy.InputError, match=f"'{column}' tells apart .*red, blue.*--where '{column}=red'"):
-        load(text)
-    source = load(text, where={column.upper(): "Blue"})
-    assert (len(table(source)), first(source)[:2], source.notices) == (12, [48, 12], [])
-    with pytest.raises(scproxy.InputError, match=r"no row has 'green'.*only red, blue"):
-        load(text, where={column: "green"})
-    with pytest.raises(scproxy.InputError, match="no header 'owner'"):
-        load(text, where={"owner": "red"})
-
-
-def test_phones_that_take_turns_need_where_too():
-    with pytest.raises(scproxy.InputError, match="--where 'phone=a'"):
-        load("phone,time,acc_x,acc_y,acc_z\n" + rows("a,{t},0,0,9.8\nb,{t},0,1,9.8"))
+    assert first(source)[:5] == [48, 11, 5, None, 30.48]
+    assert source.timeline.duration == 11
 
 
 def test_a_header_that_is_written_again_is_passed_over():
     source = load("time,lat,lon\n0,1,2\ntime,lat,lon\n1,1,2\n")
-    assert (len(table(source)), source.notices) == (2, [])
-
-
-def test_a_column_that_changes_along_one_track_is_no_device():
-    text = "activity,time,lat,lon\n" + "".join(
-        f"{'walk' if t % 3 else 'run'},{t},{north(3 * t)},11\n" for t in range(30)
-    )
-    assert len(table(load(text))) == 30
-
-
-@pytest.mark.parametrize(("header", "length"), [("trip,time,lat,lon", 2), ("leg,time,lat,lon", 5)])
-def test_trips_are_put_in_order(header, length):
-    times = [(trip, trip * length + n) for trip in (0, 4, 1, 3, 2) for n in range(length)]
-    source = load(f"{header}\n" + "".join(f"{trip},{t},{48 + trip % 2},11\n" for trip, t in times))
-    assert [row[0] for row in table(source)] == list(range(5 * length))
-    assert "put in order" in said(source)
-
-
-def test_shuffled_rows_are_put_in_order():
-    lines = rows("{t},{lat},11", 40).splitlines()
-    random.Random(1).shuffle(lines)
-    assert len(table(load("time,lat,lon\n" + "\n".join(lines)))) == 40
+    assert len(table(source)) == 2
+    assert source.notices == []
 
 
 @pytest.mark.parametrize("sensor", ["acc_x,acc_y,acc_z", "rpm,load,gear"])
@@ -263,6 +194,44 @@ def test_a_repeated_position_is_one_fix_and_a_stop_stays_a_stop(sensor):
     assert table(source, columns=slice(0, 1)) == [[t, round(north(m), 5)] for t, m in enumerate(metres)]
 
 
-def test_a_negative_accuracy_is_no_fix_only_under_apples_name():
-    for name, places in (("horizontalAccuracy", [1, None, 1]), ("accuracy", [1, 9, 1])):
-        assert [row[1] for row in table(load(f"time,lat,lon,{name}\n0,1,2,4\n1,9,2,-1\n2,1,2,4\n"))] == places
+@pytest.mark.parametrize(("name", "expected"), [("horizontalAccuracy", [1, None, 1]), ("accuracy", [1, 9, 1])])
+def test_a_negative_accuracy_is_no_fix_only_under_apples_name(name, expected):
+    assert latitudes(load(f"time,lat,lon,{name}\n0,1,2,4\n1,9,2,-1\n2,1,2,4\n")) == expected
+
+
+@pytest.mark.parametrize(
+    ("header", "cells"),
+    [
+        ("time,gFx,gFy,gFz,gFTotal", "0,0,-0.1,-1,1"),
+        ("time,gFx,gFy,gFz,TgF", "0,0,0.1,1,1"),
+        ("Device Time,G(x),G(y),G(z),G(calibrated)", "0,0,0.980665,9.80665,0"),
+        ("Device Time,Horizontal Dilution of Precision,Gravity X(G),Gravity Y(G),Gravity Z(G)", "0,-,0,0.1,1"),
+    ],
+)
+def test_accelerations_of_known_apps(header, cells):
+    assert first(load(f"{header}\n{cells}\n"), "accelerometer") == pytest.approx([0, 0.980665, 9.80665], abs=1e-4)
+
+
+def test_a_sensor_that_gives_zeros_has_no_reading():
+    row = {"loggingTime": stamp(0)}
+    for axis in "XYZ":
+        row[f"motionMagneticField{axis}"] = 0
+        row[f"locationHeading{axis}"] = 20
+    assert first(load(json.dumps([row])), "magnetometer") == [20] * 3
+
+    source = load("time,mx,my,mz\n0,0,0,0\n1,20,0,40\n")
+    assert table(source, "magnetometer") == [[0, 20, 0]]
+    assert "1 magnetometer reading of 0, 0, 0" in said(source)
+
+
+def test_odd_cells_are_understood_or_counted():
+    source = load("time,lat,lng,is_valid,nsat,course\n0,1,2,t,8(10),35990\n1,9,2,f,0(0),0\n2,1,2,t,8(10),5\n")
+    assert latitudes(source) == [1, None, 1]
+    assert first(source)[SATELLITES] == 8
+    assert "1 bearing of over 360°" in said(source)
+
+
+@pytest.mark.parametrize(("header", "good", "bad"), [("hAcc", 4, -1), ("Fix Mode", "3D", "No Fix")])
+def test_other_marks_of_an_invalid_position(header, good, bad):
+    source = load(f"time,lat,lng,{header}\n0,1,2,{good}\n1,9,2,{bad}\n2,1,2,{good}\n")
+    assert latitudes(source) == [1, None, 1]

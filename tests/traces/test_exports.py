@@ -25,8 +25,8 @@ def exported(commands, format, end=None):
 
 
 @pytest.mark.parametrize("suffix", [".gpx", ".geojson", ".csv", ".jsonl"])
-@pytest.mark.parametrize("source", ["recordings/manual-test.jsonl", "scenarios/tunnel-multi-sensor.json", "dateline"])
-def test_what_we_export_we_read_back(source, suffix):
+@pytest.mark.parametrize("name", ["recordings/manual-test.jsonl", "scenarios/tunnel-multi-sensor.json", "dateline"])
+def test_what_we_export_we_read_back(name, suffix):
     dateline = [
         (0, reading("barometer", 1000)),
         (0.5, LOSS),
@@ -37,13 +37,15 @@ def test_what_we_export_we_read_back(source, suffix):
         (90, fix(2, 2)),
         (91, LOSS),
     ]
-    source = write_recording(Path("run.jsonl"), dateline, end=95) if source == "dateline" else ROOT / source
+    source = write_recording(Path("run.jsonl"), dateline, end=95) if name == "dateline" else ROOT / name
     output = scproxy.convert(source, f"out{suffix}").output
-    assert scproxy.diff(
-        source, output, tolerance={"all": 1e-6}, only="all" if suffix in (".csv", ".jsonl") else "location"
-    ).same
-    before, after = scproxy.load(source).timeline, scproxy.load(output).timeline
-    assert (after.duration, after.notes) == (before.duration, before.notes)
+
+    carried = "all" if suffix in (".csv", ".jsonl") else "location"
+    assert scproxy.diff(source, output, tolerance={"all": 1e-6}, only=carried).same
+    before = scproxy.load(source).timeline
+    after = scproxy.load(output).timeline
+    assert after.duration == before.duration
+    assert after.notes == before.notes
 
 
 @pytest.mark.parametrize("suffix", [".gpx", ".geojson", ".csv"])
@@ -59,9 +61,8 @@ def test_what_a_logger_would_mean_as_absent_is_kept_in_our_exports(suffix):
 @pytest.mark.parametrize("suffix", [".gpx", ".geojson", ".csv"])
 def test_a_null_accuracy_stays_null(suffix):
     source = write_recording(Path("run.jsonl"), [(t, fix(55, 12) | {"accuracy_m": None}) for t in range(3)])
-    assert [message["accuracy_m"] for _, message in played(scproxy.convert(source, f"out{suffix}").output)] == [
-        None
-    ] * 3
+    output = scproxy.convert(source, f"out{suffix}").output
+    assert [message["accuracy_m"] for _, message in played(output)] == [None] * 3
 
 
 @pytest.mark.parametrize("name", ["export.csv", "export.geojson", "export.gpx"])
@@ -93,5 +94,7 @@ def test_convert_writes_for_xcode():
 
 @given(st.lists(st.floats(allow_nan=False, allow_infinity=False), max_size=5))
 def test_decimals_are_exact_and_have_no_exponent(values):
-    cells = decimals(np.array([*values, np.nan]))
-    assert ([float(cell) for cell in cells[:-1]], cells[-1], "e" in "".join(cells)) == (values, "", False)
+    *cells, for_nan = decimals(np.array([*values, np.nan]))
+    assert [float(cell) for cell in cells] == values
+    assert "e" not in "".join(cells)
+    assert for_nan == ""

@@ -7,7 +7,17 @@ import pytest
 
 import scproxy
 from scproxy.sources.detect import detect_kind
-from tests.traces.samples import WALK, first, load, said, stamp, table
+from scproxy.timeline.samples import SPEED
+from tests.traces.reading import (
+    first,
+    following_the_advice,
+    latitudes,
+    load,
+    said,
+    table,
+    times,
+)
+from tests.traces.samples import NOON, WALK, north, stamp
 
 
 def lines(objects):
@@ -70,7 +80,8 @@ SHAPES = {
 def test_lists_of_fixes(shape, suffix):
     make_fix, make_document = SHAPES[shape]
     source = load(make_document([make_fix(*row) for row in WALK]), f"trace{suffix}")
-    assert (table(source), first(source)[5]) == (WALK, 2)
+    assert table(source) == WALK
+    assert first(source)[SPEED] == 2
 
 
 def test_gpsd_with_other_reports_a_loss_and_a_cut_line():
@@ -81,7 +92,7 @@ def test_gpsd_with_other_reports_a_loss_and_a_cut_line():
     sky = {"class": "SKY", "satellites": [{"PRN": 1}]}
     source = load(lines([{"class": "VERSION"}, report(0, **fix), sky, report(1, mode=1), report(2, **fix)]) + '{"cla')
     assert first(source) == [1, 2, 7, None, 500, None, 90]
-    assert [row[1] for row in table(source)] == [1, None, 1]
+    assert latitudes(source) == [1, None, 1]
     assert "1 row cut short" in said(source)
 
 
@@ -99,8 +110,10 @@ def test_sensor_logger_json_is_read_as_its_folder_is():
         row("Annotation", text="go"),
     ]
     source = load(json.dumps(rows), "export.json")
-    assert (first(source, "accelerometer"), first(source, "gyroscope")) == ([-1, -2, -9.5], [1, 2, 3])
-    assert (table(source), source.timeline.notes) == ([[0, 1, 2]], [(0, "go")])
+    assert first(source, "accelerometer") == [-1, -2, -9.5]
+    assert first(source, "gyroscope") == [1, 2, 3]
+    assert table(source) == [[0, 1, 2]]
+    assert source.timeline.notes == [(0, "go")]
     assert source.notices == ["not used: GyroscopeUncalibrated"]
 
 
@@ -115,7 +128,8 @@ def test_sensor_logger_json_is_read_as_its_folder_is():
 )
 def test_readings_beside_fixes(document):
     source = load(json.dumps(document), "log.json")
-    assert (table(source), first(source, "gyroscope")) == ([[0, 1, 2]], [1, 2, 3])
+    assert table(source) == [[0, 1, 2]]
+    assert first(source, "gyroscope") == [1, 2, 3]
 
 
 def test_an_untimed_list_needs_a_ground_speed():
@@ -127,10 +141,8 @@ def test_an_untimed_list_needs_a_ground_speed():
 
 def test_half_a_surrogate_pair_is_replaced_and_a_whole_one_kept():
     source = load(json.dumps([{"t": 0, "lat": 1, "lon": 2, "note": "\udc00 \ud800 😀", "\ud800": 1}]), "log.json")
-    assert (source.timeline.notes, source.notices) == (
-        [(0, "\ufffd \ufffd 😀")],
-        ["columns that were not read: \ufffd"],
-    )
+    assert source.timeline.notes == [(0, "\ufffd \ufffd 😀")]
+    assert source.notices == ["columns that were not read: \ufffd"]
 
 
 def test_a_list_that_is_not_read_is_named():
@@ -178,3 +190,74 @@ def test_any_other_json_is_not_a_known_format(document):
 def test_what_json_is_taken_for(name, text, kind):
     Path(name).write_text(text)
     assert detect_kind(Path(name), None) == kind
+
+
+@pytest.mark.parametrize("separator", ",;\t")
+def test_a_column_of_json_makes_no_log_of_json(separator):
+    assert first(load('time,lat,lng,more\n0,1,2,{"a":1}\n1,1,2,{"a":1}\n'.replace(",", separator)))[:2] == [1, 2]
+
+
+@pytest.mark.parametrize("prefix", ["{}\t*      \t", "[{}] INFO gps: ", "owntracks/jo/phone "])
+def test_json_after_a_prefix(prefix):
+    fixes = [{"_type": "location", "lat": north(100 * n), "lon": 11, "tst": NOON + 10 * n, "vel": 36} for n in range(4)]
+    fixes.insert(2, {"_type": "waypoint", "lat": 1, "lon": 1, "tst": NOON + 15})
+    lines = [prefix.format(stamp(t)) + json.dumps(fix) for t, fix in enumerate(fixes)]
+    source = load("\n".join([*lines[:2], prefix.format(stamp(2)) + "reconnected", *lines[2:]]), "2021-03.rec")
+    assert times(source) == [0, 10, 20, 30]
+    assert first(source)[SPEED] == 10
+
+
+def test_the_prefix_gives_the_time_that_the_json_lacks():
+    assert times(load("".join(f'{stamp(t)} fix {{"lat": 1, "lon": 2}}\n' for t in range(3)))) == [0, 1, 2]
+
+
+def test_google_timeline_from_an_iphone():
+    def path(start, *minutes):
+        points = [{"point": f"geo:48.{m},11", "durationMinutesOffsetFromStartTime": str(m)} for m in minutes]
+        return {"startTime": f"2021-03-04T{start}:00:00.000+01:00", "endTime": stamp(0), "timelinePath": points}
+
+    visit = {"startTime": stamp(0), "visit": {"topCandidate": {"placeLocation": "geo:1,2"}}}
+    source = load(json.dumps([visit, path(13, 0, 118), path(15, 1)]), "location-history.json")
+    assert times(source) == [0, 7080, 7260]
+    assert source.timeline.started == NOON
+
+
+def test_google_timeline_from_android():
+    def place(n):
+        return f"{north(100 * n)}°, 11.0°"
+
+    span = {"startTime": stamp(0), "endTime": stamp(900)}
+    segments = [
+        span | {"timelinePath": [{"point": place(n), "time": stamp(60 * n)} for n in range(9)]},
+        span | {"visit": {"topCandidate": {"placeLocation": {"latLng": place(0)}}}},
+        span | {"activity": {"start": {"latLng": place(0)}, "end": {"latLng": place(9)}}},
+    ]
+    document = {"semanticSegments": segments, "userLocationProfile": {"frequentPlaces": [{"placeLocation": place(0)}]}}
+    assert len(times(load(json.dumps(document), "Timeline.json"))) == 9
+    document["rawSignals"] = [{"position": {"LatLng": place(0), "timestamp": stamp(0)}}, {"wifiScan": {"n": 1}}]
+    source = following_the_advice(json.dumps(document))
+    assert len(times(source)) == 9
+    assert "change nothing" not in said(source)
+
+
+def test_a_routing_reply_is_never_a_table():
+    reply = {"trip": {"locations": [{"lat": 1, "lon": 2}, {"lat": 2, "lon": 2}], "legs": [{"shape": "_hu_H"}]}}
+    with pytest.raises(scproxy.InputError, match="routing engine's reply"):
+        load(json.dumps(reply), format="json", ground_speed="50km/h")
+
+    log = {"trip": {"legs": [{"time": t, "lat": 1, "lon": 2} for t in (0, 1)]}}
+    assert times(load(json.dumps(log), format="json")) == [0, 1]
+
+
+def test_a_pair_in_json_is_a_position_if_its_key_gives_the_order():
+    assert table(load(json.dumps([{"time": t, "latlng": [lat, lng]} for t, lat, lng in WALK]))) == WALK
+    text = json.dumps([{"time": t, "at": [lng, lat], "speed": {"value": 3}} for t, lat, lng in WALK])
+    source = load(text, columns={"lat": "at.y", "lng": "at.x"})
+    assert table(source) == WALK
+    assert first(source)[SPEED] == 3
+
+
+@pytest.mark.parametrize("above", ["// my walk", "```json"])
+def test_a_line_above_json_is_named_as_the_fault(above):
+    with pytest.raises(scproxy.InputError, match=r"line 1.*not valid JSON"):
+        load(above + "\n" + json.dumps([{"time": t, "lat": lat, "lng": lng} for t, lat, lng in WALK]))

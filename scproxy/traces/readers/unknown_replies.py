@@ -1,0 +1,54 @@
+"""The reply of a routing engine that we do not know, where it comes to be read as any other JSON.
+
+Most of its lists hold the places of turns and stops. The way between those is not straight, so they are never played.
+"""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from scproxy.errors import InputError
+from scproxy.timeline.samples import Floats, leg_distances
+from scproxy.traces.cell_numbers import numbers
+from scproxy.traces.lines import fits_stated_length
+from scproxy.traces.tables.table import Table
+from scproxy.traces.tables.vocabulary import fold
+
+# The lists that a route is made of, and the keys in them that a log of fixes does not have.
+_PART_OF_A_ROUTE = re.compile("(legs?|steps|man(oe|e)uvers?|instructions|sections|itinerar(y|ies)(items)?|edges)$")
+_KEY_OF_A_PART = re.compile("dist|length|duration|shape|geometry|polyline")
+_LENGTH_KEY = re.compile("dist|length")
+# The names that engines give to the line itself.
+_LINE_OF_A_ROUTE = re.compile("(?<!way)(?<!matched)(points|paths?|shape|coordinates|geometry|line|linestring)$")
+# A length may be in metres, kilometres, miles or feet.
+_METRES_PER_UNIT = (1, 1000, 1609.344, 0.3048)
+_WAY_OUT = (
+    "it looks like a routing engine's reply that scproxy cannot follow; save its line as GPX or as a "
+    "GeoJSON LineString, and give that a pace, such as --ground-speed 50km/h"
+)
+
+
+def is_a_reply(tables: list[Table]) -> bool:
+    parts = [table for table in tables if _PART_OF_A_ROUTE.search(fold(table.name))]
+    return any(_KEY_OF_A_PART.search(fold(header)) for table in parts for header in table.headers)
+
+
+def lines_among(tables: Iterable[Table]) -> list[Table]:
+    lines = [table for table in tables if _LINE_OF_A_ROUTE.search(fold(table.name))]
+    if not lines:
+        raise InputError(_WAY_OUT)
+    return lines
+
+
+def check_length(fixes: Floats, tables: list[Table]) -> None:
+    """Refuse a line that fits none of the lengths in the reply, in any unit."""
+    stated = []
+    for table in tables:
+        for position, header in enumerate(table.headers):
+            if _LENGTH_KEY.search(fold(header)):
+                stated.append(np.nansum(numbers(table.cells(position)).values))
+    metres = float(np.nansum(leg_distances(fixes)))
+    candidates = [length * unit for length in stated if length for unit in _METRES_PER_UNIT]
+    if candidates and not any(fits_stated_length(metres, candidate) for candidate in candidates):
+        raise InputError(_WAY_OUT)

@@ -1,0 +1,39 @@
+"""Cells that hold a whole position: `48.1, 11.5`, or a point as a spatial database exports it."""
+
+import re
+import struct
+
+# As text, it has its longitude first, and may have a Z (the altitude) and an M (a measure of the owner's own).
+_TEXT_POINT = re.compile(r"\s*(?:SRID=\d+;)?POINT\s*(?P<axes>Z?M?)\s*\((?P<numbers>[^()]*)\)\s*", re.IGNORECASE)
+# Or it is hexadecimal, as in PostGIS: the byte order, the kind of geometry, perhaps an SRID, and the numbers.
+_BINARY_POINT = re.compile(r"\s*(?:\\x)?(?P<hex>01010000[0-9a-f]{34,})\s*", re.IGNORECASE)
+_HAS_Z = 0x80000000
+_HAS_SRID = 0x20000000
+
+
+def is_point(cell: str) -> bool:
+    return bool(_TEXT_POINT.fullmatch(cell) or _BINARY_POINT.fullmatch(cell))
+
+
+def split_position(cell: str) -> tuple[str, str, str]:
+    """Its latitude, longitude and altitude. What it lacks is empty."""
+    if point := _TEXT_POINT.fullmatch(cell):
+        numbers: list[str] = point["numbers"].split()
+        lng, lat, third = [*numbers, "", "", ""][:3]
+        return lat, lng, "" if point["axes"].upper() == "M" else third
+    if point := _BINARY_POINT.fullmatch(cell):
+        return _split_binary(point["hex"])
+    lat, _, lng = cell.strip("geo:()[] ").partition(",")
+    return lat, lng, ""
+
+
+def _split_binary(digits: str) -> tuple[str, str, str]:
+    try:
+        data = bytes.fromhex(digits)
+        _, kind = struct.unpack_from("<BI", data)
+        header = "<BII" if kind & _HAS_SRID else "<BI"
+        axes = "<ddd" if kind & _HAS_Z else "<dd"
+        lng, lat, *altitude = map(str, struct.unpack_from(axes, data, offset=struct.calcsize(header)))
+    except (ValueError, struct.error):
+        return digits, digits, ""  # They are then counted as unreadable.
+    return lat, lng, "".join(altitude)

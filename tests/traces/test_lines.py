@@ -1,0 +1,120 @@
+"""A file with several lines: the stages of one journey, or a planner's alternatives."""
+
+import json
+
+import pytest
+
+import scproxy
+from tests.traces.reading import following_the_advice, load, said, times
+from tests.traces.samples import gpx, north
+
+PACE = {"ground_speed": "10m/s"}
+# Each line is a list of latitudes and longitudes.
+DIRECT = [(48, 11), (north(500), 11), (north(1000), 11)]
+ONWARD = [(north(1000), 11), (north(1500), 11), (north(2000), 11)]
+TO_THE_RIVER = [(48, 11), (48, 11.005), (48, 11.01)]
+ALONG_THE_RIVER = [(48, 11.01), (north(900), 11.01), (north(2000), 11)]
+
+
+def pairs(line):
+    return [[lng, lat] for lat, lng in line]
+
+
+def as_kml(lines):
+    texts = [" ".join(f"{lng},{lat}" for lat, lng in line) for line in lines]
+    inside = "".join(
+        f"<Placemark><LineString><coordinates>{text}</coordinates></LineString></Placemark>" for text in texts
+    )
+    return f"<kml>{inside}</kml>"
+
+
+def as_gpx(lines):
+    routes = ["".join(f'<rtept lat="{lat}" lon="{lng}"/>' for lat, lng in line) for line in lines]
+    return "<gpx>" + "".join(f"<rte>{points}</rte>" for points in routes) + "</gpx>"
+
+
+def as_features(lines):
+    features = [{"type": "Feature", "geometry": {"type": "LineString", "coordinates": pairs(line)}} for line in lines]
+    return json.dumps({"type": "FeatureCollection", "features": features})
+
+
+def as_one_geometry(lines):
+    return json.dumps({"type": "MultiLineString", "coordinates": [pairs(line) for line in lines]})
+
+
+def as_lists_of_objects(lines):
+    return json.dumps({"options": [{"points": [{"lat": lat, "lon": lng} for lat, lng in line]} for line in lines]})
+
+
+def as_lists_of_pairs(lines):
+    return json.dumps({"lnglats": [pairs(line) for line in lines]})
+
+
+def as_csv(lines):
+    rows = [f"{number},{lat},{lng}\n" for number, line in enumerate(lines) for lat, lng in line]
+    return "route_id,lat,lon\n" + "".join(rows)
+
+
+every_format = pytest.mark.parametrize(
+    "written", [as_kml, as_gpx, as_features, as_one_geometry, as_lists_of_objects, as_lists_of_pairs, as_csv]
+)
+
+
+def metres(source):
+    return round(scproxy.info(source)["distance_m"])
+
+
+@every_format
+def test_lines_that_join_up_are_one_journey(written):
+    source = load(written([DIRECT, ONWARD]), **PACE)
+    assert metres(source) == 2000
+    assert "line" not in said(source)
+
+
+@every_format
+def test_the_first_alternative_is_played_and_the_advice_gives_the_next(written):
+    text = written([DIRECT, ONWARD, TO_THE_RIVER, ALONG_THE_RIVER])
+    source = load(text, **PACE)
+    assert metres(source) == 2000
+    assert "4 lines that do not join up" in said(source)
+
+    other = following_the_advice(text, **PACE)
+    assert metres(other) == metres(load(written([TO_THE_RIVER, ALONG_THE_RIVER]), **PACE))
+    assert "straight" not in said(other)
+
+
+def test_all_lines_can_be_chained_with_a_word():
+    source = load(as_kml([DIRECT, DIRECT]), where={"line": "all"}, **PACE)
+    assert metres(source) == 3000
+    assert "1 straight leg of 1000 m" in said(source)
+
+
+def test_a_small_gap_is_crossed_with_a_word():
+    source = load(as_gpx([DIRECT, [(north(1100), 11), (north(2000), 11)]]), **PACE)
+    assert metres(source) == 2000
+    assert "1 straight leg of 100 m" in said(source)
+
+
+def test_timed_lines_that_overlap_are_alternatives_too():
+    quick = [(t, north(10 * t)) for t in range(0, 20, 2)]
+    slow = [(t, north(-5 * t)) for t in range(1, 30, 2)]
+    later = [(30, north(180)), (31, north(181))]
+    text = gpx(quick, slow, later)
+
+    source = load(text)
+    assert times(source) == [*range(0, 20, 2), 30, 31]
+    assert "3 lines that overlap in time" in said(source)
+    assert times(following_the_advice(text)) == list(range(0, 30, 2))
+
+
+@pytest.mark.parametrize("choice", ["0", "3", "2-1", "first", "1,"])
+def test_a_line_that_is_not_there_is_refused(choice):
+    with pytest.raises(scproxy.InputError, match="it has 2 lines"):
+        load(as_kml([DIRECT, ONWARD]), where={"line": choice}, **PACE)
+
+
+def test_a_column_that_is_called_line_comes_first():
+    text = "line,time,lat,lon\n7,0,1,2\n7,1,1,2\nN9,5,3,4\n"
+    assert times(load(text, where={"line": "7"})) == [0, 1]
+    with pytest.raises(scproxy.InputError, match="no row has '1'"):
+        load(text, where={"line": "1"})

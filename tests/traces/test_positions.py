@@ -1,0 +1,104 @@
+"""Positions that no header names: bare pairs in JSON, and the points of a spatial database."""
+
+import json
+import struct
+
+import pytest
+
+import scproxy
+from scproxy.timeline.samples import ALTITUDE
+from tests.traces.reading import column, first, following_the_advice, load, said, table
+from tests.traces.samples import NOON, WALK, stamp
+
+PACE = {"ground_speed": "10m/s"}
+PLACES = [[lat, lng] for _, lat, lng in WALK]
+LONGITUDE_FIRST = [[lng, lat] for lat, lng in PLACES]
+FAR_EAST = [[-8.1, 115.2], [-8.2, 115.2], [-8.3, 115.3]]
+
+
+def places(source):
+    return [place for _, *place in table(source)]
+
+
+@pytest.mark.parametrize(
+    ("document", "expected"),
+    [
+        ({"path": FAR_EAST}, FAR_EAST),
+        ({"path": [[str(lng), str(lat)] for lat, lng in FAR_EAST]}, FAR_EAST),
+        (FAR_EAST, FAR_EAST),
+        ({"latlng": {"data": PLACES}}, PLACES),
+        ({"route": {"lonLats": LONGITUDE_FIRST}, "bounds": [[1.5, 2.5], [3.5, 4.5]]}, PLACES),
+    ],
+    ids=range(5),
+)
+def test_pairs_whose_values_or_name_give_their_order(document, expected):
+    assert places(load(json.dumps(document), **PACE)) == expected
+
+
+def test_coordinates_are_in_geojson_s_order_with_a_word():
+    source = load(json.dumps({"coordinates": LONGITUDE_FIRST}), **PACE)
+    assert places(source) == PLACES
+    assert "LineString" in said(source)
+    assert places(following_the_advice(json.dumps({"coordinates": PLACES}), **PACE)) == PLACES
+
+
+@pytest.mark.parametrize("signs", [[{"at": [48.1, 11.5]}] * 2, [{"lat": 1, "lon": 2}] * 2], ids=["pairs", "named"])
+def test_any_other_order_must_be_named_and_markers_never_stand_in(signs):
+    for path, words in ((PLACES, "latitude comes first"), (LONGITUDE_FIRST, "longitude does")):
+        text = json.dumps({"path": path, "signs": signs})
+        assert places(following_the_advice(text, after=words, **PACE)) == PLACES
+
+
+def test_a_time_beside_a_pair():
+    assert table(load(json.dumps({"latlngs": [[NOON + t, lat, lng] for t, lat, lng in WALK]}))) == WALK
+    assert table(load(json.dumps({"latlngs": [[lat, lng, NOON + t] for t, lat, lng in WALK]}))) == WALK
+
+
+@pytest.mark.parametrize(
+    ("spelled", "altitude"),
+    [
+        (lambda lat, lng: f"POINT ({lng} {lat})", None),
+        (lambda lat, lng: f"SRID=4326;Point({lng} {lat} 520)", 520),
+        (lambda lat, lng: f"POINT ZM ({lng} {lat} 520 7)", 520),
+        (lambda lat, lng: f"POINT M ({lng} {lat} 7)", None),
+        (lambda lat, lng: struct.pack("<BIIdd", 1, 0x20000001, 4326, lng, lat).hex().upper(), None),
+        (lambda lat, lng: struct.pack("<BIddd", 1, 0x80000001, lng, lat, 520).hex(), 520),
+    ],
+    ids=["text", "with an SRID", "ZM", "M", "binary", "binary with Z"],
+)
+def test_the_points_of_a_spatial_database(spelled, altitude):
+    rows = [{"seen": stamp(t), "shape": spelled(lat, lng)} for t, lat, lng in WALK]
+    as_csv = "My export\nseen;shape\n" + "".join(f'{row["seen"]};"{row["shape"]}"\n' for row in rows)
+    for text in (as_csv, json.dumps(rows)):
+        source = load(text)
+        assert table(source) == WALK
+        assert first(source)[ALTITUDE] == altitude
+
+
+@pytest.mark.parametrize(
+    ("header", "cells", "altitudes"),
+    [
+        ("verticalAccuracy", ["500,3", "480,-1"], [500, None]),
+        ("altitudeAccuracy (m)", ["0,-1", "0,-1"], [None, None]),
+        ("vAcc", ["500,-1", "480,-1"], [500, 480]),
+    ],
+    ids=["some", "all, at 0", "only unknown"],
+)
+def test_a_negative_vertical_accuracy_marks_an_invalid_altitude(header, cells, altitudes):
+    rows = "".join(f"{t},1,2,{each}\n" for t, each in enumerate(cells))
+    assert column(load(f"time,lat,lon,altitude,{header}\n{rows}"), ALTITUDE) == altitudes
+
+
+def unknown_reply(kilometres=0.0373, **line):
+    turns = [{"length": kilometres / 2, "startPoint": {"lat": lat, "lng": lng}} for lat, lng in PLACES[::2]]
+    return json.dumps({"result": {"itinerary": [{"maneuvers": turns}], **line}})
+
+
+def test_the_line_of_an_unknown_engine_is_played_and_its_turns_never_are():
+    text = unknown_reply(coordinates=PLACES)
+    assert places(following_the_advice(text, after="latitude comes first", **PACE)) == PLACES
+
+    far_too_short = unknown_reply(kilometres=5000, points=[{"lat": lat, "lng": lng} for lat, lng in PLACES])
+    for text in (unknown_reply(), far_too_short):
+        with pytest.raises(scproxy.InputError, match=r"routing engine's reply.*GeoJSON LineString"):
+            load(text, **PACE)
