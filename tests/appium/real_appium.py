@@ -46,7 +46,9 @@ class DeviceServer(ThreadingHTTPServer):
 
     def __init__(self, port=0):
         super().__init__(("127.0.0.1", port), _DeviceRequest)
-        self.heard, self.is_asked, self.may_answer = [], False, threading.Event()
+        self.heard = []
+        self.is_asked = False
+        self.may_answer = threading.Event()
         self.may_answer.set()
 
 
@@ -55,7 +57,9 @@ class DrivenPhone(Phone):
 
     def __init__(self):
         super().__init__()
-        self.console, self.system_port, self.session_ended = [], free_port(), threading.Event()
+        self.console = []
+        self.system_port = free_port()
+        self.session_ended = threading.Event()
 
     def adb(self, pid, words):
         words = words[2:] if words[0] == "-P" else words
@@ -80,7 +84,8 @@ class DrivenPhone(Phone):
 
 class Server:
     def __init__(self, url, phone):
-        self.url, self.phone = url, phone
+        self.url = url
+        self.phone = phone
 
     @contextmanager
     def session(self, platform, **capabilities):
@@ -99,7 +104,8 @@ class Server:
     def android(self, serial, **capabilities):
         """A session on a phone that is as Appium's usual preparation leaves it."""
         self.phone.__init__()
-        self.phone.devices, self.phone.modes = {serial: "device"}, {"io.appium.settings": "allow"}
+        self.phone.devices = {serial: "device"}
+        self.phone.modes = {"io.appium.settings": "allow"}
         self.phone.granted = {f"android.permission.ACCESS_{kind}_LOCATION" for kind in ("FINE", "BACKGROUND")}
         skipped = ["skipDeviceInitialization", "skipServerInstallation", "skipUnlock", "skipLogcatCapture", "noReset"]
         capabilities |= dict.fromkeys(skipped, True) | {"udid": serial, "systemPort": self.phone.system_port}

@@ -33,11 +33,13 @@ def appium(request, tmp_path_factory):
 
 
 def test_an_android_phone_gets_every_field_and_the_same_as_from_android_app(appium, tmp_path, monkeypatch):
-    source, phone = recording(tmp_path, [FIXES[0], LOSS, *FIXES[1:]]), appium.phone
+    source = recording(tmp_path, [FIXES[0], LOSS, *FIXES[1:]])
+    phone = appium.phone
     with appium.android("R58M") as url:
         done = run("replay", source, "--to", f"appium={url}", "--report", "report.json")
         assert httpx.get(f"{url}/timeouts").is_success
-    assert "the last place stays on the phone" in done.stderr and phone.is_service_running
+    assert "the last place stays on the phone" in done.stderr
+    assert phone.is_service_running
     assert json.loads(Path("report.json").read_text())["not_carried"] == ["satellites", "loss"]
     expected = [
         {"latitude": -33.868812, "longitude": -70.612345, "accuracy": 5, "altitude": 10.5, "speed": 8.3, "bearing": 92},
@@ -48,15 +50,18 @@ def test_an_android_phone_gets_every_field_and_the_same_as_from_android_app(appi
 
     monkeypatch.setenv("PATH", str(phone.folder))
     run("replay", source, "--to", "android-app")
-    assert phone.fixes["gps"][3:] == expected and not phone.is_service_running
+    assert phone.fixes["gps"][3:] == expected
+    assert not phone.is_service_running
     starts = [command for command in phone.commands if "latitude" in command]
-    assert len(starts) == 6 and {tuple(command[:2]) for command in starts} == {("am", "start-foreground-service")}
+    assert len(starts) == 6
+    assert {tuple(command[:2]) for command in starts} == {("am", "start-foreground-service")}
 
 
 def test_an_emulator_gets_knots_and_sensors(appium, caplog):
     with appium.android("emulator-5554") as url, bridged(f"appium={url}") as client:
         assert client.ask(fix(-33.5, 151.25, **FULL)) == OK
-        assert client.ask(reading("magnetometer", -1.5, 0, 40)) == client.ask(reading("barometer", 990.5)) == OK
+        assert client.ask(reading("magnetometer", -1.5, 0, 40)) == OK
+        assert client.ask(reading("barometer", 990.5)) == OK
     assert "geo fix 151.25 -33.5 10.5 9 16.13391" in appium.phone.console
     assert appium.phone.console[-2:] == ["sensor set magnetic-field -1.5:0:40", "sensor set pressure 990.5"]
     assert "cannot carry accuracy_m, satellites or bearing_deg; --to android-app" in caplog.text
@@ -66,9 +71,11 @@ def test_an_iphone_gets_positions_and_is_reset(appium, caplog):
     with appium.iphone() as (url, agent):
         with bridged(f"appium={url}") as client:
             assert not client.ask({"cmd": "capabilities"})["capabilities"]["sensor"]
-            assert [client.ask(each) for each in FIXES] == [OK] * 3 and client.ask(LOSS)["ignored"]
+            assert [client.ask(each) for each in FIXES] == [OK] * 3
+            assert client.ask(LOSS)["ignored"]
         assert agent.heard == [*(["POST", each["lat"], each["lng"]] for each in FIXES), ["DELETE"]]
-    assert "speed_mps or bearing_deg" in caplog.text and "stay" not in caplog.text
+    assert "speed_mps or bearing_deg" in caplog.text
+    assert "stay" not in caplog.text
 
 
 def test_a_session_outlives_its_idle_limit_while_nothing_is_sent(appium):
@@ -76,7 +83,8 @@ def test_a_session_outlives_its_idle_limit_while_nothing_is_sent(appium):
         for _ in range(12):
             assert client.ask(LOSS)["ignored"]
             time.sleep(0.5)
-        assert client.ask(fix()) == OK and agent.heard == [["POST", 48, 11]]
+        assert client.ask(fix()) == OK
+        assert agent.heard == [["POST", 48, 11]]
 
 
 def test_a_fix_may_wait_behind_a_slow_command_of_the_test(appium, tmp_path):
@@ -88,7 +96,8 @@ def test_a_fix_may_wait_behind_a_slow_command_of_the_test(appium, tmp_path):
             replay.play()
             time.sleep(7)  # Longer than other targets get.
             agent.may_answer.set()
-        assert replay.finish().ok and agent.heard[:2] == [["GET"], ["POST", 48, 11]]
+        assert replay.finish().ok
+        assert agent.heard[:2] == [["GET"], ["POST", 48, 11]]
 
 
 def test_a_session_that_ends_is_a_lost_connection_and_one_that_has_ended_is_one_message(appium, tmp_path):
@@ -97,7 +106,8 @@ def test_a_session_that_ends_is_a_lost_connection_and_one_that_has_ended_is_one_
         wait_until(lambda: agent.heard)
         httpx.delete(url)
         assert replay.wait() == 3
-    assert "it has ended" in replay.output and "may stay on the device" in replay.output
+    assert "it has ended" in replay.output
+    assert "may stay on the device" in replay.output
     (error,) = errors(run("replay", source, "--to", f"appium={url}", code=3))
     assert "no such session" in error
     (error,) = errors(run("replay", source, "--to", f"appium={url.replace('/session', '/wd/hub/session')}", code=3))

@@ -16,10 +16,12 @@ import threading
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-BASH, SHELL = shutil.which("bash"), shutil.which("mksh") or shutil.which("sh")
+BASH = shutil.which("bash")
+SHELL = shutil.which("mksh") or shutil.which("sh")
 NUMBER = r"(-?\d+(?:\.\d+)?)"
 PROVIDERS = ["gps", "network", "fused"]
-SHELL_UID, APP = "2000", "io.appium.settings"
+SHELL_UID = "2000"
+APP = "io.appium.settings"
 SERVICE = f"{APP}/.LocationService"
 # The reply is an exit code and then the output, or else a line for the script to run.
 SCRIPT = """#!{bash}
@@ -55,7 +57,8 @@ def serving(server):
 def installed(fake, folder):
     """Write the fake's programs into `folder`."""
     with serving(socketserver.ThreadingTCPServer(("127.0.0.1", 0), _Call)) as server:
-        server.fake, fake.folder = fake, Path(folder).resolve()
+        server.fake = fake
+        fake.folder = Path(folder).resolve()
         fake.folder.mkdir(parents=True)
         for name in fake.programs:
             (fake.folder / name).write_text(SCRIPT.format(bash=BASH, port=server.server_address[1]))
@@ -67,14 +70,26 @@ class Phone:
     programs = ("adb", "am", "appops", "cmd", "dumpsys", "getprop", "id", "pm", "sleep", "su")
 
     def __init__(self, **settings):
-        self.devices, self.api, self.uid, self.has_su = {"R58M": "device"}, 34, SHELL_UID, True
-        self.is_location_on, self.is_locked, self.refused_lat, self.decimal_mark = True, False, None, "."
+        self.devices = {"R58M": "device"}
+        self.api = 34
+        self.uid = SHELL_UID
+        self.has_su = True
+        self.is_location_on = True
+        self.is_locked = False
+        self.refused_lat = None
+        self.decimal_mark = "."
+        self.masks_places = False
         # Stored modes of the mock permission, by user or package. Without one it is "deny".
         self.modes = {}
         # Whether each test provider is enabled, and the fixes that each provider has handed on.
-        self.providers, self.fixes = {}, {name: [] for name in PROVIDERS}
-        self.app_version, self.granted, self.is_service_running, self.is_app_blocked = "8.0.9", set(), False, False
-        self.shells, self.commands = [], []
+        self.providers = {}
+        self.fixes = {name: [] for name in PROVIDERS}
+        self.app_version = "8.0.9"
+        self.granted = set()
+        self.is_service_running = False
+        self.is_app_blocked = False
+        self.shells = []
+        self.commands = []
         # A fix waits until this is set.
         self.may_answer = threading.Event()
         self.may_answer.set()
@@ -101,7 +116,8 @@ class Phone:
         if self.devices.get(words[1]) != "device":
             return 1, f"adb: device '{words[1]}' not found"
         self.shells.append(pid)
-        return f"exec {shlex.join([BASH, '-c', f'PATH={shlex.quote(str(self.folder))} exec {SHELL}'])}", ""
+        start_shell = f"PATH={shlex.quote(str(self.folder))} exec {SHELL}"
+        return f"exec {shlex.join([BASH, '-c', start_shell])}", ""
 
     def run(self, words, uid):
         self.commands.append(words)
@@ -115,12 +131,16 @@ class Phone:
             case ["su", "shell", *command] if uid == "0" and self.has_su:
                 return self.run(command, SHELL_UID)
             case ["appops", "get", who, "android:mock_location"]:
-                stored = f"{'Uid mode: ' * who.isdigit()}MOCK_LOCATION: {self.modes.get(who)}"
-                return 0, stored if who in self.modes else "No operations.\nDefault mode: deny"
+                if who not in self.modes:
+                    return 0, "No operations.\nDefault mode: deny"
+                prefix = "Uid mode: " if who.isdigit() else ""
+                return 0, f"{prefix}MOCK_LOCATION: {self.modes[who]}"
             case ["appops", "set", who, "android:mock_location", ("allow" | "ignore" | "deny" | "default") as mode]:
                 if self.is_locked:
                     return 255, "java.lang.SecurityException: uid 2000 does not have MANAGE_APP_OPS_MODES."
-                self.modes = {name: each for name, each in (self.modes | {who: mode}).items() if each != "deny"}
+                self.modes[who] = mode
+                if mode == "deny":
+                    del self.modes[who]
                 return 0, ""
             case ["cmd", "location", *_] if self.api < 30:
                 return 0, "No shell command implementation."
@@ -133,10 +153,9 @@ class Phone:
             case ["dumpsys", "activity", "services", name] if name == SERVICE:
                 return 0, f"  * ServiceRecord{{7d2 u0 {SERVICE}}}" if self.is_service_running else "  (nothing)"
             case ["dumpsys", "package", name] if name == APP:
-                return (
-                    0,
-                    f"    versionName={self.app_version}" if self.app_version else f"Unable to find package: {APP}",
-                )
+                if not self.app_version:
+                    return 0, f"Unable to find package: {APP}"
+                return 0, f"    versionName={self.app_version}"
             case ["pm", "path", name] if name == APP:
                 return (0, f"package:/data/app/{APP}/base.apk") if self.app_version else (1, "")
             case ["pm", "grant", name, permission] if name == APP and self.app_version:
@@ -147,17 +166,20 @@ class Phone:
             case ["am", "start-foreground-service", *intent] if SERVICE in intent and self.api >= 26:
                 return self.start_service(dict(re.findall(r"(?:--es|-e) (\w+) (\S+)", " ".join(intent))))
             case ["am", "stopservice", name] if name == SERVICE:
-                was_running, self.is_service_running = self.is_service_running, False
+                was_running = self.is_service_running
+                self.is_service_running = False
                 if was_running and self.modes.get(APP) == "allow":
                     self.providers = {}
                 return 255, "Service stopped" if was_running else "Service not stopped: was not running."
         return 127, f"/system/bin/sh: {words[0]}: inaccessible or not found"
 
     def provider_command(self, uid, action, name, options):
-        if (mode := self.modes.get(uid, "deny")) == "deny":
+        mode = self.modes.get(uid, "deny")
+        if mode == "deny":
             return 255, f"java.lang.SecurityException: android from uid {uid} not allowed to perform MOCK_LOCATION"
         if mode != "allow":
             return 0, ""
+        location = re.fullmatch(f"--location {NUMBER},{NUMBER} --accuracy {NUMBER}", options)
         if (action, options) == ("add-test-provider", ""):
             self.providers[name] = False
         elif (action, options) == ("remove-test-provider", ""):
@@ -166,12 +188,10 @@ class Phone:
             return 255, f"java.lang.IllegalArgumentException: {name} provider is not a test provider"
         elif (action, options) == ("set-test-provider-enabled", "true"):
             self.providers[name] = True
-        elif found := re.fullmatch(
-            f"set-test-provider-location --location {NUMBER},{NUMBER} --accuracy {NUMBER}", f"{action} {options}"
-        ):
-            if float(found[1]) == self.refused_lat:
+        elif action == "set-test-provider-location" and location:
+            if float(location[1]) == self.refused_lat:
                 return 255, "Exception occurred while executing 'providers':\njava.lang.IllegalArgumentException: no"
-            self.hand_on(name, dict(zip(["latitude", "longitude", "accuracy"], found.groups(), strict=True)))
+            self.hand_on(name, dict(zip(["latitude", "longitude", "accuracy"], location.groups(), strict=True)))
         else:
             return 255, f"java.lang.IllegalArgumentException: Received unexpected option: {options}"
         return 0, ""
@@ -198,8 +218,13 @@ class Phone:
     def describe(self, name):
         if name not in self.providers or not self.fixes[name]:
             return f"    {name} provider:\n      last location=null"
-        place = "{latitude:.6f},{longitude:.6f}".format(**self.fixes[name][-1]).replace(".", self.decimal_mark)
-        return f"    {name} provider [mock]:\n      last location=Location[{name} {place} hAcc=5.0 et=+7h1m2s mock]"
+        last = self.fixes[name][-1]
+        if self.masks_places:
+            place = f"{last['latitude']:.0f}****** , {last['longitude']:.0f}******"
+        else:
+            place = f"{last['latitude']:.6f},{last['longitude']:.6f}".replace(".", self.decimal_mark)
+        elapsed = f"+7h1m2s{len(self.fixes[name])}ms"
+        return f"    {name} provider [mock]:\n      last location=Location[{name} {place} hAcc=5.0 et={elapsed} mock]"
 
 
 class Simulators:
@@ -207,7 +232,10 @@ class Simulators:
 
     def __init__(self, **settings):
         # The system of each booted simulator, by its UDID.
-        self.devices, self.xcode, self.refused_lat, self.events = {"A": "iOS"}, 15, None, []
+        self.devices = {"A": "iOS"}
+        self.xcode = 15
+        self.refused_lat = None
+        self.events = []
         vars(self).update(settings)
 
     @property

@@ -24,7 +24,10 @@ class _Request(BaseHTTPRequestHandler):
         self.server.heard.append((command, body))
         self.server.login = base64.b64decode(self.headers.get("Authorization", "").removeprefix("Basic ")).decode()
         value = self.server.answers.get(command, (404, "unknown command", "not found"))
-        status, value = (value[0], {"error": value[1], "message": value[2]}) if type(value) is tuple else (200, value)
+        status = 200
+        if isinstance(value, tuple):
+            status, error, message = value
+            value = {"error": error, "message": message}
         self.send_response(status)
         self.end_headers()
         self.wfile.write(value if isinstance(value, bytes) else json.dumps({"value": value}).encode())
@@ -39,7 +42,8 @@ class _Request(BaseHTTPRequestHandler):
 def session(answers):
     """`answers` has a value for each command, or the status, name and message of an error."""
     with serving(ThreadingHTTPServer(("127.0.0.1", 0), _Request)) as server:
-        server.answers, server.heard = answers, []
+        server.answers = answers
+        server.heard = []
         server.target = f"appium=http://me:{PASSWORD}@127.0.0.1:{server.server_port}/session/1"
         yield server
 
@@ -55,14 +59,16 @@ def test_the_password_reaches_the_server_and_no_output(tmp_path, monkeypatch):
                 assert client.ask(fix())["error"] == "the key *** may not do that"
             assert proxy.stop() == 0
     assert server.login == f"me:{PASSWORD}"
-    written = "".join(path.read_text() for path in Path().glob("*.*"))
-    assert "/session/1" in written and "s3cr3t" not in written + done.stdout + done.stderr + proxy.output
+    written = "".join(path.read_text("utf-8") for path in Path().glob("*.*"))
+    assert "/session/1" in written
+    assert "s3cr3t" not in written + done.stdout + done.stderr + proxy.output
 
 
 def test_an_older_server_and_iphone_get_the_older_commands(caplog):
     answers = {"GET": {"platformName": "iOS"}, "POST /location": None, "mobile: resetLocationService": None}
     with session(answers) as server, bridged(server.target) as client:
-        assert client.ask(fix(1, 2)) == client.ask(fix(3, 4)) == OK
+        assert client.ask(fix(1, 2)) == OK
+        assert client.ask(fix(3, 4)) == OK
     assert server.heard[-3:] == [
         ("POST /location", {"location": {"latitude": 1, "longitude": 2}}),
         ("POST /location", {"location": {"latitude": 3, "longitude": 4}}),

@@ -13,7 +13,8 @@ from tests.support import LOSS, OK, encode, fix, reading
 
 class SlowTarget(Driver):
     def __init__(self):
-        self.got, self.questions = [], 0
+        self.got = []
+        self.questions = 0
 
     def connect(self):
         return nullcontext()
@@ -55,12 +56,16 @@ async def test_a_slow_target_gets_every_fix_and_only_readings_give_way():
         return [fix(lat), *(reading("gyroscope", lat, tick, 0) for tick in range(10))]
 
     messages = [message for lat in range(20) for message in second(lat)] + [LOSS]
-    async with serving(target := SlowTarget()) as (_, ask):
+    target = SlowTarget()
+    async with serving(target) as (_, ask):
         replies = await ask(messages)
     kept = [message for message, reply in zip(messages, replies, strict=True) if reply == OK]
     assert target.got == [message.get("values", message.get("lat")) for message in kept]
-    assert 0 < replies.count(OK | {"superseded": True}) == len(messages) - len(kept)
-    assert all(lat in target.got and [lat, 9, 0] in target.got for lat in range(20))
+    assert len(kept) < len(messages)
+    assert replies.count(OK | {"superseded": True}) == len(messages) - len(kept)
+    for lat in range(20):
+        assert lat in target.got
+        assert [lat, 9, 0] in target.got
     assert target.questions == 3  # For the first fix, the first reading and the loss.
 
 
@@ -73,7 +78,8 @@ async def test_a_live_client_is_told_once_that_its_target_holds_it_up(caplog, mo
     assert not caplog.messages
     async with serving(SlowTarget()) as (_, ask):
         await ask(20 * [fix()])
-    assert len(caplog.messages) == 1 and "slower than its client" in caplog.text
+    assert len(caplog.messages) == 1
+    assert "slower than its client" in caplog.text
 
 
 async def test_a_clock_never_goes_back_and_is_given_back_when_its_client_leaves():
@@ -88,8 +94,10 @@ async def test_a_clock_never_goes_back_and_is_given_back_when_its_client_leaves(
 
     async with serving(SlowTarget()) as (_, ask):
         offer, reply = await ask([{"cmd": "capabilities"}, clock(1)])
-        assert "clock" not in offer["capabilities"] and reply["error"] == "unknown command: clock"
-    async with serving(target := ClockedTarget()) as (_, ask):
+        assert "clock" not in offer["capabilities"]
+        assert reply["error"] == "unknown command: clock"
+    target = ClockedTarget()
+    async with serving(target) as (_, ask):
         assert (await ask([{"cmd": "capabilities"}]))[0]["capabilities"]["clock"] is True
         replies = await ask([clock(2000), fix(1), clock(1000), clock(-1), clock("3000"), clock(3000.5)])
         assert [reply["ok"] for reply in replies] == [True, True, True, False, False, True]

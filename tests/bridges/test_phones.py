@@ -14,9 +14,9 @@ import scproxy
 from tests.bridges.android.fake_console import console
 from tests.bridges.bridged import FULL, bridged, recording
 from tests.bridges.fake_programs import APP, PROVIDERS, Phone, Simulators, installed
-from tests.support import LOSS, OK, PING, Client, encode, fix, posix_only, reading, started, wait_until
+from tests.support import LOSS, OK, PING, Client, encode, fix, reading, started, wait_until
 
-pytestmark = posix_only
+pytestmark = pytest.mark.skipif(sys.platform == "win32", reason="the fakes of adb and xcrun need bash")
 
 
 @pytest.fixture(autouse=True)
@@ -40,7 +40,9 @@ def attach(monkeypatch):
 
 
 def fake_for(target, **settings):
-    return (Simulators if target.startswith("ios") else Phone)(**settings)
+    if target.startswith("ios"):
+        return Simulators(**settings)
+    return Phone(**settings)
 
 
 def latitudes(phone):
@@ -53,11 +55,15 @@ def test_android_gets_each_fix_on_every_provider_and_is_left_as_it_was(attach, c
     with bridged("android") as client:
         assert not client.ask({"cmd": "capabilities"})["capabilities"]["sensor"]
         assert not client.ask(reading("gyroscope", 1, 2, 3))["ok"]
-        assert client.ask(fix(-33.9, -70.6, **FULL)) == client.ask(LOSS) == client.ask(fix(1, 2, accuracy_m=0.5)) == OK
+        assert client.ask(fix(-33.9, -70.6, **FULL)) == OK
+        assert client.ask(LOSS) == OK
+        assert client.ask(fix(1, 2, accuracy_m=0.5)) == OK
         assert "IllegalArgumentException" in client.ask(fix(7))["error"]
     for name in PROVIDERS:
         assert [list(each.values()) for each in phone.fixes[name]] == [[-33.9, -70.6, 5], [1, 2, 0.5]]
-    assert phone.modes == modes and not phone.providers and "may still hide" not in caplog.text
+    assert phone.modes == modes
+    assert not phone.providers
+    assert "may still hide" not in caplog.text
     assert "speed_mps or bearing_deg; --to android-app" in caplog.text
 
 
@@ -65,30 +71,42 @@ def test_android_stops_the_settings_app_which_would_fight_with_it(attach, caplog
     providers = dict.fromkeys(PROVIDERS, True)
     phone = attach(Phone(is_service_running=True, modes={APP: "allow"}, providers=providers))
     with bridged("android") as client:
-        assert client.ask(fix(1)) == OK and not phone.is_service_running
-    assert latitudes(phone) == [1] and "Appium's Settings app" in caplog.text
+        assert client.ask(fix(1)) == OK
+        assert not phone.is_service_running
+    assert latitudes(phone) == [1]
+    assert "Appium's Settings app" in caplog.text
 
 
 def test_adb_is_found_where_android_studio_puts_it(tmp_path):
     with installed(Phone(), tmp_path / "Android/Sdk/platform-tools") as phone, bridged("android") as client:
-        assert client.ask(fix(1)) == OK and latitudes(phone) == [1]
+        assert client.ask(fix(1)) == OK
+        assert latitudes(phone) == [1]
 
 
 @pytest.mark.parametrize(
     "settings",
-    [{}, {"api": 26, "decimal_mark": ","}, {"is_service_running": True}, {"modes": {APP: "allow"}, "uid": "0"}],
+    [
+        {},
+        {"api": 26, "decimal_mark": ","},
+        {"masks_places": True},
+        {"is_service_running": True},
+        {"modes": {APP: "allow"}, "uid": "0"},
+    ],
 )
 def test_the_settings_app_gets_every_field_and_is_left_as_it_was(attach, caplog, settings):
     phone = attach(Phone(**settings))
     modes = dict(phone.modes)
     with bridged("android-app") as client:
-        assert client.ask(fix(-33.8688125, -70.6, **FULL)) == client.ask(fix(1, 2, bearing_deg=359.999)) == OK
+        assert client.ask(fix(-33.8688125, -70.6, **FULL)) == OK
+        assert client.ask(fix(1, 2, bearing_deg=359.999)) == OK
         assert client.ask(LOSS)["ignored"]
     assert phone.fixes["gps"] == [
         {"latitude": -33.8688125, "longitude": -70.6, "accuracy": 5, "altitude": 10.5, "speed": 8.3, "bearing": 92},
         {"latitude": 1, "longitude": 2, "accuracy": 5, "bearing": 0},
     ]
-    assert phone.modes == modes and not phone.providers and not phone.is_service_running
+    assert phone.modes == modes
+    assert not phone.providers
+    assert not phone.is_service_running
     assert re.findall("cannot carry ([^;\n]+)", caplog.text) == ["satellites", "a signal loss"]
 
 
@@ -99,15 +117,17 @@ def test_an_old_settings_app_is_not_trusted_with_accuracy(attach, caplog):
     assert "cannot carry accuracy_m; update the Settings app" in caplog.text
 
 
-def test_a_fix_that_the_settings_app_silently_drops_fails_the_replay(attach, monkeypatch, tmp_path):
-    phone = attach(Phone())
+@pytest.mark.parametrize("masks_places", [False, True])
+def test_a_fix_that_the_settings_app_silently_drops_fails_the_replay(attach, monkeypatch, tmp_path, masks_places):
+    phone = attach(Phone(masks_places=masks_places))
     monkeypatch.setattr("scproxy.bridges.android.settings_app._CHECKS", 2)
     with scproxy.Replay(recording(tmp_path, [fix(1), fix(2)]), to="android-app") as replay:
         replay.play_until(0)
         phone.is_app_blocked = True
         with pytest.raises(scproxy.NetworkError, match="did not set the location"):
             replay.play_until(0.02)
-    assert latitudes(phone) == [1] and phone.is_untouched
+    assert latitudes(phone) == [1]
+    assert phone.is_untouched
 
 
 def test_a_signal_to_the_whole_process_group_still_removes_the_providers(attach):
@@ -124,7 +144,8 @@ def test_a_signal_to_the_whole_process_group_still_removes_the_providers(attach)
     ("target", "how"), [("android", "SIGTERM"), ("android-app", "SIGKILL"), ("ios-simulator", "SIGKILL")]
 )
 def test_a_device_is_put_back_when_a_python_program_is_killed(attach, tmp_path, target, how):
-    device, source = attach(fake_for(target)), recording(tmp_path, [fix(1), fix(2)], gap=600)
+    device = attach(fake_for(target))
+    source = recording(tmp_path, [fix(1), fix(2)], gap=600)
     program = f"import scproxy\nwith scproxy.Replay({str(source)!r}, to={target!r}) as run: run.finish()"
     with subprocess.Popen([sys.executable, "-c", program]) as process:
         try:
@@ -138,7 +159,8 @@ def test_a_device_is_put_back_when_a_python_program_is_killed(attach, tmp_path, 
 
 
 def test_time_in_which_we_were_stopped_is_not_held_against_a_device(attach, tmp_path):
-    phone, limit_s = attach(Phone()), 2  # In place of 10 s, so that a short stop outlasts it.
+    phone = attach(Phone())
+    limit_s = 2  # In place of 10 s, so that a short stop outlasts it.
     program = f"import scproxy.bridges.driver as d, scproxy.cli as c; d.ANSWER_TIMEOUT_S = {limit_s}; c.main()"
     with console() as emulator:
         phone.may_answer.clear()
@@ -153,7 +175,9 @@ def test_time_in_which_we_were_stopped_is_not_held_against_a_device(attach, tmp_
                 replay.send_signal(signal.SIGCONT)
                 time.sleep(0.2)  # A reply that is already there could win the race with a wrong timeout.
                 phone.may_answer.set()
-    assert replay.returncode == 0 and latitudes(phone) == [emulator.fixes[0]["lat"]] == [1]
+    assert replay.returncode == 0
+    assert latitudes(phone) == [1]
+    assert [emulator.fixes[0]["lat"]] == [1]
 
 
 def test_a_phone_that_goes_is_reported_and_never_replaced_by_another(attach, caplog):
@@ -168,7 +192,8 @@ def test_a_phone_that_goes_is_reported_and_never_replaced_by_another(attach, cap
         phone.devices["R58M"] = "device"
         with Client(agent.port) as client:
             assert client.ask(fix(2)) == OK
-    assert latitudes(phone) == [2] and phone.is_untouched
+    assert latitudes(phone) == [2]
+    assert phone.is_untouched
 
 
 @pytest.mark.parametrize(
@@ -197,7 +222,9 @@ def test_a_device_that_cannot_be_used_gets_the_way_out_and_is_left_alone(
     device = attach(fake_for(target, **settings))
     with pytest.raises(scproxy.ScproxyError, match=advice) as raised, bridged(target):
         pass
-    assert raised.value.exit_code == code and not caplog.messages and device.is_untouched
+    assert raised.value.exit_code == code
+    assert not caplog.messages
+    assert device.is_untouched
 
 
 @pytest.mark.parametrize("target", ["android", "ios-simulator", "chrome"])
@@ -224,4 +251,5 @@ def test_a_simulator_that_cannot_go_on_is_a_lost_connection(attach, caplog, chan
         assert client.ask(PING)["ok"]
         vars(xcrun).update(change)
         assert client.finish(encode(fix())) == b""
-    assert cause in caplog.text and "may keep its last position" in caplog.text
+    assert cause in caplog.text
+    assert "may keep its last position" in caplog.text

@@ -1,3 +1,5 @@
+"""What `--to` takes, and what it says to anything else."""
+
 import subprocess
 import sys
 
@@ -77,10 +79,12 @@ def test_agent_refuses_what_it_would_have_to_ignore(arguments, advice):
 
 def test_agent_to_sim_has_every_channel():
     with started("agent", "--listen", 0, "--to", "sim") as agent, Client(agent.port) as client:
-        assert client.ask(PING)["ok"] and client.ask(reading("barometer", 1000))["ok"]
+        assert client.ask(PING)["ok"]
+        assert client.ask(reading("barometer", 1000))["ok"]
 
 
 def test_naming_a_bridge_loads_nothing_heavy():
     code = "import sys, scproxy.bridges.targets as t; t.parse_target('chrome'); print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout.split()
-    assert "trio" in loaded and not {"numpy", "pydantic", "websockets", "scproxy.bridges.chrome.driver"} & set(loaded)
+    assert "trio" in loaded
+    assert not {"numpy", "pydantic", "websockets", "scproxy.bridges.chrome.driver"} & set(loaded)

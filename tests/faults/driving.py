@@ -1,4 +1,4 @@
-"""A run of the fault engine over a source, with seeks, as a player would drive it."""
+"""Simple sources, and a run of the fault engine over one, with seeks, as a player would drive it."""
 
 import json
 from itertools import takewhile
@@ -10,6 +10,12 @@ from scproxy.faults.outcomes import Send
 from scproxy.faults.setup import FaultSetup
 from scproxy.sources.program import Program
 from tests.support import write_scenario
+
+
+def standing(seconds, lat=48.0, **baseline):
+    """A scenario that stays on the antimeridian."""
+    location = {"lat": lat, "lng": 180, "accuracy_m": 5}
+    return write_scenario(Path("source.json"), duration=seconds, location=location, **baseline)
 
 
 def climbing(seconds=10):

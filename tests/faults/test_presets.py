@@ -12,9 +12,14 @@ from tests.support import LOSS, fix, plan, played, run, write_recording
 METRE = 1 / 111_195
 # Medians over seven logs with ground truth, as docs/faults.md gives them.
 REAL_CITY = {
-    "error p50": 4.5, "error p95": 13, "correlation time": 39, "change p50": 0.4, "change p99": 1.7,
-    "speed p95": 0.97, "bearing p95": 3.7,
-}  # fmt: skip
+    "error p50": 4.5,
+    "error p95": 13,
+    "correlation time": 39,
+    "change p50": 0.4,
+    "change p99": 1.7,
+    "speed p95": 0.97,
+    "bearing p95": 3.7,
+}
 
 
 def drive(speeds, *, states_speed=True):
@@ -30,17 +35,29 @@ def under(preset, source, seed=1):
 
 
 def city_statistics(fixes):
-    lat, lng, speed, bearing = np.array([[m["lat"], m["lng"], m["speed_mps"], m["bearing_deg"]] for _, m in fixes]).T
-    error = lat / METRE - 10 * np.arange(1, len(lat) + 1) + 1j * (lng - 11) / METRE
-    wander = error - error.mean()
-    likeness = np.correlate(wander, wander, "full")[len(wander) - 1 :].real / np.arange(len(wander), 0, -1)
+    """Those of `REAL_CITY`, for a drive at 10 m/s."""
+    rows = [[message[key] for key in ("lat", "lng", "speed_mps", "bearing_deg")] for _, message in fixes]
+    lat, lng, speed, bearing = np.array(rows).T
+    north = lat / METRE - 10 * np.arange(1, len(lat) + 1)
+    east = (lng - 11) / METRE
+    error = north + 1j * east
+    change = abs(np.diff(error))
     return [
         *np.percentile(abs(error), [50, 95]),
-        np.argmax(likeness < likeness[0] / np.e),
-        *np.percentile(abs(np.diff(error)), [50, 99]),
+        correlation_time(error),
+        *np.percentile(change, [50, 99]),
         np.percentile(abs(speed - 10), 95),
         np.percentile(abs(bearing - 180), 95),
     ]
+
+
+def correlation_time(error):
+    """The first lag at which the autocorrelation is below 1/e."""
+    wander = error - error.mean()
+    sums_by_lag = np.correlate(wander, wander, "full")[len(wander) - 1 :].real
+    pairs_by_lag = np.arange(len(wander), 0, -1)
+    likeness = sums_by_lag / pairs_by_lag
+    return np.argmax(likeness < likeness[0] / np.e)
 
 
 def test_city_is_within_a_factor_of_two_of_real_receivers():

@@ -97,7 +97,8 @@ def test_no_start_stop_or_seek_breaks_a_silence(seed):
     source = climbing(60)
     alone = EngineRun(source, faults_of(seed, **{name: entry for name, entry in entries if name != "other"}))
     kept = {t for t, _ in alone.opening + alone.play_until(60)}
-    tunnel_starts = dict(entries)["tunnel"]["start"]
+    first_tunnel = dict(entries)["tunnel"]["start"]
+    has_losses = dict(entries)["other"]["actions"] == ["loss"]
 
     run = EngineRun(source, faults_of(seed, **dict(entries)))
     sent = []
@@ -109,11 +110,11 @@ def test_no_start_stop_or_seek_breaks_a_silence(seed):
     fixes = [(t, made) for t, made in sent if made is not None]
     assert fixes
     for t, made in fixes:
-        in_tunnel = t >= tunnel_starts and (t - tunnel_starts + 1e-5) % 20 < 7
-        if in_tunnel:
-            assert made < t - (t - tunnel_starts) % 20 + 1e-3
-        is_after_a_loss = dict(entries)["other"]["actions"] == ["loss"]
-        if int(t) not in kept and not is_after_a_loss:  # A fix that a loss has replaced was not dropped.
+        last_tunnel = t - (t - first_tunnel) % 20
+        if t >= first_tunnel and t < last_tunnel + 7 - 1e-5:
+            assert made < last_tunnel + 1e-3
+        # A fix that a loss has replaced was not dropped, so `kept` cannot tell then.
+        if int(t) not in kept and not has_losses:
             assert made <= max(each for each in kept if each <= t)
 
 

@@ -22,11 +22,18 @@ class Console(socketserver.ThreadingTCPServer):
 
     def __init__(self, port=0, token=None, delay=0, disabled=(), banner=None, is_rewritten=False):
         super().__init__(("127.0.0.1", port), _Client)
-        self.port, self.token, self.delay, self.disabled = self.server_address[1], token, delay, disabled
+        self.port = self.server_address[1]
+        self.token = token
+        self.delay = delay
+        self.disabled = disabled
         # The rewritten emulator takes a heading. The classic one stops reading before it.
         self.is_rewritten = is_rewritten
-        self.banner = banner or "Android Console: " + ("Authentication required" if token else "type 'help'")
-        self.heard, self.fixes, self.sensors, self.clients = [], [], dict(SENSORS_AT_REST), []
+        greeting = "Authentication required" if token else "type 'help'"
+        self.banner = banner or f"Android Console: {greeting}"
+        self.heard = []
+        self.fixes = []
+        self.sensors = dict(SENSORS_AT_REST)
+        self.clients = []
         # A fix waits until this is set.
         self.may_answer = threading.Event()
         self.may_answer.set()
@@ -49,7 +56,8 @@ class Console(socketserver.ThreadingTCPServer):
         if words[2] in self.disabled:
             return f"KO: '{words[2]}' sensor is disabled."
         if words[1] == "get":
-            return f"{words[2]} = {':'.join(map(str, [*self.sensors[words[2]], 0, 0][:3]))}\r\nOK"
+            three_values = [*self.sensors[words[2]], 0, 0][:3]
+            return f"{words[2]} = {':'.join(map(str, three_values))}\r\nOK"
         time.sleep(self.delay)
         self.sensors[words[2]] = [float(value) for value in words[3].split(":")]
         return "OK"
@@ -57,7 +65,8 @@ class Console(socketserver.ThreadingTCPServer):
 
 class _Client(socketserver.StreamRequestHandler):
     def handle(self):
-        server, trusted = self.server, not self.server.token
+        server = self.server
+        trusted = not self.server.token
         server.clients.append(self.connection)
         with suppress(OSError):
             self.wfile.write(f"{server.banner}\r\nOK\r\n".encode())

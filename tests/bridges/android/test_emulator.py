@@ -1,6 +1,7 @@
 """The emulator's bridge against a fake console, and through it the behaviour that all bridges share."""
 
 import json
+import re
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -20,14 +21,16 @@ TOKEN = "s3cr3t/T0ken+"
 def token_file(tmp_path, monkeypatch):
     for name in ("HOME", "USERPROFILE"):
         monkeypatch.setenv(name, str(tmp_path))
-    (path := tmp_path / ".emulator_console_auth_token").write_text(TOKEN + "\n")
+    path = tmp_path / ".emulator_console_auth_token"
+    path.write_text(TOKEN + "\n")
     return path
 
 
 def test_values_arrive_in_the_consoles_order_and_units_and_sensors_are_put_back():
     with console(token=TOKEN) as emulator:
         with bridged(f"emulator={emulator.port}") as client:
-            assert client.ask(fix(-33.9, 151.2, **FULL)) == client.ask(fix(1e-7, 0, satellites=0)) == OK
+            assert client.ask(fix(-33.9, 151.2, **FULL)) == OK
+            assert client.ask(fix(1e-7, 0, satellites=0)) == OK
             assert client.ask(fix(satellites=31)) == OK
             for index, sensor in enumerate(["accelerometer", "gyroscope", "magnetometer"]):
                 assert client.ask(reading(sensor, index, -2.5, 3)) == OK
@@ -49,7 +52,8 @@ def test_the_heading_is_always_sent_and_the_warning_says_whether_it_arrives(capl
     with console(is_rewritten=is_rewritten) as emulator, bridged(f"emulator={emulator.port}") as client:
         assert client.ask(fix(1, 2, bearing_deg=92.5)) == OK
     assert "geo fix 2 1 0 12 0 92.5\n" in emulator.heard
-    assert ("bearing_deg" in caplog.text) != is_rewritten and "--to android-app" in caplog.text
+    assert ("bearing_deg" in caplog.text) != is_rewritten
+    assert "--to android-app" in caplog.text
 
 
 def test_replies_keep_their_order_and_the_targets_error_is_the_refusal():
@@ -63,7 +67,8 @@ def test_replies_keep_their_order_and_the_targets_error_is_the_refusal():
     assert replies[1]["status"]["location"]["lat"] == 1
     assert replies[3]["error"] == "KO: 'gyroscope' sensor is disabled."
     assert replies[4]["ignored"]
-    assert replies[5]["capabilities"]["sensor"] and "barometer" not in replies[5]["capabilities"]
+    assert replies[5]["capabilities"]["sensor"]
+    assert "barometer" not in replies[5]["capabilities"]
     assert replies[6]["status"]["sensors"] == {}
 
 
@@ -71,7 +76,7 @@ def test_what_cannot_be_carried_is_said_once(caplog):
     with console() as emulator, bridged(f"emulator={emulator.port}") as client:
         for message in 2 * [fix(), fix(**FULL), LOSS, reading("gyroscope", 0, 0, 0) | {"accuracy": 1}]:
             client.ask(message)
-    said = [message.partition("cannot carry ")[2].partition(";")[0] for message in caplog.messages]
+    said = [re.search("cannot carry ([^;]+)", message)[1] for message in caplog.messages]
     assert said == ["accuracy_m", "satellites or bearing_deg", "a signal loss", "a sensor's accuracy"]
     assert "-no-passive-gps" in caplog.messages[2]
 
@@ -88,7 +93,8 @@ async def test_a_slow_target_gets_the_waiting_values_even_when_the_caller_is_can
                     scope.cancel()
                     await trio.lowlevel.checkpoint()
         assert [each["lat"] for each in emulator.fixes] == list(range(5))
-        assert "sensor set gyroscope 1:2:3\n" in emulator.heard and emulator.sensors == SENSORS_AT_REST
+        assert "sensor set gyroscope 1:2:3\n" in emulator.heard
+        assert emulator.sensors == SENSORS_AT_REST
 
 
 def test_a_target_that_goes_away_closes_the_connections_and_is_tried_again():
@@ -104,11 +110,14 @@ def test_a_target_that_goes_away_closes_the_connections_and_is_tried_again():
             assert client.replies.read() == b""
         with console(port=port) as emulator, Client(agent.port) as client:
             assert client.ask(STATUS)["status"]["location"] is None
-            assert client.ask(fix(2)) == OK and agent.status()["location"]["lat"] == emulator.fixes[0]["lat"] == 2
+            assert client.ask(fix(2)) == OK
+            assert agent.status()["location"]["lat"] == 2
+            assert emulator.fixes[0]["lat"] == 2
 
 
 def test_a_replay_outlasts_a_restart_and_reports_what_the_target_missed(tmp_path):
-    port, source = free_port(), recording(tmp_path, [fix(lat, bearing_deg=9) for lat in range(80)], gap=0.01)
+    port = free_port()
+    source = recording(tmp_path, [fix(lat, bearing_deg=9) for lat in range(80)], gap=0.01)
     with ExitStack() as stack:
         first = stack.enter_context(console(port=port))
         with started("replay", source, "--to", f"emulator={port}", "--reconnect", "--report", "r.json") as replay:
@@ -121,7 +130,8 @@ def test_a_replay_outlasts_a_restart_and_reports_what_the_target_missed(tmp_path
     assert {each["lat"] for each in first.fixes + second.fixes} == set(range(80))
     assert report["not_carried"] == ["accuracy_m", "bearing_deg"]
     assert replay.output.index("cannot carry") < replay.output.index("replaying")
-    assert replay.output.count("cannot carry") == replay.output.count("lost the connection") == 1
+    assert replay.output.count("cannot carry") == 1
+    assert replay.output.count("lost the connection") == 1
 
 
 def test_each_failure_to_log_in_is_one_message_without_the_token(tmp_path, token_file):
@@ -134,7 +144,8 @@ def test_each_failure_to_log_in_is_one_message_without_the_token(tmp_path, token
     with console(token="another") as emulator:
         done = run("replay", recording(tmp_path, [fix()]), "--to", f"emulator={emulator.port}", code=3)
     (error,) = errors(done)
-    assert "refused the token" in error and TOKEN not in done.stdout + done.stderr
+    assert "refused the token" in error
+    assert TOKEN not in done.stdout + done.stderr
     assert "start the emulator" in error_for(free_port())
     with console(token=TOKEN, banner="220 Authentication required") as stranger:
         assert "does not answer as an emulator's console" in error_for(stranger.port)

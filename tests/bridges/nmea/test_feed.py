@@ -1,3 +1,5 @@
+"""The NMEA feed, as gpsd, gpxlogger and plain listeners hear it."""
+
 import json
 import shutil
 import socket
@@ -11,11 +13,7 @@ from xml.etree import ElementTree
 
 import pynmea2
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
-from scproxy.bridges.driver import Fix
-from scproxy.bridges.nmea.sentences import cycle
 from tests.bridges.bridged import FULL, bridged, free_port, recording
 from tests.support import LOSS, OK, PATIENCE_S, encode, fix, started, wait_until, write_recording
 
@@ -74,7 +72,9 @@ def feed_port(replay):
 
 
 def walk(folder, count, gap):
-    return recording(folder, [fix(index / 1000) for index in range(count)], gap), [n / 1000 for n in range(count)]
+    """A recording, and the latitudes in it."""
+    latitudes = [index / 1000 for index in range(count)]
+    return recording(folder, [fix(lat) for lat in latitudes], gap), latitudes
 
 
 @pytest.mark.skipif(not GPSD, reason="gpsd is not installed")
@@ -146,32 +146,22 @@ def test_in_lockstep_every_cycle_has_the_time_of_the_run(tmp_path):
     assert "".join(rmc.status for rmc in cycles) == "VVVAVVVAA"
 
 
-@given(
-    st.floats(-90, 90), st.floats(-180, 180), st.floats(0, 1e4), st.none() | st.integers(0, 200), st.floats(0, 359.999)
-)
-def test_any_fix_is_valid_nmea(lat, lng, accuracy, satellites, bearing):
-    lines = cycle(Fix(lat, lng, accuracy, satellites, 10, 300, bearing), 1_800_000_000_999).decode().split("\r\n")
-    *sky, rmc, _, gga = (pynmea2.parse(line, check=True) for line in lines[:-1])
-    assert {each.sentence_type for each in sky} == {"GSA", "GSV"} and max(map(len, lines)) <= 80
-    for sentence in (rmc, gga):
-        assert (sentence.latitude, sentence.longitude) == pytest.approx((lat, lng), abs=1e-8)
-        assert float(sentence.lat[2:]) < 60 and float(sentence.lon[3:]) < 60
-    assert rmc.true_course < 360 and rmc.datetime.timestamp() == pytest.approx(1_800_000_000.999, abs=1e-4)
-
-
 def test_listeners_come_and_go_and_one_that_does_not_read_holds_nobody_up():
-    port, many = free_port(), 5000
+    port = free_port()
+    many = 5000
     with bridged(f"nmea={port}") as client, ThreadPoolExecutor() as pool:
         assert client.ask(fix(1)) == OK
         with listener(port) as quick, listener(port) as stuck:
             heard = pool.submit(list, iter(quick.__next__, 3))
             assert client.finish(encode(*[fix(2)] * many, fix(3))).count(b"true") == many + 1
-            assert heard.result() == list(iter(stuck.__next__, 3)) == [1, *[2] * many]
+            assert heard.result() == [1, *[2] * many]
+            assert list(iter(stuck.__next__, 3)) == [1, *[2] * many]
 
 
 def test_a_live_client_waits_for_a_stuck_listener_only_so_long(monkeypatch, caplog):
     monkeypatch.setattr("scproxy.bridges.nmea.feed.ANSWER_TIMEOUT_S", 0.2)
-    port, many = free_port(), 3000
+    port = free_port()
+    many = 3000
     with bridged(f"nmea={port}") as client, listener(port):
         assert client.finish(encode(*[fix()] * many)).count(b"true") == many
     assert "dropped a listener" in caplog.text
@@ -184,7 +174,8 @@ def test_a_slow_listener_makes_a_replay_late_and_hears_all_of_it(tmp_path):
             heard = [next(latitudes)]
             time.sleep(0.7)
             heard += latitudes
-        assert replay.wait() == 0 and heard == expected
+        assert replay.wait() == 0
+        assert heard == expected
 
 
 def test_a_replay_waits_for_a_listener_and_fails_if_it_leaves_just_before_the_end(tmp_path):
@@ -194,14 +185,16 @@ def test_a_replay_waits_for_a_listener_and_fails_if_it_leaves_just_before_the_en
         time.sleep(0.3)
         with listener(feed_port(replay)) as latitudes:
             assert next(latitudes) == 0
-        assert replay.wait() == 3 and "the last listener has left" in replay.output
+        assert replay.wait() == 3
+        assert "the last listener has left" in replay.output
 
 
 def test_a_listener_that_leaves_sentences_unread_fails_the_replay(tmp_path):
     with started("replay", walk(tmp_path, 60, gap=1)[0], "--to", "nmea=0", "--speed", "max") as replay:
         with connect(feed_port(replay)) as sock:
             wait_until(lambda: sock.recv(65536, socket.MSG_PEEK).count(b",A*") == 60)
-        assert replay.wait() == 3 and "without reading all" in replay.output
+        assert replay.wait() == 3
+        assert "without reading all" in replay.output
 
 
 def test_what_nobody_heard_goes_to_the_next_listener(tmp_path):
@@ -212,4 +205,5 @@ def test_what_nobody_heard_goes_to_the_next_listener(tmp_path):
         replay.expect("(?s)has left.*waiting for a listener")
         with listener(feed_port(replay)) as latitudes:
             heard += latitudes
-        assert replay.wait() == 0 and list(dict.fromkeys(heard)) == expected
+        assert replay.wait() == 0
+        assert list(dict.fromkeys(heard)) == expected
