@@ -137,11 +137,11 @@ def _prepared(sock: socket.socket) -> socket.socket:
 
 
 def _reason(error: BaseException) -> str:
-    if sys.platform == "win32" and isinstance(error, OSError) and error.errno in errno.errorcode:
-        import ctypes
+    number = getattr(error, "errno", None) or 0
+    if sys.platform == "win32" and errno.errorcode.get(number, "").startswith("WSA"):
+        import ctypes  # Python has no text for the errors of Windows' sockets.
 
-        if errno.errorcode[error.errno].startswith("WSA"):  # Python has no text for the errors of Windows' sockets.
-            return ctypes.FormatError(error.errno).strip().removesuffix(".").lower()
+        return ctypes.FormatError(number).strip().removesuffix(".").lower()
     text = getattr(error, "strerror", None) or str(error)
     return text.rpartition(": ")[2].lower()  # trio puts the address in front.
 
