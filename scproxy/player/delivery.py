@@ -17,7 +17,7 @@ _MOST_REFUSAL_KINDS = 20
 
 
 @dataclass
-class Delivery:
+class TargetDelivery:
     tally: Tally = field(default_factory=Tally)
     sent: int = 0
     superseded: int = 0

@@ -33,6 +33,8 @@ class AccountWriter:
         # Whether a line has been written that makes the run's start time 0.
         self._has_time_zero = False
         self._connection = 0
+        # Whether that connection has left a command unanswered.
+        self._owes_a_reply = False
         # Of the last line.
         self._t = 0.0
         # What is later waits, since an entry of the app's log may yet come before it.
@@ -122,18 +124,23 @@ class AccountWriter:
             return b""
         if isinstance(fate, NotSent):
             return encode_event(self._t, "skipped", channel=due.channel, cause=fate.cause)
-        command = self._command(due.original, _marks(due), is_json=due.channel is not None)
+        is_json = due.channel is not None
         if fate is None:
-            return command + self._reply(due.own_reply, BY_PROXY)
+            return self._exchange(due.original, _marks(due), due.own_reply, BY_PROXY, is_json=is_json)
         if fate.reply is None:
-            return command
-        return command + self._reply(fate.reply, b',"ms":%.3f' % (fate.seconds * 1000))
+            self._owes_a_reply = True
+            prefix = wire_prefix(self._t, self._connection or 1, COMMAND)
+            return encode_line(prefix, due.original, _marks(due), is_json=is_json)
+        took = b',"ms":%.3f' % (fate.seconds * 1000)
+        return self._exchange(due.original, _marks(due), fate.reply, took, is_json=is_json)
 
-    def _command(self, line: bytes, marks: bytes, *, is_json: bool) -> bytes:
-        return encode_line(wire_prefix(self._t, self._connection or 1, COMMAND), line, marks, is_json=is_json)
-
-    def _reply(self, line: bytes, marks: bytes = b"") -> bytes:
-        return encode_line(wire_prefix(self._t, self._connection or 1, RESPONSE), line, marks, is_json=line == OK)
+    def _exchange(self, line: bytes, marks: bytes, reply: bytes, reply_marks: bytes, *, is_json: bool) -> bytes:
+        """Replies pair with commands by order, so none may follow an unanswered command on its connection."""
+        number = self._connection or 1
+        if self._owes_a_reply:
+            number += 1
+        stored = encode_line(wire_prefix(self._t, number, COMMAND), line, marks, is_json=is_json)
+        return stored + encode_line(wire_prefix(self._t, number, RESPONSE), reply, reply_marks, is_json=reply == OK)
 
     def _encode_event(self, event: Timed) -> bytes:
         t = self._t
@@ -142,6 +149,7 @@ class AccountWriter:
                 return self._encode_move(event)
             case Connected():
                 self._connection += 1
+                self._owes_a_reply = False
                 self._has_only_a_clock = event.has_only_a_clock
                 return encode_event(t, "open", self._connection) + self._encode_outage(event.outage_s, state="back")
             case Disconnected(state="detached"):
@@ -152,7 +160,7 @@ class AccountWriter:
                 return outage + encode_event(t, "close", self._connection or 1, **facts)
             case Restated():
                 mark = encoding.RESENT if event.cause == "reconnect" else encoding.RESTORES
-                return self._command(event.line, mark, is_json=False) + self._reply(OK)
+                return self._exchange(event.line, mark, OK, b"", is_json=False)
             case account.FaultSwitched():
                 return encode_event(t, "fault", name=event.name, state=event.state)
             case account.FaultsReplaced():

@@ -11,7 +11,7 @@ from scproxy.errors import InputError
 from scproxy.histogram import Histogram
 from scproxy.player import account
 from scproxy.player.account import AccountEvent, Due, NotSent, Sent, SourceFinished
-from scproxy.player.delivery import Delivery
+from scproxy.player.delivery import TargetDelivery
 from scproxy.player.result import Assertion, ReplayResult
 from scproxy.player.settings import Settings
 from scproxy.recording.tally import Fate, Tally, fate_of
@@ -26,7 +26,7 @@ _OVERRUN_S = 0.25
 class _PlayedSource:
     """What is the same for all targets of a source, and the delivery to each."""
 
-    deliveries: list[Delivery]
+    deliveries: list[TargetDelivery]
     lateness: Histogram = field(default_factory=Histogram)
     fault_events: list[dict[str, Any]] = field(default_factory=list)
     notes: list[dict[str, Any]] = field(default_factory=list)
@@ -35,7 +35,7 @@ class _PlayedSource:
 class Results:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
-        self._sources = [_PlayedSource([Delivery() for _ in settings.targets]) for _ in settings.sources]
+        self._sources = [_PlayedSource([TargetDelivery() for _ in settings.targets]) for _ in settings.sources]
         asserts_position = settings.max_position_error_km is not None
         self._baselines = [_baseline(source) for source in settings.sources] if asserts_position else []
         self._source_number = 0
@@ -208,7 +208,7 @@ class Results:
             interrupted=not (complete or stopped_by),
         )
 
-    def _assertions(self, delivery: Delivery) -> list[Assertion]:
+    def _assertions(self, delivery: TargetDelivery) -> list[Assertion]:
         assertions = []
         if self._settings.max_position_error_km is not None:
             assertions.append(delivery.position_assertion(self._settings.max_position_error_km))
@@ -217,7 +217,7 @@ class Results:
         return [each for each in assertions if each]
 
 
-def _endings(deliveries: list[Delivery]) -> list[SourceFinished]:
+def _endings(deliveries: list[TargetDelivery]) -> list[SourceFinished]:
     return [each.finished for each in deliveries if each.finished]
 
 

@@ -62,6 +62,17 @@ def test_a_crash_is_at_the_first_command_that_was_left_unanswered():
     assert close["t"] == 9
 
 
+def test_the_replies_that_follow_a_crash_are_not_taken_for_those_of_unanswered_commands():
+    faults = scproxy.Faults(drop=0.3, noise=5, seed=1)
+    with target("returns", at=9) as returning:  # In time to be given its true value.
+        result = scproxy.replay(climbing(70), to=returning.port, speed="max", faults=faults, output="run.jsonl")
+    tally = tally_recording(Recording(Path("run.jsonl")))
+    assert tally.accepted == result.commands_accepted == 9
+    assert tally.unanswered == result.commands_unanswered > 0
+    assert tally.skipped == result.commands_skipped > 0
+    assert read_events(Path("run.jsonl"), "command")[-1]["restores"]
+
+
 def test_an_outage_has_its_length_by_the_wall_clock_and_its_end():
     with target("returns", at=4) as returning:
         result = scproxy.replay(climbing(9), to=returning.port, speed="max", reconnect=True, output="run.jsonl")

@@ -146,7 +146,9 @@ def check_steered_run(seed):
     """In lockstep the target knows the run's time, so its log has the times too."""
     random = Random(seed)
     kind = random.choice(["is well", "is well", "returns", "dies", "refuses"])
-    options = {"speed": "max", "lockstep": True, "date": DATE, "reconnect": kind == "returns"}
+    options = {"speed": "max", "reconnect": kind == "returns"}
+    if random.random() < 0.6:
+        options |= {"lockstep": True, "date": DATE}
     faults = random_faults(random, seed)
     with (
         target(kind, random.randrange(25)) as logging,
@@ -161,9 +163,9 @@ def check_steered_run(seed):
     accepted = accepted_lines(lines)
     assert [line["t"] for line in lines] == sorted(line["t"] for line in lines), seed
     assert [value_of(line) for line in accepted] == logging.taken, seed
-    for line, (clock, _) in zip(accepted, logging.taken_at, strict=True):
-        if not (line.get("resent") or line.get("restores")):
-            assert line["t"] == pytest.approx(clock, abs=1e-5), seed
+    for line, clock in zip(accepted, logging.taken_at, strict=True):
+        if clock and not (line.get("resent") or line.get("restores")):
+            assert line["t"] == pytest.approx(clock[0], abs=1e-5), seed
     check_counts(f"{seed}.jsonl", replay.result)
 
 
