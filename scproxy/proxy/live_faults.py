@@ -51,6 +51,7 @@ class LiveFaults:
         self._origin: float | None = None
         # Values whose client has gone, which go out on a connection of the proxy's own.
         self._unsent: dict[str, Send] = {}
+        self._is_on_own_connection = False
         # Connections with commands that the agent may still take, but whose replies no client's traffic will see.
         self._unwatched_connections = 0
         self._agent_is_behind = False
@@ -128,10 +129,18 @@ class LiveFaults:
             latest = {send.line for send in self.engine.last_sent()}
             sends = {channel: send for channel, send in self._unsent.items() if send.line in latest}
             self._unsent = {}
+            self._is_on_own_connection = True
             try:
                 await self._send_on_own_connection(sends)
             except NetworkError as error:
                 log.warning("a fault could not be applied or undone, and is tried again at the end: %s", error)
+            self._is_on_own_connection = False
+            self._changed.notify()
+
+    async def settle(self) -> None:
+        """Wait for what is being sent for clients that have gone, or it could land after the true values."""
+        while self._unsent or self._is_on_own_connection:
+            await self._changed.wait()
 
     def restore_behind_unanswered(self) -> None:
         """An agent that is stuck may yet work off a connection, so the true values go at the end of each."""
@@ -203,8 +212,8 @@ class LiveFaults:
 
     def _send(self, t: float, command: Send | Held) -> None:
         """One that the engine has added, or has let go after a delay."""
-        traffic = command.sender
-        if traffic not in self._connections or not traffic.can_send:
+        traffic = command.sender or self._any_connection_for(command)
+        if traffic is None or traffic not in self._connections or not traffic.can_send:
             if isinstance(command, Send) and command.channel:
                 self._unsent[command.channel] = command
             return
@@ -215,6 +224,12 @@ class LiveFaults:
             traffic.take_added(t, command)
             self._note_sending(command, traffic)
         traffic.flush(t)
+
+    def _any_connection_for(self, command: Send | Held) -> Traffic | None:
+        """Where all of a channel's values were dropped, it has no sender. A client's connection keeps the order."""
+        usable = [traffic for traffic in self._connections if traffic.can_send]
+        delaying = [traffic for traffic in usable if traffic.is_delaying(command)]
+        return next(iter(delaying or usable), None)
 
     async def _send_on_own_connection(self, sends: dict[str, Send]) -> None:
         for send in sends.values():

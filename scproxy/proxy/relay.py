@@ -139,6 +139,7 @@ class Relay:
         self._faults.act(self.engine.stop_all)
         with trio.move_on_after(LONGEST_WIND_DOWN_S if self._faults.leftovers.lines else PATIENCE_S):
             async with saying_why_it_waits(), trio.open_nursery() as nursery:
+                nursery.start_soon(self._faults.settle)
                 for connection in self._open:
                     nursery.start_soon(connection.settle)
         self._faults.restore_behind_unanswered()

@@ -36,6 +36,8 @@ MAX_WAITING = 250_000
 FEW_WAITING = 10_000
 # How many exchanges of each earlier block show a connection's usual reply time.
 _LATENCY_SAMPLES = 20
+# One prompt reply may be a late one that happens to follow the next command. This many are no accident.
+_PROMPT_BURSTS = 2
 
 
 @dataclass(slots=True)
@@ -157,7 +159,7 @@ class Pairing:
             self._take_delivery(event, block)
         elif not isinstance(event, Unknown):
             if isinstance(event, Closed):
-                event.unanswered = self._close(event.conn)
+                event.unanswered = self._close(event.conn, by_agent=event.by == "agent")
             elif isinstance(event, Ended):
                 event.unanswered = self._close_all()
             block.others.append(event)
@@ -223,7 +225,7 @@ class Pairing:
             return
         bursts = self._bursts(last.conn, self._stretch(last.conn))
         # An agent that has only stalled gives no prompt replies in between.
-        if any(burst.is_even for burst in bursts[1:-1]):
+        if _are_prompt(bursts[1:-1]):
             self._match_by_time(last.conn)
             for burst in bursts:
                 block.others += burst.replies[len(burst.commands) :]
@@ -234,16 +236,21 @@ class Pairing:
     def _close_all(self, *, in_flight: bool = False) -> list[Exchange]:
         return [each for conn in list(self._connections) for each in self._close(conn, in_flight=in_flight)]
 
-    def _close(self, conn: int, *, in_flight: bool = False) -> list[Exchange]:
+    def _close(self, conn: int, *, in_flight: bool = False, by_agent: bool = False) -> list[Exchange]:
         """Returns the commands that are left without a reply."""
         connection = self._connections[conn]
         if connection.held_commands:  # The agent never got these, so it owes nothing for them.
             first_held = connection.held_commands[0].line
             connection.waiting = deque(each for each in connection.waiting if each.line < first_held)
-        if connection.waiting:
+        # An agent that has died leaves the last commands unanswered, unless the times show an earlier one.
+        if connection.waiting and (not by_agent or self._answered_after_a_gap(conn)):
             self._match_by_time(conn, in_flight=in_flight)
         del self._connections[conn]
         return [*connection.unanswered, *connection.waiting]
+
+    def _answered_after_a_gap(self, conn: int) -> bool:
+        """Whether the agent went on answering promptly while it owed a reply."""
+        return _are_prompt(self._bursts(conn, self._stretch(conn))[1:])
 
     def _decide_early(self, conn: int) -> None:
         """A stretch has grown too long to keep. Mostly that is a deep pipeline, but a reply may be missing."""
@@ -307,6 +314,10 @@ class Pairing:
             connection.first = still_open[0]
         elif extra:
             connection.trust()  # Further stray replies say no more about this stretch.
+
+
+def _are_prompt(bursts: list[Burst]) -> bool:
+    return len([burst for burst in bursts if burst.is_even]) >= _PROMPT_BURSTS
 
 
 def _count_before(exchanges: list[Exchange], line: int) -> int:

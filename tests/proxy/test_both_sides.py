@@ -1,5 +1,6 @@
 """The recording says what the agent got and when, and what the client got back and when."""
 
+import itertools
 import json
 import random
 import socket
@@ -10,6 +11,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
+from scproxy.recording.encoding import OWN_CONNECTION
 from scproxy.recording.reader import Recording
 from scproxy.recording.tally import tally_recording
 from tests import agents
@@ -41,14 +43,24 @@ class LoggingAgent:
         self.lifetime = lifetime
         # The time, the line and the reply of each command that it has taken.
         self.log = []
+        self.of_first_connection = []
+        self._connections = itertools.count()
+
+    def by_connection(self):
+        """The client's connection comes first, and then the proxy's own. Between the two, there is no order."""
+        return sorted(self.log, key=lambda entry: entry not in self.of_first_connection)
 
     def serve(self, sock):
+        is_first = next(self._connections) == 0
         with sock.makefile("rb") as lines:
             for line in lines:
                 if len(self.log) == self.lifetime:
                     break
                 reply = BUSY if len(self.log) % 7 == 6 else OK
-                self.log.append((time.perf_counter(), line.rstrip(b"\n"), reply))
+                entry = (time.perf_counter(), line.rstrip(b"\n"), reply)
+                self.log.append(entry)
+                if is_first:
+                    self.of_first_connection.append(entry)
                 sock.sendall(encode(reply))
             # Closing on unread input would be a reset, which may discard replies that are on their way.
             sock.shutdown(socket.SHUT_WR)
@@ -60,12 +72,12 @@ def exchanges():
 
 
 def as_the_agent_got_them():
-    """The lines of the agent's side, in its order."""
+    """The lines of the agent's side, in the order of `LoggingAgent.by_connection`."""
     lines = []
     for block in Recording(RECORDING).blocks():
         for group in block.by_channel(original=False).values():
             lines += [each for each in group if not each.dropped]
-    return sorted(lines, key=lambda each: each.line)
+    return sorted(lines, key=lambda each: (each.conn == OWN_CONNECTION, each.line))
 
 
 def random_faults(generator):
@@ -98,10 +110,11 @@ def test_the_recording_equals_the_log_of_the_agent(seed):
                 time.sleep(generator.choice([0, 0.002]))
             received = client.finish().split(b"\n")[:-1]
 
+    log = agent.by_connection()
     answered = [each for each in as_the_agent_got_them() if each.reply]
-    assert [each.wire(original=False) for each in answered] == [line for _, line, _ in agent.log]
-    assert [each.reply.message for each in answered] == [reply for _, _, reply in agent.log]
-    for each, (got_at, _, _) in zip(answered, agent.log, strict=True):
+    assert [each.wire(original=False) for each in answered] == [line for _, line, _ in log]
+    assert [each.reply.message for each in answered] == [reply for _, _, reply in log]
+    for each, (got_at, _, _) in zip(answered, log, strict=True):
         assert got_at <= latest_start + each.reply.t
         if not is_throttled:  # A throttle notes its time just after the last byte.
             assert got_at >= earliest_start + each.t
@@ -111,7 +124,7 @@ def test_the_recording_equals_the_log_of_the_agent(seed):
     assert [each.reply.as_received for each in own if each.reply] == received
 
     tally = tally_recording(Recording(RECORDING))
-    counted = [reply for each, (_, _, reply) in zip(answered, agent.log, strict=True) if not each.restores]
+    counted = [reply for each, (_, _, reply) in zip(answered, log, strict=True) if not each.restores]
     assert tally.accepted == counted.count(OK)
     assert tally.refused - tally.refused_by_faults == counted.count(BUSY)
 

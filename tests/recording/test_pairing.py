@@ -18,14 +18,14 @@ RECORDING = Path("run.jsonl")
 BUSY = {"ok": False, "error": "busy"}
 
 
-def write(commands, replies, closed=True):
+def write(commands, replies, closed=True, by="client"):
     """Commands are `(t, latitude)`, and replies `(t, reply)`."""
     events = [{"t": t, "conn": 1, "kind": "command", "msg": fix(lat)} for t, lat in commands]
     events += [{"t": t, "conn": 1, "kind": "response", "msg": reply} for t, reply in replies]
     events.sort(key=lambda event: event["t"])
     end = events[-1]["t"] + 1
     if closed:
-        events += [{"t": end, "conn": 1, "kind": "close", "by": "client"}, {"t": end, "kind": "end"}]
+        events += [{"t": end, "conn": 1, "kind": "close", "by": by}, {"t": end, "kind": "end"}]
     RECORDING.write_bytes(encode({"scproxy": 1}, *events))
     return RECORDING
 
@@ -163,3 +163,18 @@ def test_the_name_of_a_fault_does_not_change_the_pairs(name):
     write([(n, n) for n in range(9)], [(n + 0.002, BUSY if n == 6 else OK) for n in range(9) if n != 1])
     set_header(faults={"plan": {"scenarios": {name: {"actions": [{"noise": {"std": 1}}]}}}})
     assert latitudes() == [0, 1, 2, 3, 4, 5, 7, 8]
+
+
+def test_an_agent_that_was_late_and_then_died_left_the_last_commands_unanswered():
+    write([(n, n) for n in range(4)], [(1.001, BUSY), (1.002, OK)], by="agent")
+    assert latitudes() == [1, 2, 3]
+
+
+def test_an_agent_that_passed_over_a_command_long_before_it_died_is_matched_by_time():
+    write([(n, n) for n in range(9)], [(n + 0.002, BUSY if n == 6 else OK) for n in range(8) if n != 1], by="agent")
+    assert latitudes() == [0, 1, 2, 3, 4, 5, 7, 8]
+
+
+def test_an_agent_whose_replies_come_unevenly_goes_by_order():
+    write([(0, 0), (1, 1), (2, 2)], [(1.001, BUSY), (2.001, OK), (2.002, OK)])
+    assert latitudes() == [1, 2]
