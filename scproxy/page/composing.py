@@ -1,152 +1,169 @@
-"""Lays sources over each other, and finds where they differ."""
+"""Lays one or two sources over each other, for a report or the page of `record`."""
 
-import math
-import time
-from pathlib import Path
-
-import numpy as np
 from msgspec.structs import replace
 
-from scproxy.analysis.comparison import compare, difference_rows
-from scproxy.page.content import REPLIES, Content, Ending, Layer, ListedEvent, Log, Samples, Summary
-from scproxy.page.gathering import Gathered, GrowingRecording, gather_values
-from scproxy.page.lists import difference_events, loss_events
-from scproxy.protocol.fields import LOCATION, QUANTITIES, SENSORS
+from scproxy.page.content import Content, Layer, ListedEvent, Log, Summary
+from scproxy.page.gathering import Gathered, gather
+from scproxy.page.layers import compared, samples_of, sent_layer, shown_channels, shown_track, untouched_sensors
+from scproxy.page.listing import note_event
+from scproxy.page.placing import OUTSIDE, LayerTrack, placed, with_place
+from scproxy.page.wording import joined
 from scproxy.sources.source import Source
-from scproxy.text import moment
-from scproxy.timeline.options import resolve_tolerances
-from scproxy.timeline.samples import WITHIN_STEP_S, Series, leg_distances
-
-# No phone travels this far within the time of a step.
-_LEAST_STEP_M = 1
-# A recording's last lines come just after the end of the run. Any later ones would be another run's.
-_LAST_LINES_S = 1.5
+from scproxy.timeline.options import ReadOptions
 
 
-class LiveRun:
-    """The content of a live run, from its recordings by name: one for `record`, and one for each target of a replay."""
-
-    def __init__(self, recordings: dict[str, Path], sources: dict[str, Source]) -> None:
-        self.recordings = [GrowingRecording(name, path) for name, path in recordings.items()]
-        self._sources, self._drawn_sources = sources, list[Content]()
-        self._content: Content | None = None
-        self._ending: Ending | None = None
-        self._close_at = math.inf
-
-    def content(self, ending: Ending | None) -> Content:
-        """The `ending` is the process's. Only its account can say that a replay has passed."""
-        if ending is not self._ending:
-            self._ending, self._close_at, self._content = ending, time.monotonic() + _LAST_LINES_S, None
-        if sum(each.catch_up(self._close_at) for each in self.recordings) or not self._content:
-            content = Composer([each.gathered() for each in self.recordings], is_live=True).content()
-            reached = max((each.source for run in content.deliveries for each in run.stretches), default=-1)
-            for source in list(self._sources.values())[len(self._drawn_sources) : reached + 1]:
-                self._drawn_sources.append(Composer([gather_values(source)]).content())
-            title, origin = ", ".join(self._sources) or content.title, self.recordings[0].follower.origin or 0
-            if content.ending or (self._sources and ending and ending.exit_code == 0):
-                ending = content.ending
-            sources = tuple(self._drawn_sources)
-            self._content = replace(content, title=title, origin=origin, sources=sources, ending=ending)
-        return self._content
+def report_content(sources: list[Source]) -> Content:
+    runs = [gather(source) for source in sources]
+    if len(runs) == 2:
+        first, second = runs
+        runs = [_as_played(first, replay=second), _as_played(second, replay=first)]
+    return compose(runs)
 
 
-class Composer:
-    """In a live replay each run is one target's, and the scripts draw the sources in place of any original."""
-
-    def __init__(self, runs: list[Gathered], *, is_live: bool = False) -> None:
-        self._runs, self._is_live = runs, is_live
-        self._layers, self._events, self._logs = list[Layer](), list[ListedEvent](), list[Log]()
-        self._summaries = [run.summary for run in runs]
-
-    def content(self) -> Content:
-        runs, first = self._runs, self._runs[0]
-        for number, run in enumerate(runs, 1):
-            name = run.name if sum(other.name == run.name for other in runs) == 1 else f"{run.name} ({number})"
-            is_replay, index = self._is_live and bool(run.delivery), len(self._layers)
-            self._add_sent(run, "as sent" if (run.original or is_replay) and len(runs) == 1 else name)
-            if run is not first and not is_replay:
-                self._compare(0, first.sent, name, run.sent)
-            if run.original:
-                self._add_original(run, index, "original" if run is first else f"original of {name}", is_replay)
-        return Content(
-            title=" and ".join(run.name for run in runs),
-            start=min(run.start for run in runs),
-            end=max(run.end for run in runs),
-            layers=tuple(self._layers),
-            events=sorted(self._events, key=lambda event: (event.t, event.kind != "seek")),
-            logs=tuple(self._logs),
-            summaries=self._summaries,
-            parts=[run.part for run in runs if run.part],
-            deliveries=tuple(run.delivery for run in runs if run.delivery),
-            ending=first.ending,
-        )
-
-    def _add_sent(self, run: Gathered, label: str) -> None:
-        channels = _channels(run.sent) if run.sent else {}
-        if log := run.log:
-            self._logs.append(replace(log, label=label, layer=len(self._layers)))
-            if (answered := ~np.isnan(log.reply_ms)).any():
-                channels[REPLIES] = Samples(log.t[answered], answered[answered], (log.reply_ms[answered],))
-        keyframes = bool(run.sent and run.sent.kind in ("scenario", "route") and run.sent.whole.keyframed)
-        self._layers.append(Layer(label, False, keyframes, None if self._is_live else run.end, channels))
-        self._add_events(run, label)
-
-    def _add_original(self, run: Gathered, sent: int, label: str, is_replay: bool) -> None:
-        assert run.original
-        ours, theirs = run.original.timeline.channels, run.sent.timeline.channels if run.sent else {}
-        # Sensors that no fault touched would only be drawn twice.
-        untouched = {name for name in SENSORS if _are_same(ours.get(name), theirs.get(name))}
-        if not is_replay:
-            channels = {name: each for name, each in _channels(run.original).items() if name not in untouched}
-            self._layers.append(Layer(label, True, False, self._layers[sent].end, channels))
-        if not (is_replay and sent):
-            self._compare(sent, run.sent, "the source" if is_replay else label, run.original, untouched)
-
-    def _add_events(self, run: Gathered, label: str) -> None:
-        """To the latest layer. Those of the `shared` kinds are listed once, however many layers have them."""
-        index, shared = len(self._layers) - 1, {"note", "seek", "fault", "loss"} if self._is_live else {"note"}
-        seen = {_likeness(event) for event in self._events if event.kind in shared}
-        for event in loss_events(run.sent.whole.track if run.sent else None) + run.events:
-            is_shown = event.details or (event.t <= run.end and event.end >= run.start)
-            if is_shown and _likeness(event) not in seen:
-                if index or (self._is_live and len(self._runs) > 1 and event.kind not in shared):
-                    lane = f"{event.lane} · {label}" if event.end > event.t else event.lane
-                    event = replace(event, lane=lane, aside=" · ".join(filter(None, [label, event.aside])))
-                self._events.append(replace(event, layer=index))
-
-    def _compare(self, layer: int, a: Source | None, label: str, b: Source | None, but: set[str] | None = None) -> None:
-        if not (a and b):
-            return
-        between = f"{self._layers[layer].label} against {label}"
-        names = [name for name, each in QUANTITIES.items() if each.channel not in (but or ())]
-        difference = compare(a, b, resolve_tolerances(), names)
-        rows = [
-            (name, f"{verdict} ({tolerance})" + (f"; worst {worst} at {at}, mean {mean}" if at != "-" else ""))
-            for name, tolerance, worst, at, mean, verdict in difference_rows(difference)
-        ]
-        overhang = f"One goes on sending for {moment(difference.overhang_s)} after the other has ended."
-        self._summaries.append(Summary(between, rows, [overhang] if difference.overhang_s else []))
-        self._events += [replace(event, layer=layer) for event in difference_events(difference, between)]
+def compose(runs: list[Gathered], *, is_growing: bool = False) -> Content:
+    composition = _Composition(runs, is_growing=is_growing)
+    for run in runs:
+        composition.add(run)
+    replay = next((run for run in runs if run.stretches), runs[0])
+    end = max(run.end for run in runs)
+    return Content(
+        title=" and ".join(run.name for run in runs),
+        start=min(run.start for run in runs),
+        end=end,
+        reached=end,
+        layers=tuple(composition.layers),
+        events=in_order(composition.events),
+        logs=tuple(composition.logs),
+        summaries=[*(run.summary for run in runs), *composition.comparisons],
+        notices=[notice for run in runs for notice in run.notices],
+        targets=[run.target for run in runs if run.target],
+        is_replay=bool(replay.stretches),
+        stretches=replay.stretches.listed,
+        ending=replay.ending,
+    )
 
 
-def _channels(source: Source) -> dict[str, Samples]:
-    """A timeline begins at 0, but the page keeps the source's own times."""
-    return {name: _samples(series, max(source.options.start, 0)) for name, series in source.timeline.channels.items()}
+def in_order(events: list[ListedEvent]) -> list[ListedEvent]:
+    """Of those that share a time, each comes after the seek that led to it."""
+
+    def position(event: ListedEvent) -> tuple[float, int, bool]:
+        stretch = event.moment.stretch if event.moment else 0
+        return event.t, stretch, event.kind != "seek"
+
+    return sorted(events, key=position)
 
 
-def _samples(series: Series, start: float) -> Samples:
-    t = (series.t + start).round(6) if start else series.t
-    values = tuple(column if series.has(index) else None for index, column in enumerate(series.values.T))
-    if series.channel != LOCATION:
-        return Samples(t, series.held, values)
-    is_step = (np.diff(t) <= WITHIN_STEP_S) & (leg_distances(series.values) > _LEAST_STEP_M)
-    return Samples(t, series.held, values, jumps=np.append(False, series.held[:-1] | is_step))
-
-
-def _are_same(a: Series | None, b: Series | None) -> bool:
-    return bool(a and b and np.array_equal(a.t, b.t) and np.array_equal(a.values, b.values))
-
-
-def _likeness(event: ListedEvent) -> tuple[str, float]:
-    # A scenario has its early notes at 0 s.
+def likeness(event: ListedEvent) -> tuple[str, float]:
+    """Equal for the same event in two versions of a run. A scenario has its early notes at 0 s."""
     return event.title, round(max(event.t, 0), 2)
+
+
+def labelled(event: ListedEvent, label: str) -> ListedEvent:
+    """With the name of the layer that it belongs to. What lasts a while gets a lane for each layer."""
+    lane = joined(event.lane, label) if event.end > event.t else event.lane
+    return replace(event, lane=lane, aside=joined(label, event.aside))
+
+
+class _Composition:
+    def __init__(self, runs: list[Gathered], *, is_growing: bool) -> None:
+        self._runs = runs
+        self._is_growing = is_growing
+        self.layers: list[Layer] = []
+        self.events: list[ListedEvent] = []
+        self.logs: list[Log] = []
+        self.comparisons: list[Summary] = []
+
+    def add(self, run: Gathered) -> None:
+        """Adds a layer for what was sent, and after it one for the original, if there is one."""
+        first = self._runs[0]
+        name = self._name_of(run)
+        label = "as sent" if run.original and len(self._runs) == 1 else name
+        index = len(self.layers)
+        self.layers.append(sent_layer(run, label, end=None if self._is_growing else run.end))
+        if run.log:
+            original_layer = index + 1 if run.original else None
+            self.logs.append(replace(run.log, label=label, layer=index, original_layer=original_layer))
+
+        events = run.events
+        if run is not first:
+            notes = {likeness(event) for event in self.events if event.kind == "note"}
+            events = [labelled(event, label) for event in events if likeness(event) not in notes]
+            events += self._compare(index, run.source, to_layer=0, to=first.source)
+        if run.original:
+            events = events + self._add_original(run, "original" if run is first else f"original of {name}")
+        self.events += _placed(events, run, layer=index)
+
+    def _name_of(self, run: Gathered) -> str:
+        if all(other.name != run.name for other in self._runs if other is not run):
+            return run.name
+        return f"{run.name} ({1 if run is self._runs[0] else 2})"
+
+    def _add_original(self, run: Gathered, label: str) -> list[ListedEvent]:
+        untouched = untouched_sensors(run)
+        touched = {name: series for name, series in shown_channels(run.original).items() if name not in untouched}
+        sent = len(self.layers) - 1
+        channels = {name: samples_of(series) for name, series in touched.items()}
+        self.layers.append(Layer(label, channels, end=self.layers[sent].end))
+        return self._compare(sent + 1, run.original, to_layer=sent, to=run.source, without=untouched)
+
+    def _compare(
+        self, index: int, source: Source | None, *, to_layer: int, to: Source | None, without: set[str] | None = None
+    ) -> list[ListedEvent]:
+        """Gives a layer its distance from an earlier one, and returns where they differ most."""
+        if source is None or to is None:
+            return []
+        layer = self.layers[index]
+        comparison = compared(
+            to, source, between=f"{self.layers[to_layer].label} against {layer.label}", without=without
+        )
+        self.layers[index] = replace(layer, distance=comparison.distance(from_layer=to_layer, end=layer.end))
+        self.comparisons.append(comparison.summary)
+        return comparison.events
+
+
+def _placed(events: list[ListedEvent], run: Gathered, *, layer: int) -> list[ListedEvent]:
+    """Each with its layer, its time in a replay's source, and its place."""
+    stretches = run.stretches
+    events = [replace(event, layer=layer, moment=event.moment or stretches.moment_of(event.t)) for event in events]
+    own = LayerTrack(layer, shown_track(run.sent))
+    original = LayerTrack(layer + 1, shown_track(run.original))
+    on_track = placed(events, [event.t for event in events], own, truth=original)
+
+    result = []
+    for event, event_on_track in zip(events, on_track, strict=True):
+        if not run.part.has(event.t):
+            result.append(replace(event, place_remark=OUTSIDE))
+        elif event.moment and stretches.is_left_at_once(event.t, event.moment):
+            # That fix is as the file has it, so it was not moved.
+            fix = None if run.part.is_moved else stretches.last_fixes[event.moment.stretch]
+            result.append(with_place(event, fix, layer))
+        else:
+            result.append(event_on_track)
+    return result
+
+
+def _as_played(run: Gathered, *, replay: Gathered) -> Gathered:
+    """If `replay` played this source, the source on the replay's clock: from its start, with its seeks and passes."""
+    source = run.source
+    played = {stretch.source for stretch in replay.stretches.listed if stretch.source_name == run.name}
+    if source is None or run.stretches or not played:
+        return run
+    whole = Source(source.whole, name=source.name)
+    timeline = replay.stretches.lay_out(dict.fromkeys(played, whole), until=replay.end)
+    if not timeline.channels or timeline.duration < source.options.start:
+        return run
+    options = ReadOptions(start=source.options.start, end=source.options.end)
+    laid_out = Source(timeline, name=source.name, kind=source.kind, options=options)
+    start, end = laid_out.span
+    notes = [note_event(note.t, note.text) for note in timeline.notes if run.part.has(note.t)]
+    return Gathered(
+        name=run.name,
+        start=start,
+        end=end,
+        part=run.part,
+        source=laid_out,
+        sent=laid_out,
+        events=notes,
+        summary=run.summary,
+        notices=[],
+    )

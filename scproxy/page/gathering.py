@@ -1,29 +1,32 @@
 """Gathers what one source brings to the page. A recording is read once, whole or as it grows."""
 
-import time
-from collections import Counter
-from dataclasses import dataclass, replace
-from pathlib import Path
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from scproxy.analysis.findings import Finding
-from scproxy.analysis.linter import Linter
-from scproxy.analysis.summary import Traffic, describe, summary_rows
-from scproxy.page.content import Delivery, Ending, ListedEvent, Log, Stretch, Summary
-from scproxy.page.lists import ExchangeIndex, as_text, finding_event, note_event, recorded_events
+import numpy as np
+
+from scproxy.analysis.lint.findings import Finding
+from scproxy.analysis.lint.linter import Linter
+from scproxy.analysis.summary import describe
+from scproxy.analysis.summary_rows import summary_rows
+from scproxy.analysis.traffic_count import TrafficCount
+from scproxy.page.content import ListedEvent, Log, RunOutcome, Summary, TargetLine
+from scproxy.page.exchanges import ExchangeIndex, Result
+from scproxy.page.listing import RecordedEvents, loss_events, note_event
+from scproxy.page.outages import OutageSpan, outages_in
 from scproxy.page.part import Part
+from scproxy.page.stretches import SeekHistory, Stretches
+from scproxy.page.wording import as_text
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.blocks import Block
-from scproxy.recording.events import Closed, Ended, Event, Opened, Reply, Seeked, Skipped
-from scproxy.recording.reader import Follower, tail
+from scproxy.recording.events import Ended, Event, Exchange, Opened, Reply, Skipped
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
 from scproxy.sources.survey import Survey
-from scproxy.text import moment
-from scproxy.timeline.options import ReadOptions
+from scproxy.text import moment, shorten
+from scproxy.timeline.samples import Floats, Series
 
-# A file that grows as fast as it can be read is still shown this often.
-_LONGEST_CATCH_UP_S = 2
+_LONGEST_REFUSAL = 200
 
 
 @dataclass
@@ -33,150 +36,237 @@ class Gathered:
     name: str
     start: float
     end: float
-    # What the agent got. None where there are no samples.
+    part: Part
+    # The source as `diff` takes it, and what the agent got of it. They are None where there are no samples.
+    source: Source | None
     sent: Source | None
-    # Its notes, faults and findings, also those outside the part that is shown.
+    # Without their places.
     events: list[ListedEvent]
     summary: Summary
-    # Says so, if --start or --end leave something out.
-    part: str | None
+    notices: list[str]
+
+    # The rest is for a recording.
     log: Log | None = None
     # What the client sent, where faults changed it.
     original: Source | None = None
+    target: TargetLine | None = None
     # Where a replay wrote it.
-    delivery: Delivery | None = None
-    ending: Ending | None = None
+    stretches: Stretches = field(default_factory=lambda: SeekHistory().stretches(origin=0))
+    ending: RunOutcome | None = None
+    # When a replay gave up on its target for good.
+    given_up_at: float | None = None
 
 
 def gather(source: Source) -> Gathered:
     if not isinstance(source, RecordingSource):
         return gather_values(source)
-    gatherer, recording = _Gatherer(source, None), source.recording
+    recording = source.recording
+    gatherer = RecordingGatherer(source)
     survey = source.read(gatherer.add)
-    for block in recording.blocks() if gatherer.is_faulted and not source.options.original else ():
-        gatherer.unfaulted.add(block)
-    findings, examples = gatherer.linter.finish(recording.in_flight), gatherer.linter.events
+    if gatherer.differs_from_original and not source.options.original:
+        for block in recording.blocks():
+            gatherer.unfaulted.add(block)
+
+    findings = gatherer.linter.finish(recording.in_flight)
+    examples = gatherer.linter.events
     # Those about the track as a whole come without their line.
     examples |= recording.events_at({finding.line for finding in findings} - examples.keys())
-    return gatherer.so_far(source if survey.channels else None, recording.origin or 0, findings)
+    sent = source if survey.channels else None
+    return gatherer.so_far(sent, findings, origin=recording.origin or 0)
 
 
 def gather_values(source: Source) -> Gathered:
-    """A source's values and notes, without any exchanges."""
-    start, end = source.span_within(source.whole.duration)
-    notes, summary = [note_event(*note) for note in source.whole.notes], describe(source, source.timeline)
-    part = _part(source, start, end, source.whole.duration)
-    return Gathered(source.name, start, end, source, notes, _summary(source, summary), part)
+    """A source's values, losses and notes, without any exchanges."""
+    whole = source.whole
+    start, end = source.span_within(whole.duration)
+    part = Part.chosen_by(source.options)
+    events = loss_events(whole.track) + [note_event(note.t, note.text) for note in whole.notes]
+    return Gathered(
+        name=source.name,
+        start=start,
+        end=end,
+        part=part,
+        source=source,
+        sent=source,
+        events=[event for event in events if part.overlaps(event.t, event.end)],
+        summary=_summary(source, describe(source, source.timeline)),
+        notices=_part_notices(source, whole.duration),
+    )
 
 
-class _Gatherer:
+class RecordingGatherer:
     """Takes a recording's blocks, and keeps what the page needs beside the timeline."""
 
-    def __init__(self, source: RecordingSource, origin: float | None) -> None:
-        self._source, recording = source, source.recording
+    def __init__(self, source: RecordingSource, *, is_growing: bool = False) -> None:
+        recording = source.recording
+        self._source = source
+        self._part = Part.chosen_by(source.options)
+        self._is_replay = recording.is_derived and recording.was_played
         # A replay's lost connections are events of their own.
         self.linter = Linter(["connection-failed"] if recording.is_derived else [], derived=recording.is_derived)
-        self._traffic = Traffic(source, origin)
-        self._exchanges = ExchangeIndex(has_replies=not recording.is_derived or "agent" in recording.header)
+        self._traffic = TrafficCount(source, origin=0 if is_growing else None)
+        self._exchanges = ExchangeIndex(was_played=recording.was_played, original=source.options.original)
+        self._seeks = SeekHistory()
         self._others: list[Event] = []
+        self._latest_refusal: Exchange | None = None
+        self._latest_accepted_line = 0
+
+        self.differs_from_original = False
         # The run before faults. The caller gives it the blocks, since most files need no such survey.
-        self.is_faulted, self.unfaulted = False, Survey(recording, replace(source.options, original=True))
+        self.unfaulted = Survey(recording, replace(source.options, original=True))
 
     def add(self, block: Block) -> None:
         self.linter.feed(block)
         self._traffic.add(block)
         self._exchanges.add(block)
+        self._seeks.add(block)
         self._others += [event for event in block.others if not isinstance(event, Reply)]
-        self.is_faulted = self.is_faulted or any(each.by or each.changed or each.dropped for each in block.unusual)
+        self._note_refusals(block)
+        if any(each.by or each.changed or each.delayed or each.lost_to_fault for each in block.unusual):
+            self.differs_from_original = True
 
-    def so_far(self, sent: Source | None, origin: float, findings: list[Finding]) -> Gathered:
+    def so_far(self, sent: Source | None, findings: list[Finding], *, origin: float) -> Gathered:
         """All that has been added, on the clock that begins at `origin`."""
-        source, duration = self._source, max(round(self._traffic.end - origin, 6), 0)
+        source = self._source
+        duration = max(round(self._traffic.end - origin, 6), 0)
         start, end = source.span_within(duration)
-        # What came before the first injection is shown too, unless --start leaves it out.
-        shown = Part.chosen_by(source.options)
-        first = shown.first
-        log = self._exchanges.log(source.name, origin, first, end)
-        if shown.is_moved:
-            log.texts.clear()
-        events = list(recorded_events(self._others, origin))[::-1]
-        for finding in findings:
-            t, command, reply = self._exchanges.example(finding.line, self.linter.events.get(finding.line))
-            t = 0 if t is None else round(t - origin, 6)
-            if shown.may_quote(t):
-                events.append(finding_event(finding, t, command, reply))
-            else:
-                events.append(finding_event(replace(finding, message=finding.rule), t, None, None))
-        start = min([start, *log.t[:1].tolist(), *(each.t for each in events if each.t >= first)])
+        stretches = self._seeks.stretches(origin)
+        outages = outages_in(self._others, is_replay=self._is_replay)
+        log = self._exchanges.log(source.name, origin, self._part)
+        events = self._events(sent, findings, outages, RecordedEvents(origin, self._part, stretches, self._exchanges))
+        early = [*log.t[:1].tolist(), *(event.t for event in events if self._part.has(event.t))]
+        is_given_up = outages and outages[-1].is_given_up and not outages[-1].back
+        return Gathered(
+            name=source.name,
+            start=min([start, *early]),
+            end=end,
+            part=self._part,
+            source=sent,
+            sent=self._without_unanswered(sent, origin) if sent and self._is_replay else sent,
+            events=events,
+            summary=_summary(source, describe(source, sent.timeline if sent else None, self._traffic)),
+            notices=self._notices(duration, has_findings=bool(findings)),
+            log=log,
+            original=self._original(sent) if self.differs_from_original else None,
+            target=self._target_line(outages, origin),
+            stretches=stretches,
+            ending=self._ending() if self._is_replay else None,
+            given_up_at=round(outages[-1].t - origin, 6) if is_given_up else None,
+        )
 
-        original = None
-        if self.is_faulted and self.unfaulted.channels:
-            timeline = self.unfaulted.timeline_so_far()
-            if sent and timeline.track:  # Where only one of them stepped, they would seem to part for a moment.
-                timeline.channels[LOCATION] = timeline.track.stepping_at(sent.whole.jumps)
-            original = source.with_timeline(timeline)
-            original = original.beside(sent) if sent else original
-        if (part := _part(source, start, end, duration)) and findings:
-            part += " The findings are those of the whole file."
-        summary = _summary(source, describe(source, sent.timeline if sent else None, self._traffic))
-        return Gathered(source.name, start, end, sent, events, summary, part, log, original, *self._delivery(origin))
+    def missed_fixes(self) -> Floats:
+        """When a fix was due that is on neither side of the recording, on the file's own clock."""
+        skipped = [each for each in self._others if isinstance(each, Skipped) and each.cause == "detached"]
+        times = [each.t for each in skipped if each.channel == LOCATION]
+        return np.append(times, self._exchanges.times_of(LOCATION, Result.REFUSED))
 
-    def _delivery(self, origin: float) -> tuple[Delivery | None, Ending | None]:
-        stretches, skipped, ending = list[Stretch](), Counter[str](), None
-        trouble: str | None = "not connected"
-        for event in self._others:
-            if isinstance(event, Seeked):
-                stretches.append(Stretch(round(event.t - origin, 6), event.to, event.source, event.pass_number))
-            elif isinstance(event, Opened):
-                trouble = None
-            elif isinstance(event, Closed) and event.state:
-                trouble = as_text(event.error)
-            elif isinstance(event, Ended):
-                ending = Ending(event.exit_code, as_text(event.error or ""))
-                if not Part.chosen_by(self._source.options).is_everything:
-                    ending = Ending(event.exit_code, "see the recording")
-            elif isinstance(event, Skipped):
-                skipped["not sent" if event.cause == "ended" else "skipped"] += 1
-        if not stretches:
-            return None, None
-        name, counts = as_text(str(self._source.recording.header.get("agent"))), self._exchanges.counts()
-        return Delivery(name, trouble, counts | skipped, stretches), ending
-
-
-class GrowingRecording(_Gatherer):
-    def __init__(self, name: str, path: Path) -> None:
-        super().__init__(RecordingSource(path, ReadOptions()), 0)
-        self._source.name, self._lines, self.follower = name, tail(path), Follower()
-        self._sent = Survey(self._source.recording, ReadOptions())
-
-    def catch_up(self, close_at: float) -> bool:
-        """Whether the file had anything new. Once the time `close_at` has passed, it is read to its end and left."""
-        has_news, deadline = False, time.monotonic() + _LONGEST_CATCH_UP_S
-        for data in self._lines:
-            for block in self.follower.feed(data):
-                for reader in (self._sent, self.unfaulted, self):
-                    reader.add(block)
-                has_news = True
-            if not data and time.monotonic() > close_at:
-                self._lines = iter(())
-            if not data or time.monotonic() > deadline:
+    def _note_refusals(self, block: Block) -> None:
+        for exchange in (*block.late, *block.unusual):
+            if exchange.has_refusal and exchange.asked.channel:
+                self._latest_refusal = exchange
+        for exchange in reversed(block.exchanges):
+            if exchange.asked.channel and exchange.reply and not exchange.failed:
+                self._latest_accepted_line = exchange.line
                 break
-        return has_news
 
-    def sent(self) -> Source:
-        return self._source.with_timeline(self._sent.timeline_so_far())
+    def _events(
+        self, sent: Source | None, findings: list[Finding], outages: list[OutageSpan], lister: RecordedEvents
+    ) -> list[ListedEvent]:
+        events = loss_events(sent.whole.track if sent else None) + lister.lines(self._others)
+        for outage in outages:
+            events += lister.outage(outage)
+        events = [event for event in events if self._part.overlaps(event.t, event.end)]
 
-    def gathered(self) -> Gathered:
-        sent = self.sent() if self._sent.channels else None
-        return self.so_far(sent, self.follower.origin or 0, self.linter.so_far())
+        hand_connections = {event.conn for event in self._others if isinstance(event, Opened) and event.hand}
+        for finding in findings:
+            line = self.linter.events.get(finding.line)
+            is_ours = self._is_replay or bool(line and line.conn in hand_connections)
+            events.append(lister.finding(finding, self._exchanges.example(finding.line, line), is_ours=is_ours))
+        return events
+
+    def _without_unanswered(self, sent: Source, origin: float) -> Source | None:
+        """A replay may have sent far ahead of a target that died. The target never had those values."""
+        timeline = sent.read_samples()
+        channels = {}
+        for name, series in timeline.channels.items():
+            unanswered = np.round(self._exchanges.times_of(name, Result.NO_REPLY) - origin, 6)
+            is_kept = ~np.isin(series.t, unanswered)
+            if is_kept.all():
+                channels[name] = series
+            elif is_kept.any():
+                held = series.held | np.append(~is_kept[1:], False)
+                channels[name] = Series(name, series.t[is_kept], series.values[is_kept], held[is_kept])
+        if all(channels.get(name) is series for name, series in timeline.channels.items()):
+            return sent
+        return sent.with_timeline(replace(timeline, channels=channels)) if channels else None
+
+    def _original(self, sent: Source | None) -> Source | None:
+        if not self.unfaulted.channels:
+            return None
+        timeline = self.unfaulted.timeline_so_far()
+        if sent and timeline.track:
+            # Where only one of them stepped, they would seem to part for a moment.
+            timeline.channels[LOCATION] = timeline.track.stepping_at(sent.whole.jumps)
+        original = self._source.with_timeline(timeline)
+        return original.beside(sent) if sent else original
+
+    def _notices(self, duration: float, *, has_findings: bool) -> list[str]:
+        source = self._source
+        notices = _part_notices(source, duration)
+        if notices and has_findings:
+            notices.append("The findings are those of the whole file.")
+        if self._part.is_moved:
+            notices.append(f"{source.name} has been moved, so its exact lines are left out.")
+        if source.recording.damage:
+            notices.append(f"{source.name} {source.recording.damage}.")
+        return notices
+
+    def _target_line(self, outages: list[OutageSpan], origin: float) -> TargetLine | None:
+        agent = self._source.recording.header.get("agent")
+        if agent is None:
+            return None
+
+        def with_cause(words: str, cause: str, t: float) -> str:
+            may_quote = cause and self._part.may_quote(t - origin)
+            return f"{words}: {shorten(as_text(cause), _LONGEST_REFUSAL)}" if may_quote else words
+
+        tally = self._traffic.tally
+        refusal = None
+        refused = self._latest_refusal
+        if refused and refused.reply and tally.refused > tally.refused_by_faults:
+            refusal = with_cause("refused", str(refused.reply.message.get("error", "")), refused.t)
+        failure = None
+        trouble = None
+        for outage in outages:
+            if outage.is_given_up:
+                failure = failure or with_cause("failed", outage.cause, outage.t)
+            elif not outage.back:
+                trouble = with_cause("no reply" if outage.is_hang else "no connection", outage.cause, outage.t)
+        return TargetLine(
+            name=as_text(str(agent)),
+            tally=str(tally),
+            refusal=refusal,
+            is_refusing=bool(refused and refused.line > self._latest_accepted_line),
+            trouble=trouble,
+            failure=failure,
+        )
+
+    def _ending(self) -> RunOutcome | None:
+        end = self._others[-1] if self._others else None
+        if not isinstance(end, Ended):
+            return None
+        # A failed assertion may name a place from anywhere in the run.
+        cause = as_text(end.error or "") if self._part.is_everything else None
+        return RunOutcome(end.exit_code, cause)
 
 
 def _summary(source: Source, facts: dict[str, Any]) -> Summary:
     rows = [(name, as_text(value)) for name, value in summary_rows(facts)]
-    return Summary(source.name, rows, [as_text(notice) for notice in source.notices])
+    return Summary(source.name, rows, notices=[as_text(notice) for notice in source.notices])
 
 
-def _part(source: Source, start: float, end: float, duration: float) -> str | None:
+def _part_notices(source: Source, duration: float) -> list[str]:
+    start, end = source.span_within(duration)
     if start <= 0 and end >= duration:
-        return None
-    return f"This is a part of {source.name}: from {moment(start)} to {moment(end)} of its {moment(duration)}."
+        return []
+    return [f"This is a part of {source.name}: from {moment(start)} to {moment(end)} of its {moment(duration)}."]

@@ -2,6 +2,14 @@
 
 Reading, drawing and serving happen in another process (website.py), so that they can never hold up traffic. It follows
 recordings as they grow. This side carries out the actions that come from there, and writes a replay's account for it.
+
+    this side sends, as pickles                the other side sends, as lines of JSON
+    the TileServer
+                                               its address, and a folder for files
+    the RunFiles
+                                               an action and its argument
+    an ActionAnswer                            ... and so on, until:
+    a last ActionAnswer, with the exit code
 """
 
 import logging
@@ -13,7 +21,7 @@ import threading
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
-from typing import IO, TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import orjson
 import trio
@@ -25,14 +33,26 @@ from scproxy.net.tasks import task_group
 from scproxy.page.tiles import TileServer
 
 if TYPE_CHECKING:
-    from scproxy.player.account import Event, Reader
+    from scproxy.page.account_files import AccountFiles
+    from scproxy.player.account import AccountEvent
+    from scproxy.sources.source import Source
 
 log = logging.getLogger(__name__)
 
 _LONGEST_SEND_S = 20
 
 
-class Answer(NamedTuple):
+class RunFiles(NamedTuple):
+    """Where the page finds the run."""
+
+    # By name: the one recording of `record`, or one for each target of a replay.
+    recordings: dict[str, Path]
+    # For a replay: a recording of what concerns no one target, and the sources by name.
+    story: Path | None
+    sources: dict[str, "Source"]
+
+
+class ActionAnswer(NamedTuple):
     status: dict[str, Any]
     error: str | None = None
     # Only in the last one, which comes unasked.
@@ -40,59 +60,58 @@ class Answer(NamedTuple):
 
 
 class LivePage:
-    """The other process is sent pickles: the tile server, the arguments of a LiveRun, then answers. It sends JSON."""
-
     url: str
 
     def __init__(self, process: trio.Process, control: Control) -> None:
         assert process.stdio
-        self._pipes, self._control = process.stdio, control
-        self._sending, self._received = trio.Lock(), bytearray()
-        self._files, self._writers = list[IO[bytes]](), list["Reader"]()
+        self._pipes = process.stdio
+        self._control = control
+        self._sending = trio.Lock()
+        self._received = bytearray()
+        self._account: AccountFiles | None = None
 
     async def start(self, tiles: TileServer, nursery: trio.Nursery) -> None:
         await self._send(tiles)
-        if not (greeting := await self._receive()):
+        greeting = await self._receive()
+        if greeting is None:
             raise NetworkError("the page's server did not start; run again without --ui")
-        (self.url, self._folder), self._nursery = greeting, nursery
+        self.url = greeting["url"]
+        self._folder = Path(greeting["folder"])
+        self._nursery = nursery
         nursery.start_soon(self._answer_forever)
 
     async def follow(self, recording: Path) -> None:
         """Shows a growing recording, once its header is written."""
-        await self._send(({recording.name: recording.absolute()}, {}))
+        await self._send(RunFiles({recording.name: recording.absolute()}, story=None, sources={}))
 
-    def read(self, event: "Event") -> None:
-        """Takes a replay's account, from its first event on, and writes it as `-o` does."""
+    def read(self, event: "AccountEvent") -> None:
+        """Takes a replay's account, from its first event on."""
         with suppress(OSError):  # A full disk stops the page, and not the run.
-            if not self._files:
+            if self._account:
+                self._account.read(event)
+            else:
                 self._begin_account(event)
-            for write in self._writers:
-                write(event)
 
     async def leave(self, failure: ScproxyError | None) -> None:
         """Says how the run ended. The route of a test by hand goes along, so that it can still be downloaded."""
         with trio.CancelScope(shield=True):
             status = self._carry_out("route", "").status
-            await self._send(Answer(status, str(failure or ""), failure.exit_code if failure else 0))
+            exit_code = failure.exit_code if failure else 0
+            await self._send(ActionAnswer(status, error=str(failure or ""), exit_code=exit_code))
             await self._pipes.aclose()
-        for file in self._files:
-            with suppress(OSError):
-                file.close()
+        if self._account:
+            self._account.close()
 
-    def _begin_account(self, started: "Event") -> None:
-        from scproxy.player.account import Started
-        from scproxy.player.output import AccountWriter
+    def _begin_account(self, started: "AccountEvent") -> None:
+        from scproxy.page.account_files import AccountFiles  # `record` starts without the player.
 
-        assert isinstance(started, Started)
-        paths = {name: Path(self._folder, f"{index}.jsonl") for index, name in enumerate(started.target_names)}
-        self._files = [path.open("wb") for path in paths.values()]
-        self._writers = [AccountWriter(file, index, {}).read for index, file in enumerate(self._files)]
-        self._nursery.start_soon(self._send, (paths, dict(zip(started.source_names, started.sources, strict=True))))
+        self._account = AccountFiles(self._folder, started)
+        self._nursery.start_soon(self._send, self._account.files)
 
     async def _send(self, message: object) -> None:
-        for file in self._files:
-            with suppress(OSError):
-                file.flush()
+        """The files are brought up to date first, so the page never hears of more than it can read."""
+        if self._account:
+            self._account.flush()
         # Half a message would garble all that follow.
         with suppress(trio.BrokenResourceError), trio.move_on_after(_LONGEST_SEND_S, shield=True):
             async with self._sending:
@@ -101,7 +120,8 @@ class LivePage:
     async def _receive(self) -> Any:
         """None once the process has gone."""
         while b"\n" not in self._received:
-            if not (chunk := await self._pipes.receive_some()):
+            chunk = await self._pipes.receive_some()
+            if not chunk:
                 return None
             self._received += chunk
         line, _, self._received = self._received.partition(b"\n")
@@ -109,14 +129,15 @@ class LivePage:
 
     async def _answer_forever(self) -> None:
         while request := await self._receive():
-            await self._send(self._carry_out(*request))
+            action, argument = request
+            await self._send(self._carry_out(action, argument))
         log.warning("the page's server has stopped; the run goes on without it")
 
-    def _carry_out(self, action: str, argument: str) -> Answer:
+    def _carry_out(self, action: str, argument: str) -> ActionAnswer:
         try:
-            return Answer(self._control(action, argument))
+            return ActionAnswer(self._control(action, argument))
         except InputError as error:
-            return Answer(self._control("status", ""), str(error))
+            return ActionAnswer(self._control("status", ""), error=str(error))
 
 
 @asynccontextmanager
@@ -131,7 +152,8 @@ async def open_page(control: Control, *, tiles: str | None = None) -> AsyncItera
         env=os.environ | {"PYTHONPATH": os.pathsep.join(sys.path), "OPENBLAS_NUM_THREADS": "1"},
         **OWN_GROUP,
     )
-    page, failure = LivePage(process, control), None
+    page = LivePage(process, control)
+    failure = None
     try:
         async with task_group() as nursery:
             await page.start(tile_server, nursery)

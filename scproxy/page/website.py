@@ -24,20 +24,20 @@ from websockets.sync.server import ServerConnection, serve
 
 from scproxy.errors import ScproxyError
 from scproxy.outputs.writing import SCENARIO, write_plain
-from scproxy.page.composing import LiveRun
-from scproxy.page.content import Content, Ending
-from scproxy.page.live import Answer
+from scproxy.page.content import Content, RunOutcome
+from scproxy.page.live import ActionAnswer, RunFiles
+from scproxy.page.live_run import LiveRun
 from scproxy.page.markup import document
 from scproxy.page.packing import pack
 from scproxy.page.tiles import TileServer
-from scproxy.timeline.options import ReadOptions
 from scproxy.units import parse_time
 
 _STATUS_EVERY_S = 0.25
 _LOOK_EVERY_S = 0.05
 # After sending a change it rests, and so does the browser. That leaves the machine to the run, however long it grows.
-_LEAST_REST_S, _LONGEST_REST_S = 0.3, 3
-_REST_FACTOR = 5
+_LEAST_REST_S = 0.3
+_LONGEST_REST_S = 3
+_REST_PER_SECOND_OF_WORK = 5
 # After the run, for a page that is opened late or reloaded.
 _WAIT_FOR_PAGE_S = 30
 _LARGEST_REQUEST = 64 * 1024
@@ -49,43 +49,70 @@ _HEADERS = {
     "Cross-Origin-Resource-Policy": "same-origin",
     "Referrer-Policy": "strict-origin",
 }
-_OVER = Answer({}, "The run has ended.")
+_RUN_IS_OVER = ActionAnswer({}, error="The run has ended.")
+_KILLED = RunOutcome(exit_code=None)
 
 
 class Website:
+    """The main thread listens to the run. Each open page has one thread for its actions, and one that feeds it."""
+
+    _run: LiveRun
+
     def __init__(self, tiles: TileServer, folder: Path) -> None:
+        self._tiles = tiles
+        self._folder = folder
         # By the start of the token, a browser in lockstep knows to leave this page in real time.
-        self._tiles, self._folder, self._token = tiles, folder, f"scproxy-{secrets.token_urlsafe(24)}"
-        self._run: LiveRun
-        self._answers: queue.SimpleQueue[Answer] = queue.SimpleQueue()
-        self._asking, self._refreshing = threading.Lock(), threading.Lock()
-        self._ending: Ending | None = None
+        self._token = f"scproxy-{secrets.token_urlsafe(24)}"
+        self._reading = threading.Lock()
+        self._asking = threading.Lock()
+        self._answers: queue.SimpleQueue[ActionAnswer] = queue.SimpleQueue()
+        self._is_over = False
+        # How far a replay had played at its latest answer. Its files hold all that was answered by then.
+        self._played_s: float | None = None
         self._page_seen_at = -math.inf
         self._server = serve(
-            self._attend, "127.0.0.1", 0, process_request=self._route, compression=None, server_header=None,
-            max_size=_LARGEST_REQUEST, ping_timeout=None, close_timeout=0.5,
-        )  # fmt: skip
+            self._attend,
+            host="127.0.0.1",
+            port=0,
+            process_request=self._route,
+            compression=None,
+            server_header=None,
+            max_size=_LARGEST_REQUEST,
+            ping_timeout=None,
+            close_timeout=0.5,
+        )
         self._port = self._server.socket.getsockname()[1]
 
     def run(self) -> None:
-        _tell([f"http://127.0.0.1:{self._port}/?token={self._token}", str(self._folder)])
-        ending = Ending(exit_code=None)
-        # A run that is killed may stop in the middle of a message, and a short one may have removed its file.
-        with contextlib.suppress(EOFError, pickle.UnpicklingError, ScproxyError):
-            if isinstance(run := pickle.load(sys.stdin.buffer), Answer):
-                return
-            self._run = LiveRun(*run)
-            threading.Thread(target=self._server.serve_forever, daemon=True).start()
-            while (answer := pickle.load(sys.stdin.buffer)).exit_code is None:
-                self._answers.put(answer)
-            ending = Ending(answer.exit_code, answer.error, answer.status.get("route"))
-            self._page_seen_at = time.monotonic()
+        _tell_run({"url": f"http://127.0.0.1:{self._port}/?token={self._token}", "folder": str(self._folder)})
+        files = _hear_from_run()
+        if not isinstance(files, RunFiles):
+            return
+        try:
+            self._run = LiveRun(files)
+        except ScproxyError:  # A short run may have removed its file.
+            return
+        threading.Thread(target=self._server.serve_forever, daemon=True).start()
+        outcome = self._pass_answers_on()
+
         # Whoever reads the run's output to its end must not have to wait for this process.
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
-        self._ending = ending
-        self._answers.put(_OVER)
+        self._is_over = True
+        self._answers.put(_RUN_IS_OVER)
+        with self._reading:
+            self._run.end(outcome)
         while time.monotonic() < self._page_seen_at + _WAIT_FOR_PAGE_S:
             time.sleep(1)
+
+    def _pass_answers_on(self) -> RunOutcome:
+        """Until the run ends."""
+        while answer := _hear_from_run():
+            if answer.exit_code is not None:
+                self._page_seen_at = time.monotonic()
+                return RunOutcome(answer.exit_code, cause=answer.error, route=answer.status.get("route"))
+            self._played_s = answer.status.get("played_s")
+            self._answers.put(answer)
+        return _KILLED
 
     def _route(self, connection: ServerConnection, request: Request) -> Response | None:
         """Answers a request, or returns None to let it become a page's socket."""
@@ -100,66 +127,81 @@ class Website:
         if url.path != "/scenario":
             return _response(HTTPStatus.NOT_FOUND, b"There is no such page.\n")
         try:
-            return _response(HTTPStatus.OK, self._scenario(query.get("start"), query.get("end")), "application/json")
+            return _response(HTTPStatus.OK, self._scenario(query), "application/json")
         except ScproxyError as error:
             return _response(HTTPStatus.CONFLICT, str(error).encode(errors="replace"))
-
-    def _scenario(self, start: str | None, end: str | None) -> bytes:
-        """What the first target has got so far, as `convert` would write it."""
-        part = ReadOptions(start=parse_time(start or 0), end=parse_time(end) if end else None)
-        with self._refreshing:
-            self._run.content(self._ending)
-            source, path = self._run.recordings[0].sent().with_options(part), self._folder / "scenario.json"
-            write_plain(source, path, SCENARIO, None)
-            return path.read_bytes()
 
     def _admits(self, headers: Headers, token: str) -> bool:
         """A foreign Host is another site's name that was pointed at this machine."""
         hosts = headers.get_all("Host")
-        return (
-            hosts in ([f"127.0.0.1:{self._port}"], [f"localhost:{self._port}"])
-            and headers.get_all("Origin") in ([], [f"http://{hosts[0]}"])
-            and hmac.compare_digest(token.encode(), self._token.encode())
-        )
+        if hosts not in ([f"127.0.0.1:{self._port}"], [f"localhost:{self._port}"]):
+            return False
+        if headers.get_all("Origin") not in ([], [f"http://{hosts[0]}"]):
+            return False
+        return hmac.compare_digest(token.encode(), self._token.encode())
+
+    def _scenario(self, query: dict[str, str]) -> bytes:
+        """What the first target has got so far, as `convert` would write it."""
+        start = parse_time(query.get("start", 0))
+        end = parse_time(query["end"]) if "end" in query else None
+        path = self._folder / "scenario.json"
+        with self._reading:
+            write_plain(self._run.sent(start=start, end=end), path, SCENARIO, tolerances=None)
+            return path.read_bytes()
 
     def _attend(self, page: ServerConnection) -> None:
-        """Carries out a page's actions, each with its argument, and tells it the status whenever there is none."""
+        """Carries out a page's actions, and tells it the status whenever there is none."""
         with contextlib.suppress(ConnectionClosed, msgspec.DecodeError):
-            self._answer(page, None)
+            self._tell_status(page)
             threading.Thread(target=self._feed, args=[page], daemon=True).start()
             while True:
                 try:
-                    self._answer(page, msgspec.json.decode(page.recv(_STATUS_EVERY_S), type=tuple[str, str]))
+                    request = page.recv(timeout=_STATUS_EVERY_S)
                 except TimeoutError:
-                    self._answer(page, None)
+                    self._tell_status(page)
+                    continue
+                action, argument = msgspec.json.decode(request, type=tuple[str, str])
+                answer = self._ask_run(action, argument)
+                _tell_page(page, status=answer.status or None, error=answer.error, answer=True)
 
-    def _answer(self, page: ServerConnection, asked: tuple[str, str] | None) -> None:
+    def _tell_status(self, page: ServerConnection) -> None:
+        if status := self._ask_run("status", "").status:
+            _tell_page(page, status=status)
+
+    def _ask_run(self, action: str, argument: str) -> ActionAnswer:
         self._page_seen_at = time.monotonic()
         with self._asking:
-            if not self._ending:
-                _tell(asked or ("status", ""))
-            status, error, _ = _OVER if self._ending else self._answers.get()
-        if status or asked:
-            page.send(orjson.dumps({"status": status or None, "error": error, "answer": bool(asked)}), text=True)
+            if self._is_over:
+                return _RUN_IS_OVER
+            _tell_run([action, argument])
+            return self._answers.get()
 
     def _feed(self, page: ServerConnection) -> None:
+        with contextlib.suppress(ConnectionClosed):
+            try:
+                self._send_changes(page)
+            except (ScproxyError, OSError) as error:
+                _tell_page(page, error=f"The page cannot follow the run: {error}")
+
+    def _send_changes(self, page: ServerConnection) -> None:
         """Sends a page the whole run, and then what changes. A slow page only gets fewer, larger changes."""
         shown: Content | None = None
-        with contextlib.suppress(ConnectionClosed):
-            while page.close_code is None:
-                began = time.thread_time()
-                try:
-                    with self._refreshing:
-                        content = self._run.content(self._ending)
-                except (ScproxyError, OSError) as error:
-                    page.send(orjson.dumps({"error": f"The page cannot follow the run: {error}"}), text=True)
-                    return
-                rest = _LOOK_EVERY_S
-                if content is not shown:
-                    if packet := pack(content, shown):
-                        page.send(packet)
-                    shown, rest = content, max(_LEAST_REST_S, _REST_FACTOR * (time.thread_time() - began))
-                time.sleep(min(rest, _LONGEST_REST_S))
+        shown_until = None
+        while page.close_code is None:
+            began = time.thread_time()
+            played_s = self._played_s
+            with self._reading:
+                content = self._run.content()
+            rest = _LOOK_EVERY_S
+            if content is not shown:
+                if packet := pack(content, shown):
+                    page.send(packet)
+                shown = content
+                rest = max(_LEAST_REST_S, _REST_PER_SECOND_OF_WORK * (time.thread_time() - began))
+            if played_s != shown_until and played_s is not None:
+                _tell_page(page, known_until=played_s)
+                shown_until = played_s
+            time.sleep(min(rest, _LONGEST_REST_S))
 
 
 def _response(status: HTTPStatus, body: bytes, kind: str = "text/plain") -> Response:
@@ -167,11 +209,23 @@ def _response(status: HTTPStatus, body: bytes, kind: str = "text/plain") -> Resp
     return Response(status, status.phrase, headers, body)
 
 
-def _tell(message: Any) -> None:
+def _tell_page(page: ServerConnection, **message: Any) -> None:
+    page.send(orjson.dumps(message), text=True)
+
+
+def _tell_run(message: Any) -> None:
     # Once the run has gone, nobody listens.
     with contextlib.suppress(OSError):
         sys.stdout.buffer.write(orjson.dumps(message) + b"\n")
         sys.stdout.buffer.flush()
+
+
+def _hear_from_run() -> Any:
+    """None if the run was killed, which may be in the middle of a message."""
+    try:
+        return pickle.load(sys.stdin.buffer)
+    except (EOFError, pickle.UnpicklingError):
+        return None
 
 
 def main() -> None:
@@ -182,7 +236,8 @@ def main() -> None:
     with TemporaryDirectory(prefix="scproxy-page-", ignore_cleanup_errors=True) as folder:
         if sys.platform != "win32":
             os.nice(5)
-        Website(pickle.load(sys.stdin.buffer), Path(folder)).run()
+        if tiles := _hear_from_run():
+            Website(tiles, Path(folder)).run()
     os._exit(0)  # Threads may still be waiting for answers, or for browsers that never finished a request.
 
 

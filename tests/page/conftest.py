@@ -10,7 +10,7 @@ from tests.bridges.chrome.real_browser import LEAN
 from tests.page.visitor import Visitor
 from tests.support import PATIENCE_S
 
-CHROMIUM = next(filter(None, map(shutil.which, ["chromium", "chromium-browser", "google-chrome"])), None)
+CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser") or shutil.which("google-chrome")
 
 
 @pytest.fixture(scope="module")
@@ -26,8 +26,13 @@ def _chromium(debugging_port):
     from playwright.sync_api import expect, sync_playwright
 
     expect.set_options(timeout=PATIENCE_S * 1000)
-    flags = ["--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1", f"--remote-debugging-port={debugging_port}"]
-    flags += [LEAN, "--disable-gpu"]  # Spare renderers and an emulated GPU only cost time.
+    flags = [
+        "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+        f"--remote-debugging-port={debugging_port}",
+        # Spare renderers and an emulated GPU only cost time.
+        LEAN,
+        "--disable-gpu",
+    ]
     with sync_playwright() as driver, driver.chromium.launch(executable_path=CHROMIUM, args=flags) as browser:
         yield browser.new_context()
 
@@ -38,7 +43,8 @@ def visit(_chromium):
     visitors = []
 
     def open_page(where, width=1400, height=900, scheme="light"):
-        visitors.append(visitor := Visitor(_chromium.new_page()))
+        visitor = Visitor(_chromium.new_page())
+        visitors.append(visitor)
         visitor.page.set_viewport_size({"width": width, "height": height})
         visitor.page.emulate_media(color_scheme=scheme)
         visitor.open(where.resolve().as_uri() if isinstance(where, Path) else where)

@@ -23,17 +23,24 @@ READ_AT_A_TIME = """(async () => {
 })()"""
 
 
+def address_of(firefox):
+    for line in firefox.stderr:
+        if found := re.search(r"ws://\S+", line):
+            return found[0]
+    raise AssertionError("Firefox did not start")
+
+
 @pytest.mark.skipif(not FIREFOX, reason="needs Firefox")
 def test_firefox_draws_the_page_and_reads_between_samples():
-    page = scproxy.report(write_recording(Path("run.jsonl"), [(n, fix(48 + n / 10_000)) for n in range(5)]), "run.html")
+    recording = write_recording(Path("run.jsonl"), [(n, fix(48 + n / 10_000)) for n in range(5)])
+    page = scproxy.report(recording, "run.html")
     profile = Path("profile").resolve()
     profile.mkdir()
     (profile / "user.js").write_text('user_pref("network.dns.disabled", true);\n')
     command = [FIREFOX, "--headless", "--no-remote", "--profile", profile, "--remote-debugging-port", "0"]
     with subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, text=True) as firefox:
         try:
-            address = next(found[0] for line in firefox.stderr if (found := re.search(r"ws://\S+", line)))
-            with connect(f"{address}/session", proxy=None) as socket:
+            with connect(f"{address_of(firefox)}/session", proxy=None) as socket:
 
                 def call(method, **params):
                     socket.send(json.dumps({"id": 1, "method": method, "params": params}))

@@ -54,6 +54,8 @@ def messy_recording(chance, *, with_notes):
         exchange(second, {"msg": LOSS if is_lost else fix(lat)}, {"msg": OK})
         if chance.random() < 0.3:
             exchange(second + 0.1, *mishap(chance, lat))
+        if chance.random() < 0.2:
+            events.append({"t": second + 0.15, "kind": "log", "level": "error", "text": f"too far: {lat}"})
         if with_notes and chance.random() < 0.2:
             events.append({"t": second + 0.2, "kind": "note", "text": f"now at {lat}"})
     Path("run.jsonl").write_bytes(encode(*events, {"t": LENGTH_S, "kind": "end"}))
@@ -113,6 +115,17 @@ def test_a_part_holds_no_place_from_outside_it(seed):
     assert len(seconds) > 0
     assert seconds.min() >= start
     assert seconds.max() <= end
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_a_cut_report_holds_no_place_from_the_cut(seed):
+    more = [{}, {"max_stop": 1}, {"reverse": True}][seed % 3]
+    paths = sources(seed, with_notes=True)
+    start = random.Random(seed).randrange(5, 40)
+    end = start + 15
+    seconds = seconds_given_away(paths, cut=[(start, end)], **more)
+    assert len(seconds) > 0
+    assert seconds[(seconds > start) & (seconds < end)].tolist() == []
 
 
 def test_a_moved_report_still_names_its_findings():

@@ -4,7 +4,6 @@ import http.client
 import json
 import re
 import signal
-from pathlib import Path
 from urllib.parse import urlsplit
 
 import pytest
@@ -13,14 +12,14 @@ from websockets.exceptions import InvalidStatus
 from websockets.sync.client import connect
 
 import scproxy
+from tests.page.app import running_app
+from tests.page.recordings import RECORDING
 from tests.page.visitor import tile_server, url_of, write_shift_plan
 from tests.support import HOSTILE, Client, delivered, fix, posix_only, read_events, started, wait_until
 
-RECORDING = Path("run.jsonl")
 
-
-def record(*options):
-    return started("record", "--listen", 0, "--to", "sim", "-o", RECORDING, "--ui", "--quiet", *options)
+def record(*options, to="sim"):
+    return started("record", "--listen", 0, "--to", to, "-o", RECORDING, "--ui", "--quiet", *options)
 
 
 @posix_only
@@ -32,10 +31,9 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         expect(page.get_by_text("Where does the test begin?")).to_be_visible()
         page.keyboard.type("somewhere\n")
         expect(page.get_by_role("alert")).to_contain_text("somewhere")
-        page.get_by_role("button", name="London").click()
-        page.get_by_role("button", name="Undo").click()
-        page.fill("#first-place", "33.9° S, 151.2° E")
-        page.keyboard.press("Enter")
+        tester.press("London")
+        tester.press("Undo")
+        tester.enter("#first-place", "33°54'S 151°12'E")
         tester.live_value("latitude").to_have_text("-33.900000")
         box = page.locator("#map").bounding_box()
         assert box["width"] * box["height"] > 0.45 * 1280 * 800
@@ -44,33 +42,41 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         page.mouse.click(x + 100, y)
         tester.live_value("longitude").to_have_text(re.compile(r"151\.201"))
         page.get_by_text("Travel", exact=True).click()
-        page.fill("#pace", "36 km/h")
-        page.keyboard.press("Enter")
+        page.keyboard.press("n")
+        tester.sees("#note").to_be_focused()
+        tester.enter("#pace", "36 km/h")
         page.keyboard.press("Control+z")
         tester.live_value("longitude").to_have_text("151.200000")
 
         tester.open(url)
-        for corner in ((x - 200, y), (x - 200, y - 100), (x, y + 100)):
-            page.mouse.click(*corner)
+        page.mouse.click(x - 200, y)
+        page.mouse.click(x - 200, y - 100)
+        page.mouse.dblclick(x, y + 100)
         tester.live_value("speed").to_have_text("10.000")
         page.keyboard.press("Control+z")
+        tester.sees("#toast").to_contain_text("Took back “travel")
         queued = tester.download("Download route")
         assert scproxy.info(queued)["last"][0] == pytest.approx(-33.8991, abs=1e-4)
-        page.get_by_role("button", name="Halt").click()
+
+        tester.press("<b>shift")
+        tester.live_value("accuracy").to_have_text("77.00")
+        page.keyboard.press("Control+z")
+        tester.sees("#toast").to_have_text("Took back “start <b>shift”")
+        tester.live_value("accuracy").to_have_text("5.00")
+        tester.press("Halt")
         tester.live_value("speed").to_have_text("0.000")
 
-        page.get_by_role("button", name="<b>shift").click()
+        tester.press("<b>shift")
         page.keyboard.press("Space")
-        page.get_by_role("button", name="Back to live").click()
+        tester.press("Back to live")
         tester.live_value("accuracy").to_have_text("77.00")
-        page.fill("#note", HOSTILE)
-        page.keyboard.press("Enter")
-        page.get_by_role("button", name="Lose signal").click()
+        tester.enter("#note", HOSTILE)
+        tester.press("Lose signal")
         tester.live_value("latitude").to_have_text("lost")
-        page.get_by_role("button", name="Recover").click()
+        tester.press("Recover")
         tester.live_value("latitude").not_to_have_text("lost")
-        story = "\n".join(tester.events)
-        assert all(part in story for part in ("Fault <b>shift still on", "<script>alert(1)", "Signal lost for"))
+        for part in ("Fault <b>shift still on", "<script>alert(1)", "Signal lost for"):
+            assert part in tester.story
         assert page.locator("b").count() == 0
 
         page.click("#streets")
@@ -78,18 +84,72 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         assert process.stop(signal.SIGINT) == 0
         tester.open(url)
         tester.sees("#badge").to_have_text("Ended")
-        assert "still on" not in "\n".join(tester.events)
-        route, scenario = (scproxy.info(tester.download(f"Download {what}")) for what in ("route", "scenario"))
+        assert "still on" not in tester.story
+        route = scproxy.info(tester.download("Download route"))
+        scenario = scproxy.info(tester.download("Download scenario"))
         page.goto("about:blank")
 
     address = urlsplit(url)
     assert {headers["Referer"] for _, headers in tile_requests} == {f"http://{address.netloc}/"}
     assert address.query.removeprefix("token=") not in str(tile_requests)
-    assert (scenario["first"], scenario["losses"], scenario["notes"]) == ([51.508, -0.1281], 1, 1)
-    assert (route["first"], route["notes"]) == ([-33.9, 151.2], 1)
+    assert scenario["first"] == [51.508, -0.1281]
+    assert scenario["losses"] == 1
+    assert scenario["notes"] == 1
+    assert route["first"] == [-33.9, 151.2]
+    assert route["notes"] == 1
     assert route["distance_m"] < 300
+    _, last_fix = delivered(RECORDING)[-1]
     for facts in (route, scenario):
-        assert facts["last"] == pytest.approx([delivered(RECORDING)[-1][1][key] for key in ("lat", "lng")], abs=1e-4)
+        assert facts["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
+
+
+def test_a_test_begins_near_a_mark_keeps_its_queue_and_shows_its_target_hang_die_and_return(visit):
+    with running_app() as app, scproxy.Proxy(RECORDING, to=app.port, ui=True) as proxy:
+        tester = visit(proxy.ui_url, 1280, 800)
+        tester.press("Begin near a shop")
+        tester.enter("#marked-place", "48 11")
+        tester.enter("#first-place", "300m@90")
+        tester.live_value("distance to the mark").to_have_text("300.00")
+
+        tester.page.get_by_text("Travel", exact=True).click()
+        tester.enter("#target", "48.1 11")
+        tester.sees("#halt").to_be_enabled()
+        for action in ("wait 5", "note there", "lose"):
+            proxy.control("then", action)
+        tester.enter("#pace", "7,2km/h")
+        wait_until(lambda: app.fixes[-1]["speed_mps"] == pytest.approx(2))
+        assert proxy.control("status")["hand"]["queue"] == ["wait 5", "note there", "lose"]
+
+        app.hang()
+        tester.sees("#badge").to_have_text("Recording, not delivered")
+        tester.sees("#targets .bad").to_contain_text("no reply for")
+        app.come_back()
+        tester.sees("#badge").to_have_text("Recording")
+        app.die()
+        tester.enter("#accuracy", 6)
+        tester.sees("#targets .bad").to_contain_text("no connection for")
+        app.come_back()
+        tester.sees("#badge").to_have_text("Recording")
+
+        with Client(proxy.address.port) as client:
+            client.ask(fix(48, 11))
+        tester.sees("#hand-notice").to_contain_text("client")
+
+    tester.sees("#badge").to_have_text("Ended")
+    tester.sees("#targets").to_contain_text(f"{len(app.fixes)} accepted")
+    assert re.search(r"No reply for .*is back.*No connection for .*is back", tester.story, re.DOTALL)
+
+
+def test_many_faults_leave_the_charts_their_room(visit):
+    entries = {f"fault-{n}": {"actions": [{"offset": {"target": "position", "east": 1}}]} for n in range(6)}
+    with scproxy.Proxy(RECORDING, to="sim", faults=scproxy.Faults(plan={"scenarios": entries}), ui=True) as proxy:
+        proxy.control("goto", "48,11")
+        tester = visit(proxy.ui_url, 1280, 800)
+        tester.sees("#event-rows").to_contain_text("fault-5")
+        charts = tester.page.locator("#charts").bounding_box()
+        boxes = [canvas.bounding_box() for canvas in tester.page.locator("#lanes canvas:visible").all()]
+    in_sight = [box for box in boxes if box["y"] + box["height"] <= charts["y"] + charts["height"]]
+    assert len(in_sight) >= 3
 
 
 def test_the_hand_takes_over_from_a_client_and_a_lost_connection_is_not_the_end(visit):
@@ -102,13 +162,15 @@ def test_the_hand_takes_over_from_a_client_and_a_lost_connection_is_not_the_end(
         # The page's socket is closed from within, as a proxy or a sleeping laptop would close it.
         tester.page.evaluate("""() => {
             const { send } = WebSocket.prototype;
-            WebSocket.prototype.send = function () { WebSocket.prototype.send = send; this.close(); };
+            WebSocket.prototype.send = function () {
+                WebSocket.prototype.send = send;
+                this.close();
+            };
         }""")
-        tester.page.get_by_role("button", name="Lose signal").click()
+        tester.press("Lose signal")
         tester.sees("#banner").to_contain_text("The run may be going on")
         tester.sees("#badge").to_have_text("Recording")
-        tester.page.fill("#target", "100m@90")
-        tester.page.keyboard.press("Enter")
+        tester.enter("#target", "100m@90")
         tester.live_value("longitude").to_have_text("20.000913")
 
         process.popen.kill()
@@ -120,13 +182,14 @@ def test_the_hand_takes_over_from_a_client_and_a_lost_connection_is_not_the_end(
 def test_only_the_token_from_this_origin_gets_in_and_a_stuck_page_holds_up_nothing():
     with record() as process:
         address = urlsplit(url_of(process))
-        origin, query = f"http://{address.netloc}", address.query
+        query = address.query
 
         def status_of(path, **headers):
             connection = http.client.HTTPConnection(address.netloc)
             connection.request("GET", path, headers=headers)
             with connection.getresponse() as response:
-                assert response.status == 200 or len(response.read()) < 300
+                if response.status != 200:
+                    assert len(response.read()) < 300
                 return response.status
 
         assert status_of(f"/?{query}") == 200
@@ -143,7 +206,7 @@ def test_only_the_token_from_this_origin_gets_in_and_a_stuck_page_holds_up_nothi
                 pass
 
         # This page never reads what it is sent.
-        with connect(socket_url, origin=origin, proxy=None, max_queue=1, close_timeout=0) as stuck:
+        with connect(socket_url, origin=f"http://{address.netloc}", proxy=None, max_queue=1, close_timeout=0) as stuck:
             stuck.send(json.dumps(["note", "let in"]))
             wait_until(lambda: read_events(RECORDING, "note"))
             with Client(process.port) as client:

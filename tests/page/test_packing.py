@@ -3,6 +3,7 @@
 import base64
 import json
 import math
+from itertools import pairwise
 
 import msgspec
 import numpy as np
@@ -26,22 +27,31 @@ give(results);
 def content(values, notes=(), layers=1):
     t = (np.arange(len(values)) - 150) / 50
     channels = {"barometer": Samples(t, np.zeros(len(t)), (values, None))} if len(values) else {}
-    events = [ListedEvent(0, math.inf, "note", "notes", text) for text in notes]
-    return Content("run", 0, len(t), (Layer("run", False, False, None, channels),) * layers, events, (), [], [])
+    events = [ListedEvent(t=0, end=math.inf, kind="note", lane="notes", title=text) for text in notes]
+    layer = Layer("run", channels, end=None)
+    return Content(title="run", start=0, end=len(t), reached=len(t), layers=(layer,) * layers, events=events)
 
 
-def test_every_change_arrives_exactly():
-    random = np.random.default_rng(1)
-    contents, values = [], np.empty(0)
+def changing_contents(random):
+    """Each keeps some of the values before it, and adds others of another size, with gaps."""
+    values = np.empty(0)
     for size, decimals in [(1, 0), (1e-3, 5), (180, 7)] * 40 + [(1e12, 2)] * 30:
         added = random.uniform(-size, size, random.integers(40)).round(decimals)
         added[random.random(len(added)) < random.choice([0, 0.2, 1])] = np.nan
-        values = np.concatenate([values[: random.integers(len(values) + 1)].round(7 if size < 1e12 else 2), added])
-        contents.append(content(values, random.choice(["a", "b"], random.integers(4)).tolist(), random.integers(3)))
-    packets = [base64.b64encode(pack(new, old)).decode() for old, new in zip([None, *contents], contents, strict=False)]
+        kept = values[: random.integers(len(values) + 1)]
+        values = np.concatenate([kept.round(7 if size < 1e12 else 2), added])
+        notes = random.choice(["a", "b"], random.integers(4)).tolist()
+        yield content(values, notes, layers=random.integers(3))
+
+
+def test_every_change_arrives_exactly():
+    contents = list(changing_contents(np.random.default_rng(1)))
+    packets = [pack(new, old) for old, new in pairwise([None, *contents])]
+
+    unpacked = in_node(UNPACK_EACH, [base64.b64encode(packet).decode() for packet in packets])
 
     expected = [json.loads(msgspec.json.encode(each, enc_hook=np.ndarray.tolist)) for each in contents]
-    assert in_node(UNPACK_EACH, packets) == [[each, each] for each in expected]
+    assert unpacked == [[each, each] for each in expected]
 
 
 def test_a_change_costs_only_its_own_size():

@@ -3,39 +3,49 @@
 import json
 import re
 import signal
-import threading
 from pathlib import Path
 
 import pytest
 
 import scproxy
 from scproxy.protocol.device import Device
-from tests.agents import GREETING, answering, scripted
+from tests.agents import answering
+from tests.page.app import running_app
+from tests.page.recordings import north
 from tests.page.visitor import url_of, write_shift_plan
-from tests.support import OK, encode, posix_only, started, wait_until, write_scenario
+from tests.support import posix_only, started, wait_until
 
-
-def north(name="north.json", duration=1000, **baseline):
-    """At 0.0001° a second."""
-    glide = [{"at_s": 0}, {"at_s": duration, "location": {"lat": 48 + duration / 10_000}}]
-    return write_scenario(Path(name), glide, duration=duration, **baseline)
+HEADING = "#badge, #banner, #targets"
 
 
 @posix_only
 def test_the_bar_steers_the_replay_and_each_seek_stays_in_the_story(visit):
+    sources = [north(notes={300: "bridge", 900: "shop"}), north("second.json")]
     options = ["--to", "sim", "--ui", "--loop", 2, "--faults", write_shift_plan()]
-    with started("replay", north(), north("second.json"), *options) as process:
+    with started("replay", *sources, *options) as process:
         tester = visit(url_of(process))
         page = tester.page
-        page.get_by_role("button", name="Pause").click()
+        tester.press("Pause")
         tester.sees("#badge").to_have_text("Paused")
-        assert "source 1 of 2 · pass 1 of 2" in tester.texts("#progress")[0]
+        assert tester.texts("#progress") == ["source 1 of 2 · pass 1 of 2"]
         assert tester.texts("#total") == ["of 1000 s"]
+
         tester.point_at(0.5, within="#overview")
         page.mouse.down()
         page.mouse.up()
         tester.live_value("latitude").to_have_text(re.compile(r"48\.0(49|50)"))
         tester.sees("#follow").to_be_hidden()
+        tester.sees("#event-rows").to_contain_text("Seek to")
+        assert tester.event("bridge").endswith("passed over · 300.000 s in the source 48.030000, 11.000000")
+        assert "not reached" in tester.event("shop")
+
+        _, y_at_half = tester.phone
+        page.mouse.down()
+        tester.point_at(0.25, within="#overview")
+        tester.sees("#time").to_have_value(re.compile(r"2(4[89]|5[01])\."))
+        assert tester.phone[1] > y_at_half + 20
+        page.mouse.up()
+        tester.live_value("latitude").to_have_text(re.compile(r"48\.02(4|5)"))
 
         for typed, latitude in [("1:40", "48.010000"), ("+20", "48.012000"), ("-10", "48.011000")]:
             tester.go_to(typed)
@@ -44,87 +54,115 @@ def test_the_bar_steers_the_replay_and_each_seek_stays_in_the_story(visit):
         tester.sees("#toast").to_contain_text("1000")
         tester.sees("#time").to_have_value("110.000")
 
-        page.get_by_role("button", name="<b>shift").click()
+        tester.press("<b>shift")
         tester.live_value("accuracy").to_have_text("77.00")
         assert tester.values("accuracy") == ["77.00", "5.00"]
-        page.fill("#note", "look here")
-        page.keyboard.press("Enter")
-        tester.sees("#event-rows").to_contain_text("look here 110.000 s in the source")
+        tester.enter("#note", "look here")
+        tester.go_to("shop")
+        tester.live_value("latitude").to_have_text("48.090000")
+        assert tester.event("look here").endswith("110.000 s in the source 48.011000, 11.000000")
+        assert tester.event("Fault <b>shift").endswith("110.000 s in the source 48.011000, 11.000000")
 
         assert process.stop(signal.SIGINT) == 130
         tester.sees("#badge").to_have_text("Interrupted")
-        story = "\n".join(tester.events)
-        assert story.count("Seek to") == 4
-        assert "still on" not in story
+        assert tester.story.count("Seek to") == 6
+        assert "still on" not in tester.story
+        assert "Worst position" not in tester.story
+
+
+def refuse_fixes(line):
+    if b'"lat"' in line:
+        return {"ok": False, "error": "no mock provider"}
+    return Device("android").answer(line) + b"\n"
 
 
 def test_a_run_that_is_over_before_its_page_opens_shows_who_refused_and_can_be_kept(visit):
-    def refuse(line):
-        if b'"lat"' in line:
-            return {"ok": False, "error": "no mock provider"}
-        return Device("android").answer(line) + b"\n"
-
     source = north(duration=20, barometer=[1000], update_intervals_ms={"sensors": 1000})
-    with answering(refuse) as port:
-        targets = ["--to", "sim", "--to", port]
-        options = ["--speed", "max", "--loop", 2, "--noise", 5, "--ui", "--report", "result.json"]
-        with started("replay", source, *targets, *options) as process:
-            assert process.wait() == 3
+    options = ["--speed", "max", "--loop", 2, "--noise", 5, "--seed", 7, "--ui", "--report", "result.json"]
+    with answering(refuse_fixes) as port, started("replay", source, "--to", "sim", "--to", port, *options) as process:
+        assert process.wait() == 3
+    result = json.loads(Path("result.json").read_text())
+    healthy, refusing = result["runs"]
+
     tester = visit(url_of(process))
     tester.sees("#badge").to_have_text("Failed")
-    result = json.loads(Path("result.json").read_text())
     assert result["error"] in tester.texts("#banner")[0]
-    healthy, refusing = result["runs"]
+    counts = f"0 accepted, {refusing['refusals']} refused, {refusing['commands_skipped']} skipped"
     assert tester.texts("#targets li") == [
-        f"sim {healthy['commands_sent']} accepted",
-        f"127.0.0.1:{port} 0 accepted · {refusing['refusals']} refused · {refusing['commands_skipped']} skipped",
+        f"sim {healthy['commands_accepted']} accepted",
+        f"127.0.0.1:{port} {counts} · refused: no mock provider",
     ]
-    story = tester.events
-    for part in ("no mock provider", "Skipped 42 barometer commands", "Pass 2", "Worst position difference"):
-        assert part in "\n".join(story)
-    tester.page.get_by_role("button", name="Worst position").first.click()
-    worst = re.search(r"position difference: ([\d.]+) m", "\n".join(story))[1]
-    assert float(tester.values("distance apart")[0]) == pytest.approx(float(worst), abs=0.02)
+    assert "Check its setup" in tester.event("no mock provider")
+    assert "Skipped 42 barometer commands" in tester.story
+    assert "Pass 2" in tester.story
+    assert "seed 7" in tester.page.text_content("#summary")
+
+    tester.press("Worst position")
+    worst = re.search(r"position difference: ([\d.]+) m", tester.story)[1]
+    assert tester.values("distance apart") == [worst]
 
     tester.drag(0.1, 0.3)
-    assert scproxy.info(tester.download("Download this part"))["duration_s"] == pytest.approx(8, abs=0.3)
+    part = scproxy.info(tester.download("Download this part"))
+    assert part["duration_s"] == pytest.approx(8, abs=0.3)
+    assert part["name"] == "north-replayed"
+
     report = tester.download("Save report")
     assert "token" not in report.read_text("utf-8").replace("holds the token", "")
     kept = visit(report)
-    assert (kept.events, kept.texts("#badge, #banner, #targets")) == (story, tester.texts("#badge, #banner, #targets"))
+    assert kept.events == tester.events
+    assert kept.texts(HEADING) == tester.texts(HEADING)
     assert kept.requests == [report.resolve().as_uri()]
 
 
-def test_an_agent_that_dies_and_returns(visit):
-    is_up = threading.Event()
-    is_up.set()
-
-    def serve(sock):
-        with sock.makefile("rb") as lines:
-            for line in lines:
-                if not is_up.is_set():
-                    return
-                sock.sendall(encode(GREETING if b"ping" in line else OK))
-
-    with (
-        scripted(serve) as port,
-        started("replay", north(), "--to", port, "--reconnect", "--speed", 5, "--ui") as process,
-    ):
+def test_an_agent_that_hangs_dies_and_returns(visit):
+    options = ["--reconnect", "--speed", 5, "--ui", "--report", "result.json"]
+    with running_app() as app, started("replay", north(), "--to", app.port, *options) as process:
         tester = visit(url_of(process))
         tester.sees("#badge").to_have_text("Replaying")
-        is_up.clear()
+
+        app.hang()
+        tester.sees("#targets").to_contain_text("a reply is overdue")
+        tester.enter("#note", "it froze")
+        tester.sees("#event-rows").to_contain_text("it froze")
+
+        app.die()
         tester.sees("#targets").to_contain_text("waiting to reconnect")
         tester.sees("#badge").to_have_class("bad")
         early = tester.download("Save report")
-        is_up.set()
-        tester.sees("#badge").to_have_text("Replaying")
-        tester.sees("#event-rows").to_contain_text("No connection")
 
+        app.come_back()
+        tester.sees("#badge").to_have_text("Replaying")
         tester.page.select_option("#speed", "max")
         assert process.wait() == 0
-        tester.sees("#badge").to_have_text("Passed")
-        assert tester.texts("#targets") == [f"127.0.0.1:{port} 1,001 accepted"]
+
+    tester.sees("#badge").to_have_text("Passed")
+    assert len({fix["lat"] for fix in app.fixes}) == 1001
+    assert tester.texts("#targets") == [f"127.0.0.1:{app.port} 1,001 accepted"]
+    (outage,) = json.loads(Path("result.json").read_text())["outages"]
+    shown_s = re.search(r"for ([\d.]+) s", tester.event("No connection"))[1]
+    assert float(shown_s) == pytest.approx(outage["seconds"], abs=0.06)
+    assert "The target is back" in tester.story
     assert visit(early).texts("#banner") == ["This was saved before the run ended."]
+
+
+def test_a_target_that_fails_moves_no_place_and_stays_failed(visit):
+    sources = [north(duration=100, notes={80: "shop"}), north("second.json", duration=10)]
+    with running_app() as app, scproxy.Replay(sources, to=[app.port, "sim"], speed="max", ui=True) as run:
+        run.play_until(30)
+        app.die()
+        with pytest.raises(scproxy.NetworkError):
+            run.play_until(90)
+        app.come_back()
+        assert not run.finish().ok
+
+    tester = visit(run.ui_url)
+    tester.sees("#badge").to_have_text("Failed")
+    assert [target.split()[0] for target in tester.texts("#targets .bad")] == [f"127.0.0.1:{app.port}"]
+    assert tester.event("shop").endswith("48.008000, 11.000000")
+    assert tester.event("No connection").startswith("31.000 s")
+    for t in (60, 99.5, 100):
+        tester.go_to(t)
+        assert tester.values("distance apart")[1] == "0.00"
 
 
 @pytest.mark.parametrize("timing", [[], ["--lockstep"]])
@@ -138,13 +176,14 @@ def test_in_the_browser_that_is_driven_the_page_keeps_real_time(visit, debugging
         app = tester.page.context.new_page()
         app.goto(Path("app.html").resolve().as_uri())
         tester.page.bring_to_front()
+
         tester.go_to(990)
         tester.live_value("latitude").to_have_text("48.099000")
         before = tester.page.evaluate("Date.now()")
         wait_until(lambda: tester.page.evaluate("Date.now()") > before)
 
         tester.page.select_option("#speed", "max")
-        tester.page.get_by_role("button", name="Play").click()
+        tester.press("Play")
         assert process.wait() == 0
         tester.sees("#badge").to_have_text("Passed")
         assert app.title() == "48.1"

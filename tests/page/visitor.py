@@ -25,11 +25,21 @@ def write_shift_plan():
 
 class Visitor:
     def __init__(self, page):
-        self.page, self.complaints, self.requests = page, [], []
-        page.on("console", lambda message: message.type == "error" and self.complaints.append(message.text))
+        self.page = page
+        self.complaints = []
+        self.requests = []
+        page.on("console", self._read_console)
         page.on("pageerror", self._complain)
         page.on("dialog", self._complain)
-        page.on("request", lambda request: request.url.startswith("data:") or self.requests.append(request.url))
+        page.on("request", self._note_request)
+
+    def _read_console(self, message):
+        if message.type == "error":
+            self.complaints.append(message.text)
+
+    def _note_request(self, request):
+        if not request.url.startswith("data:"):
+            self.requests.append(request.url)
 
     def _complain(self, about):
         self.complaints.append(about)
@@ -54,6 +64,16 @@ class Visitor:
     def events(self):
         return self.texts("#event-rows li")
 
+    @property
+    def story(self):
+        return "\n".join(self.events)
+
+    def event(self, words):
+        """The one row of the list that has these words."""
+        rows = [event for event in self.events if words in event]
+        assert len(rows) == 1, self.story
+        return rows[0]
+
     def values(self, field):
         """At the cursor, one for each layer."""
         return self.texts(f'.lane[aria-label="{field}"] .values span')
@@ -61,9 +81,15 @@ class Visitor:
     def y_axis(self, field):
         return [float(text) for text in self.texts(f'.lane[aria-label="{field}"] .range span')]
 
-    def go_to(self, time):
-        self.page.fill("#time", str(time))
+    def enter(self, field, text):
+        self.page.fill(field, str(text))
         self.page.keyboard.press("Enter")
+
+    def go_to(self, time):
+        self.enter("#time", time)
+
+    def press(self, button):
+        self.page.get_by_role("button", name=button).first.click()
 
     def point_at(self, share, within="#plot-area"):
         box = self.page.locator(within).bounding_box()
@@ -106,7 +132,8 @@ class Visitor:
         """Into the present folder."""
         with self.page.expect_download() as download:
             self.page.get_by_role("button", name=button).click()
-        download.value.save_as(path := Path(download.value.suggested_filename))
+        path = Path(download.value.suggested_filename)
+        download.value.save_as(path)
         return path
 
     def live_value(self, field):
@@ -119,7 +146,8 @@ class Visitor:
     def inked(self, start, end):
         """The share of a straight line on the screen that is drawn in the first layer's blue."""
         script = """([[x0, y0], [x1, y1]]) => {
-            const canvas = document.getElementById("track"), { left, top } = canvas.getBoundingClientRect();
+            const canvas = document.getElementById("track");
+            const { left, top } = canvas.getBoundingClientRect();
             const copy = new OffscreenCanvas(canvas.width, canvas.height).getContext("2d");
             copy.drawImage(canvas, 0, 0);
             const at = (share) => copy.getImageData(x0 + (x1 - x0) * share - left, y0 + (y1 - y0) * share - top, 1, 1);

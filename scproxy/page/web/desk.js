@@ -1,57 +1,65 @@
-// The controls of a live run. Each is an action of `ctl`.
+// The controls of a live run. Each is one action of `ctl`, so none depends on what the page last heard.
 
-import { byId, element, onSubmit, rebuild, setText } from "page/dom.js";
+import { act, actAndFollow } from "page/connection.js";
+import { byId, element, onSubmit, rebuild, setText, toast } from "page/dom.js";
 import { icon } from "page/icons.js";
-import { act, actAndFollow } from "page/link.js";
-import { map, reveal } from "page/map.js";
-import { routeOf } from "page/route.js";
-import { isDesk, mode, remember, remembered, state, watch } from "page/state.js";
+import { clickedPlace, map, reveal } from "page/map.js";
+import { pathOf } from "page/path.js";
+import { remember, remembered } from "page/settings.js";
+import { hasContent, isDesk, isRecording, state } from "page/state.js";
+import { watch } from "page/watching.js";
 
 const ways = [...document.getElementsByName("way")];
 const way = () => ways.find((radio) => radio.checked).value;
-const placeText = ([lat, lng]) => `${lat.toFixed(7)},${lng.toFixed(7)}`;
+const exactly = ([lat, lng]) => `${lat.toFixed(7)},${lng.toFixed(7)}`;
 
-/** Until the first action there is no hand, and the phone is wherever a client has put it. */
+/** Until the hand has moved it, the phone is wherever a client has put it. */
 function hasPosition() {
   const { hand } = state.status;
-  return hand ? hand.lat !== null : state.run.layers.some(routeOf);
+  return hand ? hand.lat !== null : state.run.layers.some(pathOf);
 }
 
 /** A travel waits for those before it, so that each click is the next corner. */
 async function moveTo(target) {
   if (way() === "travel" && hasPosition()) return actAndFollow("then", `travel ${target} ${byId("pace").value}`);
-  const status = await actAndFollow("goto", target);
+  // A phone that is nowhere yet can only be some way from the marked place.
+  const isFromMark = state.marked && !hasPosition() && target.includes("@");
+  const status = await actAndFollow("goto", isFromMark ? `${exactly(state.marked.place)} ${target}` : target);
   if (status) reveal([status.hand.lat, status.hand.lng]);
   return status;
 }
 
-function changePace() {
-  const ahead = state.status.hand?.ahead ?? [];
-  if (ahead.length) actAndFollow("travel", `${ahead.map(placeText).join(" ")} ${byId("pace").value}`);
+async function undo() {
+  const status = await actAndFollow("undo");
+  if (status) toast(`Took back “${status.hand.undone}”`);
 }
 
 /** Empties a field for the next text, and gives its text back if `use` fails with it. */
 async function take(id, use) {
-  const text = byId(id).value;
-  byId(id).value = "";
-  if (!(await use(text))) byId(id).value ||= text;
+  const field = byId(id);
+  const text = field.value;
+  field.value = "";
+  const worked = await use(text);
+  if (!worked && !field.value) field.value = text;
 }
 
 function faultButton(name) {
   const onclick = () => act(state.status.faults[name].active ? "stop" : "start", name);
-  return element(
-    "button",
-    { type: "button", className: "fault-switch", value: name, onclick },
-    icon("fault"),
-    element("span", {}, name),
-  );
+  const properties = { type: "button", className: "fault-switch", value: name, onclick };
+  return element("button", properties, icon("fault"), element("span", {}, name));
 }
 
 function showFaults({ faults }) {
   const names = Object.keys(faults);
-  byId("fault-group").hidden = !names.length;
+  byId("fault-group").hidden = names.length === 0;
   rebuild(byId("faults"), names, () => names.map(faultButton));
   for (const button of byId("faults").children) button.ariaPressed = faults[button.value].active;
+}
+
+function whatClickDoes(hand) {
+  if (!hasPosition()) return "start there";
+  if (way() === "goto") return "jump there";
+  return hand?.ahead.length > 0 ? "add the next corner" : "travel there";
 }
 
 function showHand({ hand }) {
@@ -59,43 +67,67 @@ function showHand({ hand }) {
   byId("undo").disabled = !hand?.undo;
   byId("undo").title = hand?.undo ? `Take back “${hand.undo}” (Ctrl+Z)` : "";
   byId("pace").disabled = way() !== "travel";
-  byId("lose").disabled = byId("accuracy").disabled = !hasPosition();
+  byId("lose").disabled = !hasPosition();
   byId("lose").classList.toggle("on", Boolean(hand?.lost));
   setText(byId("lose").lastChild, hand?.lost ? "Recover" : "Lose signal");
+  byId("accuracy").disabled = !hasPosition();
   if (document.activeElement !== byId("accuracy")) byId("accuracy").value = hand?.accuracy_m ?? "";
-  const travelling = hand?.ahead.length ? "add the next corner" : "travel there";
-  const verb = !hasPosition() ? "start there" : way() === "goto" ? "jump there" : travelling;
-  setText(byId("map-hint"), `Click the map to ${verb}`);
+  setText(byId("map-hint"), `Click the map to ${whatClickDoes(hand)}`);
+}
+
+/** The form that asks where the test begins. Beside a marked place it is smaller, and leaves the map to be clicked. */
+function showBeginning() {
+  const form = byId("begin");
+  const wasHidden = form.hidden;
+  const isNowhere = isRecording() && hasContent() && !hasPosition();
+  form.hidden = !isNowhere || state.isMarking || (state.hasStreets && !state.marked);
+  form.classList.toggle("beside-mark", Boolean(state.marked));
+  byId("first-place").placeholder = state.marked ? "300m@90" : "latitude, longitude";
+  if (wasHidden && !form.hidden) byId("first-place").focus();
+}
+
+function showAiming() {
+  // A blank map with nothing on it gives a click nothing to aim at.
+  const hasBearings = isRecording() && Boolean(hasPosition() || state.hasStreets || state.marked);
+  const canAim = hasBearings && !state.isMarking && !state.isCutOff;
+  byId("map-hint").hidden = !canAim;
+  byId("map").classList.toggle("aiming", canAim || state.isMarking);
 }
 
 function show() {
-  const isRecording = mode() === "record";
-  // A blank map with no track on it gives a click nothing to aim at.
-  const hasBearings = isRecording && (hasPosition() || state.hasStreets);
-  const canAim = hasBearings && !state.isMarking && !state.isCutOff;
   document.body.classList.toggle("driving", isDesk());
-  Object.assign(byId("desk"), { hidden: !state.status, inert: state.isCutOff });
-  byId("drive").hidden = byId("signal").hidden = !isRecording;
-  const wasBeginning = !byId("begin").hidden;
-  byId("begin").hidden = !isRecording || hasBearings || !state.run.title;
-  if (!byId("begin").hidden && !wasBeginning) byId("first-place").focus();
-  byId("map-hint").hidden = !canAim;
-  byId("map").classList.toggle("aiming", canAim || state.isMarking);
+  byId("desk").hidden = !state.status;
+  byId("desk").inert = state.isCutOff;
+  byId("drive").hidden = !isRecording();
+  byId("signal").hidden = !isRecording();
+  showBeginning();
+  showAiming();
+  const notice = state.status?.hand?.notice ?? "";
+  byId("hand-notice").hidden = !notice;
+  setText(byId("hand-notice"), notice);
   if (state.status) showFaults(state.status);
-  if (isRecording) showHand(state.status);
+  if (isRecording()) showHand(state.status);
 }
 
-map.on("click", ({ latlng }) => byId("map-hint").hidden || moveTo(placeText([latlng.lat, latlng.wrap().lng])));
+map.on("click", (click) => {
+  const isSecondOfDoubleClick = click.originalEvent.detail > 1;
+  if (!byId("map-hint").hidden && !isSecondOfDoubleClick) moveTo(exactly(clickedPlace(click)));
+});
 
 onSubmit("going", () => take("target", moveTo));
 onSubmit("begin", () => take("first-place", moveTo));
 onSubmit("noting", () => take("note", (text) => act("note", text)));
 onSubmit("pacing", () => byId("pace").blur());
 onSubmit("signal", () => byId("accuracy").blur());
-byId("cities").onclick = ({ target }) => target.value && moveTo(target.value);
-byId("pace").onchange = changePace;
+byId("cities").onclick = ({ target }) => {
+  if (target.value) moveTo(target.value);
+};
+byId("pace").onchange = ({ target }) => {
+  // With no travel ahead, the speed is only for the next click.
+  if (state.status.hand?.ahead.length > 0) actAndFollow("pace", target.value);
+};
 byId("halt").onclick = () => actAndFollow("halt");
-byId("undo").onclick = () => actAndFollow("undo");
+byId("undo").onclick = undo;
 byId("lose").onclick = () => actAndFollow(state.status.hand?.lost ? "recover" : "lose");
 byId("accuracy").onchange = ({ target }) => actAndFollow("accuracy", target.value);
 byId("drive").oninput = () => {
@@ -109,4 +141,4 @@ if (kept) {
   byId("pace").value = kept.pace;
 }
 
-watch(["status", "run"], show);
+watch(["status", "run", "marked"], show);

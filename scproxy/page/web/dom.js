@@ -1,7 +1,12 @@
-// Building blocks for elements and canvases. Text only ever becomes a text node, so it cannot act as markup.
+// Building blocks for elements. Text only ever becomes a text node, so it cannot act as markup.
+
+const TOAST_MS = 7000;
+// Long enough for any browser to have begun the download.
+const DOWNLOAD_MS = 60_000;
 
 export const byId = (id) => document.getElementById(id);
 
+/** Children that are false or empty are left out. */
 export function element(tag, properties = {}, ...children) {
   const made = Object.assign(document.createElement(tag), properties);
   made.append(...children.filter(Boolean));
@@ -38,59 +43,18 @@ export function definitions(pairs) {
 }
 
 /** Gives the user a file. */
-export function download(name, ...parts) {
-  const href = URL.createObjectURL(new Blob(parts));
+export function download(name, content) {
+  const href = URL.createObjectURL(new Blob([content]));
   element("a", { href, download: name }).click();
-  setTimeout(() => URL.revokeObjectURL(href), 60_000);
+  setTimeout(() => URL.revokeObjectURL(href), DOWNLOAD_MS);
 }
 
 let toastTimer;
 
 /** Shows a message for a while, or without one takes the last away. */
 export function toast(message) {
-  Object.assign(byId("toast"), { textContent: message, hidden: !message });
+  byId("toast").textContent = message;
+  byId("toast").hidden = !message;
   clearTimeout(toastTimer);
-  toastTimer = setTimeout(() => {
-    byId("toast").hidden = true;
-  }, 7000);
-}
-
-/** One of the theme's colours, as a canvas needs it. */
-export const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`);
-
-const pixelSize = (canvas) =>
-  [canvas.clientWidth, canvas.clientHeight].map((size) => Math.round(size * devicePixelRatio));
-export const fitsItsBox = (canvas) => pixelSize(canvas).join() === [canvas.width, canvas.height].join();
-
-/** Clears a canvas, and returns a pen that draws in CSS pixels. */
-export function freshCanvas(canvas) {
-  const { clientWidth: width, clientHeight: height } = canvas;
-  [canvas.width, canvas.height] = pixelSize(canvas);
-  const pen = canvas.getContext("2d");
-  pen.scale(devicePixelRatio, devicePixelRatio);
-  pen.font = `10.5px ${getComputedStyle(canvas).fontFamily}`;
-  pen.lineJoin = "round";
-  pen.textBaseline = "middle";
-  return { pen, width, height };
-}
-
-/** Small text with a rim of the background's colour, which keeps it readable over a line. */
-export function label(pen, text, x, y, background = "panel") {
-  Object.assign(pen, { strokeStyle: colour(background), fillStyle: colour("muted"), lineWidth: 3 });
-  pen.strokeText(text, x, y);
-  pen.fillText(text, x, y);
-}
-
-/** Adds a sample's dot, or a keyframe's diamond, to the path. */
-export function sampleShape(pen, x, y, isKeyframe) {
-  if (isKeyframe) {
-    pen.moveTo(x + 4, y);
-    pen.lineTo(x, y + 4);
-    pen.lineTo(x - 4, y);
-    pen.lineTo(x, y - 4);
-    pen.closePath();
-  } else {
-    pen.moveTo(x + 2.2, y);
-    pen.arc(x, y, 2.2, 0, 2 * Math.PI);
-  }
+  if (message) toastTimer = setTimeout(() => toast(), TOAST_MS);
 }

@@ -1,13 +1,12 @@
 // What can be kept of a live run: its scenario, a part of that, the clean route, and the page itself.
 
+import { act, address } from "page/connection.js";
 import { byId, download, toast } from "page/dom.js";
-import { act, address } from "page/link.js";
-import { reportText } from "page/report.js";
-import { isDesk, settings, state, watch } from "page/state.js";
+import { reportText } from "page/saving.js";
+import { settings } from "page/settings.js";
+import { hasContent, isDesk, state } from "page/state.js";
+import { watch } from "page/watching.js";
 import { short } from "page/wording.js";
-
-/** A replay's files must not be taken for its source. */
-const stem = () => state.run.title.replace(/, .*|\.\w+$/, "") + (isDesk() ? "" : "-replayed");
 
 async function downloadScenario(name, query = "") {
   const response = await fetch(`${address("scenario")}${query}`);
@@ -15,25 +14,34 @@ async function downloadScenario(name, query = "") {
   else toast(await response.text());
 }
 
-function show() {
-  const { layers, ending, title } = state.run;
-  const hasValues = settings.channels.some((name) => layers[0]?.channels[name]);
-  byId("downloads").hidden = !settings.live || !title;
-  byId("download-scenario").disabled = !hasValues || state.isCutOff;
-  byId("download-part").disabled = !hasValues || state.isCutOff || !state.zoom;
-  byId("download-route").hidden = !isDesk();
-  byId("download-route").disabled = ending ? !ending.route : !state.status?.hand?.undo || state.isCutOff;
+function downloadPart() {
+  const [start, end] = state.zoom.map((t) => short(Math.max(t, 0), 3));
+  downloadScenario(`${state.run.download_name}-${start}-to-${end}`, `&start=${start}&end=${end}`);
 }
 
-byId("download-scenario").onclick = () => downloadScenario(stem());
-byId("download-part").onclick = () => {
-  const [start, end] = state.zoom.map((t) => short(Math.max(t, 0), 3));
-  downloadScenario(`${stem()}-${start}-to-${end}`, `&start=${start}&end=${end}`);
-};
-byId("download-route").onclick = async () => {
+async function downloadRoute() {
   const answer = state.run.ending ?? (await act("route"));
-  if (answer) download(`${stem()}.route`, answer.route);
-};
-byId("save-report").onclick = async () => download(`${stem()}.html`, await reportText());
+  if (answer) download(`${state.run.download_name}.route`, answer.route);
+}
+
+function hasRoute() {
+  if (state.run.ending) return Boolean(state.run.ending.route);
+  return Number.isFinite(state.status?.hand?.lat) && !state.isCutOff;
+}
+
+function show() {
+  const hasValues = settings.channels.some((name) => state.run.layers[0]?.channels[name]);
+  const hasScenario = hasValues && !state.isCutOff;
+  byId("downloads").hidden = !settings.live || !hasContent();
+  byId("download-scenario").disabled = !hasScenario;
+  byId("download-part").disabled = !hasScenario || !state.zoom;
+  byId("download-route").hidden = !isDesk();
+  byId("download-route").disabled = !hasRoute();
+}
+
+byId("download-scenario").onclick = () => downloadScenario(state.run.download_name);
+byId("download-part").onclick = downloadPart;
+byId("download-route").onclick = downloadRoute;
+byId("save-report").onclick = async () => download(`${state.run.download_name}.html`, await reportText());
 
 watch(["run", "status", "window"], show);

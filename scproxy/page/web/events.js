@@ -1,26 +1,26 @@
-// The list of notes, losses, faults, findings, seeks and worst differences.
+// The list of events. Each comes with its time, its time in the source and its place.
 
 import { byId, definitions, element, rebuild, setText } from "page/dom.js";
+import { showLogOf } from "page/exchanges.js";
 import { icon } from "page/icons.js";
 import { reveal } from "page/map.js";
-import { placeOf } from "page/run.js";
-import { earliest, latest } from "page/series.js";
-import { changed, clamp, cursor, pin, state, timeWindow, watch } from "page/state.js";
-import { whereInSource } from "page/stretches.js";
-import { count, counted, duration, place, seconds } from "page/wording.js";
+import { beside, clamp, latest } from "page/series.js";
+import { lookOf, settings } from "page/settings.js";
+import { cursor, pin, state, timeWindow } from "page/state.js";
+import { sourceMomentText } from "page/stretches.js";
+import { changed, watch } from "page/watching.js";
+import { count, counted, duration, joined, placeText, seconds } from "page/wording.js";
 
-const PAGE = 300;
-const KINDS = {
-  ...{ error: "Errors", warning: "Warnings", difference: "Worst differences", note: "Notes" },
-  ...{ loss: "Losses", fault: "Faults", seek: "Seeks and passes" },
-};
+const ROWS_PER_PAGE = 300;
+
 const list = byId("event-rows");
-// The events that the filter lets through, their times, and those that have a row.
+// The events that the filter lets through, and their times.
 let events = [];
-let shown = [];
 let times = [];
-// Where the rows begin among all events, the one that the cursor last came to, and the one that was last clicked.
+// Those of them that have a row, and the index of the first of these.
+let shown = [];
 let first = 0;
+// The index of the event that the cursor last came to, and the event that was last clicked.
 let reached = -1;
 let chosen = null;
 
@@ -28,113 +28,104 @@ export const listedEvents = () => events;
 
 export function chooseEvent(event) {
   chosen = event;
+  state.chosenLine = event.line ? { t: event.t, line: event.line } : null;
+  if (event.line) showLogOf(event.layer);
   pin(event.t);
-  const where = placeOf(state.run, event);
-  if (where.place) reveal(where.place);
+  if (event.place) reveal(event.place);
+}
+
+/** The index of the event that was clicked, while the cursor is still there. Otherwise -1. */
+function chosenIndex() {
+  if (!chosen || clamp(chosen.t, state.run.start, state.run.end) !== cursor()) return -1;
+  return events.indexOf(chosen);
 }
 
 /** Goes to the next event of the list, in a direction of 1 or -1, also where several share a time. */
 export function stepThroughEvents(direction) {
-  const byTime = direction > 0 ? latest(times, cursor()) + 1 : earliest(times, cursor()) - 1;
-  const next = events[isAtChosen() ? events.indexOf(chosen) + direction : byTime];
+  const index = chosenIndex();
+  const next = events[index >= 0 ? index + direction : beside(times, cursor(), direction)];
   if (next) chooseEvent(next);
 }
 
-const isAtChosen = () => events.includes(chosen) && clamp(chosen.t, state.run.start, state.run.end) === cursor();
-
-function lasting({ t, end }) {
+function lasting({ t, end, lasted_s: lasted }) {
   if (end === null) return state.status ? "still on" : "to the end";
-  return end > t && `for ${duration(end - t)}`;
+  const span = lasted ?? end - t;
+  return span > 0 ? `for ${duration(span)}` : "";
 }
 
 /** What can change while the event itself stays the same. */
 function annotate(row, event) {
-  const [where, [from, to]] = [placeOf(state.run, event), timeWindow()];
-  const asides = [lasting(event), event.aside, whereInSource(state.run, event.t)];
-  setText(row.querySelector("small"), asides.filter(Boolean).join(" · "));
-  setText(row.querySelector(".where"), [where.place && place(where.place), where.remark].filter(Boolean).join(" \n"));
+  const [from, to] = timeWindow();
+  setText(row.querySelector("small"), joined(lasting(event), event.aside, sourceMomentText(event.moment, event.t)));
   row.classList.toggle("outside", event.t > to || (event.end ?? to) < from);
 }
 
 function makeRow(event) {
+  const look = lookOf(event);
   const isFinding = event.kind === "error" || event.kind === "warning";
+  const severity = isFinding && element("strong", { className: look }, `${event.kind} `);
+  const where = [event.place && placeText(event.place), event.place_remark].filter(Boolean).join(" \n");
   const button = element(
     "button",
     { type: "button", onclick: () => chooseEvent(event) },
-    element("span", { className: `sign ${event.kind}`, role: "img", ariaLabel: event.kind }, icon(event.kind)),
+    element("span", { className: `sign ${look}`, role: "img", ariaLabel: event.kind }, icon(look)),
     element("time", {}, seconds(event.t)),
-    element(
-      "span",
-      { className: "what" },
-      isFinding && element("strong", { className: event.kind }, `${event.kind} `),
-      event.title,
-      " ",
-      element("small"),
-    ),
-    element("span", { className: "where" }),
+    element("span", { className: "what" }, severity, event.title, " ", element("small")),
+    element("span", { className: "where" }, where),
   );
   const details = event.details.length > 0 && element("dl", { className: "wire" }, ...definitions(event.details));
   return element("li", {}, button, details);
 }
 
+function offerMore(side, number) {
+  byId(`${side}-events`).hidden = number === 0;
+  setText(byId(`${side}-events`), `${count(number)} ${side}`);
+}
+
 function fill() {
-  first = clamp(first, 0, Math.max(events.length - PAGE, 0));
-  const wanted = events.slice(first, first + PAGE);
+  first = clamp(first, 0, Math.max(events.length - ROWS_PER_PAGE, 0));
+  const wanted = events.slice(first, first + ROWS_PER_PAGE);
   // Rows that stay keep their focus while a live run adds more.
-  const kept = shown.findIndex((event, index) => event !== wanted[index]);
-  while (kept >= 0 && list.children.length > kept) list.lastChild.remove();
+  const firstStale = shown.findIndex((event, index) => event !== wanted[index]);
+  while (firstStale >= 0 && list.children.length > firstStale) list.lastChild.remove();
   list.append(...wanted.slice(list.children.length).map(makeRow));
   shown = wanted;
-  for (const [side, number] of Object.entries({ earlier: first, later: events.length - first - shown.length })) {
-    byId(`${side}-events`).hidden = !number;
-    setText(byId(`${side}-events`), `${count(number)} ${side}`);
-  }
+  offerMore("earlier", first);
+  offerMore("later", events.length - first - shown.length);
   for (const [index, event] of shown.entries()) annotate(list.children[index], event);
 }
 
-function offerKinds(kinds) {
-  const choices = Object.entries(KINDS).filter(([kind]) => kinds.has(kind));
-  const kept = byId("kind").value;
+function offerKinds(eventsByKind) {
+  const menu = byId("kind");
+  const kinds = Object.keys(settings.kinds).filter((kind) => eventsByKind.has(kind));
+  const kept = menu.value;
+  const option = (value) => element("option", { value, selected: value === kept }, "All events");
   // Options that stay as they are keep an open menu open while a live run adds events.
-  rebuild(byId("kind"), choices, () =>
-    [["", "All events"], ...choices].map(([value, name]) =>
-      element("option", { value, selected: value === kept }, name),
-    ),
-  );
-  for (const option of [...byId("kind").options].slice(1)) {
-    setText(option, `${KINDS[option.value]} (${count(kinds.get(option.value).length)})`);
+  rebuild(menu, kinds, () => ["", ...kinds].map(option));
+  for (const [index, kind] of kinds.entries()) {
+    setText(menu.options[index + 1], `${settings.kinds[kind].plural} (${count(eventsByKind.get(kind).length)})`);
   }
+}
+
+function holds({ kind, title, aside, details }, search) {
+  return [kind, title, aside, details].join(" ").toLowerCase().includes(search);
 }
 
 function filter() {
   const all = state.run.events;
-  const kinds = Map.groupBy(all, (event) => event.kind);
-  offerKinds(kinds);
+  const eventsByKind = Map.groupBy(all, (event) => event.kind);
+  offerKinds(eventsByKind);
   const search = byId("event-search").value.trim().toLowerCase();
-  const isFound = ({ kind, title, aside, details }) =>
-    [kind, title, aside, details].join(" ").toLowerCase().includes(search);
-  events = (kinds.get(byId("kind").value) ?? all).filter((event) => !search || isFound(event));
+  const ofKind = eventsByKind.get(byId("kind").value) ?? all;
+  events = search ? ofKind.filter((event) => holds(event, search)) : ofKind;
   times = events.map((event) => event.t);
-  byId("event-filters").hidden = !all.length;
-  byId("no-events").hidden = events.length > 0;
-  setText(byId("no-events"), all.length ? "No event matches." : "No notes, losses, faults or findings.");
-  setText(byId("event-count"), count(events.length));
-  setText(byId("error-count"), kinds.has("error") ? counted(kinds.get("error").length, "error") : "");
-}
 
-/** Marks the last event that the cursor has reached, and brings it into view unless the pointer is only passing. */
-function markCurrent() {
-  const index = isAtChosen() ? events.indexOf(chosen) : latest(times, cursor());
-  const isNews = index !== reached && state.hovered === null;
-  if (isNews) reached = index;
-  if (isNews && !shown.includes(events[Math.max(index, 0)])) turnTo(index - PAGE / 2);
-  const [row, panel] = [list.children[index - first], byId("event-list")];
-  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  if (!row) return;
-  row.ariaCurrent = "true";
-  // scrollIntoView would move the whole page too on a narrow screen.
-  if (isNews)
-    panel.scrollTop = clamp(panel.scrollTop, row.offsetTop + row.offsetHeight - panel.clientHeight, row.offsetTop);
+  const errors = all.filter((event) => lookOf(event) === "error");
+  byId("event-filters").hidden = all.length === 0;
+  byId("no-events").hidden = events.length > 0;
+  setText(byId("no-events"), all.length > 0 ? "No event matches." : "No notes, losses, faults or findings.");
+  setText(byId("event-count"), count(events.length));
+  setText(byId("error-count"), errors.length > 0 ? counted(errors.length, "error") : "");
 }
 
 function turnTo(index) {
@@ -142,13 +133,36 @@ function turnTo(index) {
   fill();
 }
 
-for (const [side, direction] of Object.entries({ earlier: -1, later: 1 })) {
-  byId(`${side}-events`).onclick = () => {
-    turnTo(first + direction * PAGE);
-    byId("event-list").scrollTop = direction > 0 ? 0 : list.offsetHeight;
-  };
+/** scrollIntoView would move the whole page too on a narrow screen. */
+function scrollTo(row) {
+  const panel = byId("event-list");
+  const rowAtBottom = row.offsetTop + row.offsetHeight - panel.clientHeight;
+  panel.scrollTop = clamp(panel.scrollTop, rowAtBottom, row.offsetTop);
 }
 
+/** Marks the last event that the cursor has reached, and brings it into view unless the pointer is only passing. */
+function markCurrent() {
+  const index = chosenIndex() >= 0 ? chosenIndex() : latest(times, cursor());
+  const isNews = index !== reached && state.hovered === null;
+  if (isNews) {
+    reached = index;
+    if (!shown.includes(events[Math.max(index, 0)])) turnTo(index - ROWS_PER_PAGE / 2);
+  }
+  list.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  const row = list.children[index - first];
+  if (!row) return;
+  row.ariaCurrent = "true";
+  if (isNews) scrollTo(row);
+}
+
+byId("earlier-events").onclick = () => {
+  turnTo(first - ROWS_PER_PAGE);
+  byId("event-list").scrollTop = list.offsetHeight;
+};
+byId("later-events").onclick = () => {
+  turnTo(first + ROWS_PER_PAGE);
+  byId("event-list").scrollTop = 0;
+};
 byId("event-filters").oninput = () => changed("filter");
 
 watch(["run", "filter"], filter);

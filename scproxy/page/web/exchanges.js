@@ -1,14 +1,18 @@
 // The list of exchanges. Only the rows in view exist, so that a million scroll as well as ten.
 
 import { byId, definitions, element, rebuild, setText } from "page/dom.js";
-import { gist, linesOf, matchingRows, resultOf } from "page/log.js";
-import { latest } from "page/series.js";
-import { changed, clamp, cursor, pin, settings, state, watch } from "page/state.js";
-import { count, seconds } from "page/wording.js";
+import { matchingRows } from "page/exchange-search.js";
+import { gist, linesOf, originalGist, resultOf } from "page/exchange-words.js";
+import { clamp, latest } from "page/series.js";
+import { settings } from "page/settings.js";
+import { cursor, pin, state } from "page/state.js";
+import { changed, watch } from "page/watching.js";
+import { count, duration, joined, seconds } from "page/wording.js";
 
+// As in lists.css.
 const ROW_HEIGHT = 24;
 // Browsers cut off an element that is much taller.
-const TALLEST = 8e6;
+const TALLEST_LIST = 8e6;
 const KINDS = [
   ["all", "All commands"],
   ["trouble", "Not plainly accepted"],
@@ -17,55 +21,89 @@ const KINDS = [
 ];
 
 const scroller = byId("scroller");
+// The log that is shown, and those of its rows that the filters let through.
 let log = null;
 let rows = [];
-// The place in `rows` of the exchange at the cursor, and the row that was last clicked, since several can share a time.
+// Indices into `rows`: the exchange at the cursor, and the first in view.
 let current = -1;
-let clicked = -1;
-let [first, rowsInView, pixelsPerRow] = [0, 1, ROW_HEIGHT];
+let first = 0;
+let rowsInView = 1;
+let pixelsPerRow = ROW_HEIGHT;
+// Where this script last scrolled to, which tells its own scrolling from the user's.
 let ownScrollTop = null;
 
 const replyTime = (row) => (Number.isNaN(log.reply_ms[row]) ? "" : `${log.reply_ms[row].toFixed(2)} ms`);
 
+function whyEmpty() {
+  if (!log) return "Only a recording has exchanges.";
+  return log.t.length > 0 ? "No exchange in the time window matches." : "Nothing has been sent.";
+}
+
 function filter() {
   const { logs } = state.run;
-  rebuild(
-    byId("log"),
-    logs.map((each) => each.label),
-    () => logs.map((each) => element("option", {}, each.label)),
-  );
+  const labels = logs.map((each) => each.label);
+  rebuild(byId("log"), labels, () => labels.map((label) => element("option", {}, label)));
   byId("log").hidden = logs.length < 2;
-  byId("filters").hidden = !logs.length;
+  byId("filters").hidden = logs.length === 0;
+
   log = logs[byId("log").selectedIndex] ?? null;
-  rows = log ? matchingRows(log, byId("only").value, byId("search").value.trim().toLowerCase()) : [];
-  byId("extent").style.height = `${Math.min(rows.length * ROW_HEIGHT, TALLEST)}px`;
-  scroller.hidden = byId("exchange").hidden = !rows.length;
+  const search = byId("search").value.trim().toLowerCase();
+  rows = log ? matchingRows(log, byId("only").value, search) : [];
+
+  byId("extent").style.height = `${Math.min(rows.length * ROW_HEIGHT, TALLEST_LIST)}px`;
+  scroller.hidden = rows.length === 0;
+  byId("exchange").hidden = rows.length === 0;
   byId("no-exchanges").hidden = rows.length > 0;
-  const reason = log?.t.length ? "No exchange in the time window matches." : "Nothing has been sent.";
-  setText(byId("no-exchanges"), log ? reason : "Only a recording has exchanges.");
+  setText(byId("no-exchanges"), whyEmpty());
   setText(byId("exchange-count"), log ? count(rows.length) : "");
 }
 
-function choose(index) {
-  clicked = rows[clamp(index, 0, rows.length - 1)];
-  pin(log.t[clicked]);
+/** Brings up the recording that a layer was read from, if it has one. */
+export function showLogOf(layerIndex) {
+  const index = state.run.logs.findIndex((each) => each.layer === layerIndex);
+  if (index < 0 || index === byId("log").selectedIndex) return;
+  byId("log").selectedIndex = index;
+  changed("filter");
 }
 
+function choose(index) {
+  const row = rows[clamp(index, 0, rows.length - 1)];
+  state.chosenLine = { t: log.t[row], line: log.line[row] };
+  pin(log.t[row]);
+}
+
+/** The last exchange that the cursor has reached. But an event that was clicked may name another. */
+function rowAtCursor() {
+  const last = latest(log.t, cursor());
+  if (state.chosenLine?.t !== cursor()) return last;
+  const chosen = log.line.indexOf(state.chosenLine.line);
+  return chosen >= 0 ? chosen : last;
+}
+
+/** An element that shows whichever row is scrolled into its place. */
 function makeSlot(offset) {
-  const cells = ["connection", "gist", "result", "reply-time"].map((className) => element("span", { className }));
-  const onclick = () => choose(first + offset);
-  return element("div", { role: "option", onclick }, element("time"), ...cells);
+  const cells = ["connection", "gist", "original", "result", "reply-time"].map((className) =>
+    element("span", { className }),
+  );
+  return element("div", { role: "option", onclick: () => choose(first + offset) }, element("time"), ...cells);
 }
 
 function fillSlot(slot, index) {
   slot.hidden = index >= rows.length;
   if (slot.hidden) return;
-  const [row, result] = [rows[index], resultOf(log, rows[index])];
-  const connection = log.connection[row] > 0 ? `#${log.connection[row]}` : "";
-  const texts = [seconds(log.t[row]), connection, gist(log, row), result.name, replyTime(row)];
-  for (const [column, text] of texts.entries()) setText(slot.children[column], text);
-  slot.querySelector(".result").className = `result ${result.tone}`;
-  Object.assign(slot, { id: `exchange-${row}`, ariaSelected: index === current });
+  const row = rows[index];
+  const result = resultOf(log, row);
+  const original = originalGist(log, row);
+  const [timeCell, connectionCell, gistCell, originalCell, resultCell, replyTimeCell] = slot.children;
+  setText(timeCell, seconds(log.t[row]));
+  setText(connectionCell, log.connection[row] > 0 ? `#${log.connection[row]}` : "");
+  setText(gistCell, gist(log, row));
+  setText(originalCell, original && `was ${original}`);
+  setText(resultCell, result.name);
+  setText(replyTimeCell, replyTime(row));
+  resultCell.className = `result ${result.look}`;
+  slot.id = `exchange-${row}`;
+  slot.ariaSelected = index === current;
 }
 
 function drawRows() {
@@ -83,29 +121,15 @@ function measure() {
 }
 
 function details(row) {
-  const { command, sent, reply } = linesOf(log, row);
+  const { command, original, reply } = linesOf(log, row);
+  const held = log.held_s[row] > 0 && `held for ${duration(log.held_s[row])}`;
   const line = log.line[row] > 0 && `line ${count(log.line[row])}`;
   return [
     ["command", command ?? `${gist(log, row)} (the exact line is only in the recording)`],
-    ["sent as", sent],
+    ["original", original ?? originalGist(log, row)],
     ["reply", reply],
-    ["result", [resultOf(log, row).name, replyTime(row), line].filter(Boolean).join(" · ")],
+    ["result", joined(resultOf(log, row).name, held, replyTime(row), line)],
   ];
-}
-
-function followCursor() {
-  if (byId("exchanges").hidden) return;
-  current = log ? latest(rows, log.t[clicked] === cursor() ? clicked : latest(log.t, cursor())) : -1;
-  const pairs = current < 0 ? [] : details(rows[current]);
-  rebuild(byId("exchange"), pairs, () => definitions(pairs));
-  const name = `exchange-${rows[current]}`;
-  if (name !== scroller.getAttribute("aria-activedescendant") && (current < first || current >= first + rowsInView)) {
-    first = clamp(current - Math.floor(rowsInView / 2), 0, Math.max(rows.length - rowsInView, 0));
-    // Scrolling lays the page out too, so it waits until this frame has done that anyway.
-    setTimeout(scrollToFirst);
-  }
-  scroller.setAttribute("aria-activedescendant", name);
-  drawRows();
 }
 
 function scrollToFirst() {
@@ -113,9 +137,26 @@ function scrollToFirst() {
   ownScrollTop = scroller.scrollTop;
 }
 
+function followCursor() {
+  if (byId("exchanges").hidden) return;
+  current = log ? latest(rows, rowAtCursor()) : -1;
+  const pairs = current < 0 ? [] : details(rows[current]);
+  rebuild(byId("exchange"), pairs, () => definitions(pairs));
+
+  const id = `exchange-${rows[current]}`;
+  const isAnother = id !== scroller.getAttribute("aria-activedescendant");
+  const isInView = current >= first && current < first + rowsInView;
+  if (isAnother && !isInView) {
+    first = clamp(current - Math.floor(rowsInView / 2), 0, Math.max(rows.length - rowsInView, 0));
+    // Scrolling lays the page out too, so it waits until this frame has done that anyway.
+    setTimeout(scrollToFirst);
+  }
+  scroller.setAttribute("aria-activedescendant", id);
+  drawRows();
+}
+
 byId("only").append(...KINDS.map(([value, name]) => element("option", { value }, name)));
 byId("filters").oninput = () => changed("filter");
-watch(["zoom", "filter"], () => scroller.removeAttribute("aria-activedescendant"));
 scroller.onscroll = () => {
   if (scroller.scrollTop === ownScrollTop) return;
   ownScrollTop = null;
@@ -129,6 +170,8 @@ scroller.onkeydown = (event) => {
   choose(current + stride);
 };
 
+// Other rows are listed now, so the one at the cursor must be brought into view again.
+watch(["zoom", "filter"], () => scroller.removeAttribute("aria-activedescendant"));
 watch(["run", "window", "filter"], filter);
 watch(["run", "window", "filter", "size"], measure);
 watch(["run", "window", "filter", "cursor", "size"], followCursor);

@@ -1,33 +1,77 @@
 // The pointer on the charts: point to read, click to stay, drag to zoom.
 
 import { byId, setText } from "page/dom.js";
-import { clamp, cursor, extent, follow, hover, pin, state, timeWindow, watch, zoomBy, zoomTo } from "page/state.js";
-import { whereInSource } from "page/stretches.js";
+import { clamp } from "page/series.js";
+import { cursor, extent, follow, hover, pin, state, timeWindow, zoomBy, zoomTo } from "page/state.js";
+import { sourceMomentAt, sourceMomentText } from "page/stretches.js";
+import { watch } from "page/watching.js";
 import { seconds } from "page/wording.js";
 
+// In pixels. A hand moves a little during any click.
 const LEAST_DRAG = 6;
-const [sheet, area, selection] = ["sheet", "plot-area", "selection"].map(byId);
+// A notch of a mouse wheel scrolls far more than a touchpad does at once, and would zoom too far.
+const MOST_WHEEL = 40;
+const WHEEL_PER_ZOOM = 100;
+
+const sheet = byId("sheet");
+const area = byId("plot-area");
+const selection = byId("selection");
+// The event with which the pointer was pressed, while it is down.
 let pressed = null;
 // Where the cursor was before each of the last two clicks, since a double-click must leave it there.
-let beforeClicks = [];
+let beforeLastClick = null;
+let beforeEarlierClick = null;
 
-function shareAt(event) {
+const ascending = (a, b) => a - b;
+
+/** How far across the charts the pointer is. It is under 0 over the values at their left. */
+function shareAt(pointer) {
   const { left, width } = area.getBoundingClientRect();
-  return (event.clientX - left) / width;
+  return (pointer.clientX - left) / width;
 }
 
-function timeAt(event) {
+function timeAt(pointer) {
   const [from, to] = timeWindow();
-  return from + clamp(shareAt(event), 0, 1) * (to - from);
+  return from + clamp(shareAt(pointer), 0, 1) * (to - from);
 }
 
-// A finger has no way to point without pressing, so its drag moves the cursor instead of zooming.
-const isZooming = (event) =>
-  pressed && event.pointerType !== "touch" && Math.abs(event.clientX - pressed.clientX) > LEAST_DRAG;
+/** A finger has no way to point without pressing, so its drag moves the cursor instead of zooming. */
+function isZooming(pointer) {
+  if (!pressed || pointer.pointerType === "touch") return false;
+  return Math.abs(pointer.clientX - pressed.clientX) > LEAST_DRAG;
+}
+
+function showSelection(pointer) {
+  selection.hidden = !isZooming(pointer);
+  if (selection.hidden) return;
+  const [left, right] = [pressed, pointer].map((each) => clamp(shareAt(each), 0, 1)).sort(ascending);
+  selection.style.left = `${left * 100}%`;
+  selection.style.width = `${(right - left) * 100}%`;
+}
 
 function release() {
   pressed = null;
   selection.hidden = true;
+}
+
+function turnWheel(event) {
+  const isSideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
+  if (event.ctrlKey || event.metaKey) {
+    event.preventDefault();
+    zoomBy(Math.exp(clamp(event.deltaY, -MOST_WHEEL, MOST_WHEEL) / WHEEL_PER_ZOOM), timeAt(event));
+  } else if (isSideways) {
+    event.preventDefault();
+    const [from, to] = timeWindow();
+    const shift = ((event.deltaX || event.deltaY) / area.clientWidth) * (to - from);
+    zoomTo(from + shift, to + shift);
+  }
+}
+
+function showCursor() {
+  const [from, to] = timeWindow();
+  byId("cursor").style.translate = `${clamp((cursor() - from) / (to - from), 0, 1) * 100}%`;
+  setText(byId("axis-time"), seconds(cursor()));
+  setText(byId("axis-source"), sourceMomentText(sourceMomentAt(cursor()), cursor()));
 }
 
 sheet.addEventListener("pointerdown", (event) => {
@@ -38,50 +82,29 @@ sheet.addEventListener("pointerdown", (event) => {
 
 sheet.addEventListener("pointermove", (event) => {
   hover(pressed || shareAt(event) >= 0 ? timeAt(event) : null);
-  selection.hidden = !isZooming(event);
-  if (selection.hidden) return;
-  const [left, right] = [pressed, event].map((each) => clamp(shareAt(each), 0, 1)).sort((a, b) => a - b);
-  Object.assign(selection.style, { left: `${left * 100}%`, width: `${(right - left) * 100}%` });
+  showSelection(event);
 });
 
 sheet.addEventListener("pointerup", (event) => {
-  if (isZooming(event)) zoomTo(...[pressed, event].map(timeAt).sort((a, b) => a - b));
-  else if (pressed) {
-    beforeClicks = [beforeClicks.at(-1), { pinned: state.pinned, following: state.following }];
+  if (isZooming(event)) {
+    zoomTo(...[timeAt(pressed), timeAt(event)].sort(ascending));
+  } else if (pressed) {
+    beforeEarlierClick = beforeLastClick;
+    beforeLastClick = { pinned: state.pinned, following: state.following };
     pin(timeAt(event));
   }
   release();
 });
 
+sheet.addEventListener("dblclick", (event) => {
+  if (shareAt(event) < 0 || !beforeEarlierClick) return;
+  zoomTo(...extent());
+  if (beforeEarlierClick.following) follow();
+  else pin(beforeEarlierClick.pinned);
+});
+
 sheet.addEventListener("pointercancel", release);
 sheet.addEventListener("pointerleave", () => hover(null));
-sheet.addEventListener("dblclick", (event) => {
-  const [before] = beforeClicks;
-  if (shareAt(event) < 0 || !before) return;
-  zoomTo(...extent());
-  if (before.following) follow();
-  else pin(before.pinned);
-});
+sheet.addEventListener("wheel", turnWheel, { passive: false });
 
-sheet.addEventListener(
-  "wheel",
-  (event) => {
-    const sideways = event.shiftKey || Math.abs(event.deltaX) > Math.abs(event.deltaY);
-    if (event.ctrlKey || event.metaKey) {
-      zoomBy(Math.exp(clamp(event.deltaY, -40, 40) / 100), timeAt(event));
-    } else if (sideways) {
-      const [from, to] = timeWindow();
-      const shift = ((event.deltaX || event.deltaY) / area.clientWidth) * (to - from);
-      zoomTo(from + shift, to + shift);
-    } else return;
-    event.preventDefault();
-  },
-  { passive: false },
-);
-
-watch(["cursor", "window"], () => {
-  const [from, to] = timeWindow();
-  byId("cursor").style.translate = `${clamp((cursor() - from) / (to - from), 0, 1) * 100}%`;
-  setText(byId("axis-time"), seconds(cursor()));
-  setText(byId("axis-source"), whereInSource(state.run, cursor()));
-});
+watch(["cursor", "window"], showCursor);

@@ -1,85 +1,123 @@
 // The top of the page: what is running, how each target is doing, and how the run ended.
 
 import { byId, element, rebuild, setText } from "page/dom.js";
-import { mode, settings, state, watch } from "page/state.js";
-import { count, counted } from "page/wording.js";
+import { settings } from "page/settings.js";
+import { isRecording, isReplaying, state } from "page/state.js";
+import { watch } from "page/watching.js";
+import { counted, duration, joined } from "page/wording.js";
 
-const INTERRUPTED = 130;
+const EXIT_INTERRUPTED = 130;
 const STARTING = ["opening", "connecting"];
-const WAITING = { opening: "connecting", detached: "detached by a fault", waiting: "waiting to reconnect" };
+const STATE_WORDS = { opening: "connecting", detached: "detached by a fault", waiting: "waiting to reconnect" };
 
-/** What is wrong with a target's connection, if anything. The status knows it before the recording does. */
-function troubleOf({ name, trouble }) {
-  const live = state.status?.targets.find((target) => target.name === name);
-  if (!live) return trouble;
-  if (live.state === "connected") return live.overdue && "a reply is overdue";
-  return [WAITING[live.state] ?? live.state, live.error].filter(Boolean).join(": ");
+function linkTrouble({ state: linkState, overdue, error }) {
+  if (linkState === "connected") return overdue ? "a reply is overdue" : null;
+  const words = STATE_WORDS[linkState] ?? linkState;
+  return error ? `${words}: ${error}` : words;
 }
 
-const isFailing = (target) => Boolean(troubleOf(target) || target.counts.refused);
+function agentTrouble({ state: agentState, outage_s: seconds, error }) {
+  if (agentState === "answering") return null;
+  const lasting = `for ${duration(Math.round(seconds) || 1)}`;
+  return agentState === "hanging" ? `no reply ${lasting}` : `no connection ${lasting}: ${error}`;
+}
 
-function targetItem(target) {
-  const numbers = Object.entries(target.counts)
-    .filter(([what, number]) => number || what === "accepted")
-    .map(([what, number]) => `${count(number)} ${what}`);
-  const text = [...numbers, troubleOf(target) || (state.status && "connected")].filter(Boolean).join(" · ");
-  return { name: target.name, text, className: isFailing(target) ? "bad" : "" };
+/** What is wrong with a target now, if anything. The status of a live run knows it before the recording does. */
+function troubleOf(target) {
+  if (isRecording()) return agentTrouble(state.status.target);
+  const link = state.status?.targets.find(({ name }) => name === target.name);
+  return link ? linkTrouble(link) : target.trouble;
+}
+
+/** A refusal fails a replay for good. A recording goes on, and only the present counts. */
+function isFailing(target) {
+  const isRefusing = state.run.is_replay ? target.refusal : target.is_refusing;
+  return Boolean(troubleOf(target) || target.failure || isRefusing);
+}
+
+function targetLine(target) {
+  const trouble = troubleOf(target);
+  const failure = !trouble?.startsWith("failed") && target.failure;
+  const connected = isReplaying() && !trouble && "connected";
+  const text = joined(target.tally, target.refusal, failure, trouble, connected);
+  return { name: target.name, text, isBad: isFailing(target) };
+}
+
+function targetItem({ name, text, isBad }) {
+  return element("li", { className: isBad ? "bad" : "" }, element("strong", {}, name), " ", text);
 }
 
 function showTargets() {
-  const items = state.run.deliveries.map(targetItem);
-  byId("targets").hidden = !items.length;
-  rebuild(byId("targets"), items, () =>
-    items.map(({ name, text, className }) => element("li", { className }, element("strong", {}, name), " ", text)),
-  );
+  const lines = state.run.targets.map(targetLine);
+  byId("targets").hidden = lines.length === 0;
+  rebuild(byId("targets"), lines, () => lines.map(targetItem));
 }
 
-/** The words of the badge, its class, and a sentence for the banner. */
 function endingWords({ exit_code: code, cause }) {
-  const isReplay = state.run.deliveries.length > 0;
-  if (code === null) return ["Killed", "bad", "scproxy was killed, or crashed. This is all that it had written."];
-  if (code === INTERRUPTED) return ["Interrupted", "bad", "The replay was interrupted before its end."];
-  if (code)
-    return ["Failed", "bad", `The ${isReplay ? "replay" : "recording"} failed, with exit code ${code}: ${cause}`];
-  if (isReplay) return ["Passed", "good", "The replay has ended, and every target got the run."];
-  return ["Ended", "", "The recording was stopped, and is complete."];
+  if (code === null) {
+    return { badge: "Killed", tone: "bad", news: "scproxy was killed, or crashed. This is all that it had written." };
+  }
+  if (code === EXIT_INTERRUPTED) {
+    return { badge: "Interrupted", tone: "bad", news: "The replay was interrupted before its end." };
+  }
+  if (code !== 0) {
+    const failed = `The ${state.run.is_replay ? "replay" : "recording"} failed, with exit code ${code}`;
+    return { badge: "Failed", tone: "bad", news: cause ? `${failed}: ${cause}` : `${failed}.` };
+  }
+  if (state.run.is_replay) {
+    return { badge: "Passed", tone: "good", news: "The replay has ended, and every target got the run." };
+  }
+  return { badge: "Ended", news: "The recording was stopped, and is complete." };
 }
 
+function replayWords({ seeking, paused, targets }) {
+  if (targets.every((target) => STARTING.includes(target.state))) return { badge: "Connecting" };
+  let doing = paused ? "Paused" : "Replaying";
+  if (seeking) doing = "Seeking";
+  if (state.run.targets.some(isFailing)) return { badge: `${doing}, not delivered`, tone: "bad" };
+  return { badge: doing, tone: doing === "Replaying" ? "good" : "" };
+}
+
+function recordingWords() {
+  if (state.run.targets.some(isFailing)) return { badge: "Recording, not delivered", tone: "bad" };
+  return { badge: "Recording", tone: "recording" };
+}
+
+/** The words of the badge, its tone, and a sentence for the banner. */
 function words() {
   if (state.run.ending) return endingWords(state.run.ending);
-  if (state.isCutOff)
-    return ["No connection", "bad", "This page has lost its server, and keeps trying. The run may be going on."];
-  if (mode() === "record") return ["Recording", "recording"];
-  if (mode() !== "replay")
-    return [settings.live ? "Connecting" : "Report", "", settings.is_early && "This was saved before the run ended."];
-  const doing = state.status.seeking ? "Seeking" : state.status.paused ? "Paused" : "Replaying";
-  if (state.status.targets.every((target) => STARTING.includes(target.state))) return ["Connecting", ""];
-  if (state.run.deliveries.some(isFailing)) return [`${doing}, not delivered`, "bad"];
-  return [doing, doing === "Replaying" ? "good" : ""];
+  if (state.isCutOff) {
+    const news = "This page has lost its server, and keeps trying. The run may be going on.";
+    return { badge: "No connection", tone: "bad", news };
+  }
+  if (isRecording()) return recordingWords();
+  if (isReplaying()) return replayWords(state.status);
+  if (settings.live) return { badge: "Connecting" };
+  return { badge: "Report", news: settings.is_early ? "This was saved before the run ended." : "" };
 }
 
+/** The commands are counted once, in the line of each target. */
 function progress() {
-  const { commands, connections, pass, passes, source_number: number, sources } = state.status ?? {};
-  const facts = [
-    commands && counted(commands, "command"),
-    connections && counted(connections, "connection"),
-    sources > 1 && `source ${number} of ${sources}`,
-    mode() === "replay" && passes !== 1 && `pass ${pass}${passes ? ` of ${passes}` : ""}`,
-  ];
-  return facts.filter(Boolean).join(" · ");
+  if (!state.status) return "";
+  const { connections, pass, passes, source_number: number, sources } = state.status;
+  if (isRecording()) return connections > 0 ? counted(connections, "connection") : "";
+  const ofPasses = passes ? ` of ${passes}` : "";
+  return joined(sources > 1 && `source ${number} of ${sources}`, passes !== 1 && `pass ${pass}${ofPasses}`);
 }
 
 function show() {
   const title = state.status?.source ?? state.run.title;
-  const [badge, className, news] = words();
+  const { badge, tone = "", news } = words();
   document.title = `${title} · scproxy`;
   setText(byId("title"), title);
   setText(byId("badge"), badge);
-  byId("badge").className = className;
+  byId("badge").className = tone;
   setText(byId("progress"), progress());
 
-  setText(byId("banner"), [news, ...state.run.parts].filter(Boolean).join(" "));
-  Object.assign(byId("banner"), { hidden: !byId("banner").textContent, className });
+  const banner = [news, ...state.run.notices].filter(Boolean).join(" ");
+  setText(byId("banner"), banner);
+  byId("banner").hidden = !banner;
+  byId("banner").className = tone;
   showTargets();
 }
 

@@ -1,5 +1,6 @@
 // Line icons on a grid of 16 by 16.
 
+const SVG = "http://www.w3.org/2000/svg";
 const PATHS = {
   play: "M5 3v10l8-5z",
   pause: "M5.5 3.5v9M10.5 3.5v9",
@@ -22,10 +23,12 @@ const PATHS = {
   warning: "M8 3.5V9M8 12.3v.1",
   seek: "M3 4l4 4-4 4M9 4l4 4-4 4",
   difference: "M8 3l5 9.5H3z",
+  log: "M3 4l4 4-4 4M8.5 12H13",
 };
 
 export function icon(name) {
-  const [svg, path] = ["svg", "path"].map((tag) => document.createElementNS("http://www.w3.org/2000/svg", tag));
+  const svg = document.createElementNS(SVG, "svg");
+  const path = document.createElementNS(SVG, "path");
   svg.setAttribute("viewBox", "0 0 16 16");
   svg.ariaHidden = "true";
   path.setAttribute("d", PATHS[name]);

@@ -6,17 +6,21 @@ import { cursor, extent, follow, pin, state, timeWindow, zoomBy, zoomTo } from "
 import { step, togglePlay } from "page/transport.js";
 
 const STRIDES_PER_WINDOW = 20;
+const CHOOSING_KEYS = /^(Arrow|Home|End)/;
+const MAP_KEYS = /^(Arrow|[-+=])/;
 
-function move(direction, far) {
+function move(direction, { shiftKey }) {
   const [from, to] = timeWindow();
-  if (far) pin(cursor() + (direction * (to - from)) / STRIDES_PER_WINDOW);
+  if (shiftKey) pin(cursor() + (direction * (to - from)) / STRIDES_PER_WINDOW);
   else step(direction);
 }
 
+const showHelp = () => byId("help").showModal();
+
 const KEYS = {
   " ": togglePlay,
-  ArrowLeft: (event) => move(-1, event.shiftKey),
-  ArrowRight: (event) => move(1, event.shiftKey),
+  ArrowLeft: (event) => move(-1, event),
+  ArrowRight: (event) => move(1, event),
   Home: () => pin(state.run.start),
   End: () => (state.status ? follow() : pin(state.run.end)),
   "[": () => stepThroughEvents(-1),
@@ -28,8 +32,16 @@ const KEYS = {
   f: () => byId("fit").click(),
   m: () => byId("mark").click(),
   n: () => byId("note").focus(),
-  "?": () => byId("help").showModal(),
+  "?": showHelp,
 };
+
+/** Whether the part that has the focus has its own use for a key. */
+function isTaken({ target, key }) {
+  if (target.closest("select, [type=radio]")) return CHOOSING_KEYS.test(key);
+  if (target.closest("input, dialog")) return true;
+  if (target.closest("button") && key === " ") return true;
+  return Boolean(target.closest("#map")) && MAP_KEYS.test(key);
+}
 
 /** Ctrl+Z takes back an action, except in the middle of typing. The browser would undo the last text, wherever it is. */
 function undo(event) {
@@ -39,18 +51,19 @@ function undo(event) {
   byId("undo").click();
 }
 
-// A button that the pointer has pressed gives the keys back, so that Space plays and does not press it again.
-document.addEventListener("click", ({ detail, target }) => detail && target.closest("button:not([role=tab])")?.blur());
-
 document.addEventListener("keydown", (event) => {
-  if ((event.ctrlKey || event.metaKey) && event.key === "z") return undo(event);
-  const isShortcut = (event.ctrlKey || event.metaKey || event.altKey) && !event.getModifierState("AltGraph");
-  const isTaken = event.target.closest(event.key === " " ? "input, select, dialog, button" : "input, select, dialog");
-  const movesMap = event.target.closest("#map") && /^(Arrow|[-+=])/.test(event.key);
+  const hasControl = event.ctrlKey || event.metaKey;
+  if (hasControl && event.key === "z") return undo(event);
+  const isBrowsers = (hasControl || event.altKey) && !event.getModifierState("AltGraph");
   const handle = KEYS[event.key] ?? KEYS[event.key.toLowerCase()];
-  if (!handle || isShortcut || isTaken || movesMap || event.defaultPrevented) return;
+  if (!handle || isBrowsers || isTaken(event) || event.defaultPrevented) return;
   event.preventDefault();
   handle(event);
 });
 
-byId("show-help").onclick = KEYS["?"];
+// A button that the pointer has pressed gives the keys back, so that Space plays and does not press it again.
+document.addEventListener("click", ({ detail: clicks, target }) => {
+  if (clicks > 0) target.closest("button:not([role=tab])")?.blur();
+});
+
+byId("show-help").onclick = showHelp;

@@ -1,40 +1,45 @@
 // The map's view: what it shows, and how that follows the time window and the cursor.
 
+import { areaOf, EQUATOR_M } from "page/areas.js";
 import { byId } from "page/dom.js";
-import { pointAt, project, projectNear, routeOf, section, unproject } from "page/route.js";
-import {
-  changed,
-  clamp,
-  isDesk,
-  mode,
-  remember,
-  remembered,
-  shownLayers,
-  state,
-  timeWindow,
-  watch,
-} from "page/state.js";
+import { pathOf, pointAt, project, projectNear, unproject, WORLD_WIDTH } from "page/path.js";
+import { clamp } from "page/series.js";
+import { remember, remembered } from "page/settings.js";
+import { isDesk, isRecording, shownLayers, state, timeWindow } from "page/state.js";
+import { changed, watch } from "page/watching.js";
 
-const [TOWN_ZOOM, STREET_ZOOM] = [12, 17];
+const TOWN_ZOOM = 12;
+const STREET_ZOOM = 17;
+const CLOSEST_FIT = 22;
+const ZOOM_STEP = 0.25;
+// In pixels: around a track that is fitted, and how near the edge a phone may come.
 const PADDING = 40;
-const EQUATOR_M = 40_075_017;
+const EDGE = 12;
 // For the buttons, and for the pins that stand above their places.
 export const HEADROOM = 40;
+const AT_ONCE = { animate: false };
 
 export const map = L.map("map", {
   zoomAnimation: false,
-  zoomSnap: 0.25,
+  zoomSnap: ZOOM_STEP,
   minZoom: 0,
   maxZoom: 24,
   boxZoom: false,
   doubleClickZoom: false,
 });
-map.setView([25, 10], 1.5).attributionControl.setPrefix(false);
+map.setView([25, 10], 1.5);
+map.attributionControl.setPrefix(false);
 L.control.scale({ imperial: false }).addTo(map);
 
-export const mappedLayers = () => shownLayers().filter(routeOf);
+let hasTrack = false;
+// Until the user moves the map, it keeps the track in view.
+let isAutomatic = true;
+let wasInView = false;
+let viewBeforeReload = remembered("view");
 
-/** A function from the map's plane to pixels in its box, for the present view. */
+export const mappedLayers = () => shownLayers().filter(pathOf);
+
+/** Functions from the map's plane to pixels in its box, for the present view. */
 export function pixelScale() {
   const scale = 2 ** map.getZoom();
   const corner = map.getPixelBounds().min;
@@ -49,96 +54,114 @@ export function toPixel({ x, y }) {
 /** A place on the map's plane, on the copy of the world that is in view. */
 export const nearView = (place) => projectNear(place, project(0, map.getCenter().lng).x);
 
-export const pixelsPerMetre = (point) =>
-  (256 * 2 ** map.getZoom()) / (EQUATOR_M * Math.cos((unproject(point).lat * Math.PI) / 180));
+export const clickedPlace = ({ latlng }) => [latlng.lat, latlng.wrap().lng];
 
-let hasTrack = false;
-// Until the user moves the map, it keeps the track in view.
-let isAutomatic = true;
-let wasInView = false;
-let viewBeforeReload = remembered("view");
+export function pixelsPerMetre(point) {
+  const parallelM = EQUATOR_M * Math.cos((unproject(point).lat * Math.PI) / 180);
+  return (WORLD_WIDTH * 2 ** map.getZoom()) / parallelM;
+}
 
-function fit() {
-  const [low, high] = [L.point(Infinity, Infinity), L.point(-Infinity, -Infinity)];
-  for (const layer of mappedLayers()) {
-    const { x, y } = section(layer, ...timeWindow());
-    for (let row = 0; row < x.length; row++) {
-      low.x = Math.min(low.x, x[row]);
-      low.y = Math.min(low.y, y[row]);
-      high.x = Math.max(high.x, x[row]);
-      high.y = Math.max(high.y, y[row]);
-    }
-  }
-  if (low.x > high.x) return;
-  const [room, size] = [map.getSize().subtract([2 * PADDING, 2 * PADDING + HEADROOM]), high.subtract(low)];
-  const fitting = Math.log2(Math.min(Math.max(room.x, 1) / size.x, Math.max(room.y, 1) / size.y));
-  const closest = mode() === "record" || fitting === Infinity ? STREET_ZOOM : 22;
-  const zoom = clamp(Math.floor(fitting * 4) / 4, 0, closest);
-  const centre = low
-    .add(high)
-    .divideBy(2)
-    .subtract([0, HEADROOM / 2 / 2 ** zoom]);
-  map.setView(unproject(centre), zoom, { animate: false });
+/** The layer whose phone the map goes after: the first that has not ended at the cursor. */
+function leadingLayer() {
+  const layers = mappedLayers();
+  return layers.find((layer) => state.pinned <= (layer.end ?? Infinity)) ?? layers[0];
+}
+
+function show({ left, right, top, bottom }) {
+  const room = map.getSize().subtract([2 * PADDING, 2 * PADDING + HEADROOM]);
+  const scale = Math.min(Math.max(room.x, 1) / (right - left), Math.max(room.y, 1) / (bottom - top));
+  const closest = isRecording() || scale === Infinity ? STREET_ZOOM : CLOSEST_FIT;
+  const zoom = clamp(Math.floor(Math.log2(scale) / ZOOM_STEP) * ZOOM_STEP, 0, closest);
+  const centre = L.point((left + right) / 2, (top + bottom) / 2 - HEADROOM / 2 / 2 ** zoom);
+  map.setView(unproject(centre), zoom, AT_ONCE);
   isAutomatic = true;
+}
+
+/** Shows the tracks of the time window, but not those in another city than the phone. */
+function fit() {
+  const leader = leadingLayer();
+  if (leader) show(areaOf(mappedLayers(), timeWindow(), { near: pointAt(leader, state.pinned) }));
+}
+
+/** Where the map is fitted already, a second press shows the other cities too. */
+function fitOnRequest() {
+  const corner = map.getPixelBounds().min;
+  fit();
+  const wasFitted = map.getPixelBounds().min.equals(corner);
+  if (wasFitted && leadingLayer()) show(areaOf(mappedLayers(), timeWindow()));
+}
+
+function takeOver() {
+  isAutomatic = false;
+  wasInView = false;
+}
+
+function showFirstTrack() {
+  if (viewBeforeReload && isRecording()) {
+    map.setView(...viewBeforeReload, AT_ONCE);
+    takeOver();
+    return;
+  }
+  // Whoever has found a street and clicked on it wants to stay there.
+  const hasFoundStreet = !isAutomatic && map.getZoom() >= TOWN_ZOOM && state.status?.hand;
+  if (!hasFoundStreet) fit();
 }
 
 function noticeTrack() {
   const hadTrack = hasTrack;
   hasTrack = mappedLayers().length > 0;
-  byId("place").hidden = !isDesk() && !state.run.layers.some(routeOf);
-  map.invalidateSize({ animate: false });
-  if (hadTrack || !hasTrack) return;
-  if (viewBeforeReload && mode() === "record") {
-    map.setView(...viewBeforeReload, { animate: false });
-    takeOver();
-  } else if (isAutomatic || map.getZoom() < TOWN_ZOOM || !state.status?.hand) {
-    // But whoever has found a street and clicked on it wants to stay there.
-    fit();
+  byId("place").hidden = !isDesk() && !state.run.layers.some(pathOf);
+  map.invalidateSize(AT_ONCE);
+  if (hasTrack && !hadTrack) {
+    showFirstTrack();
+    viewBeforeReload = null;
   }
-  viewBeforeReload = null;
+}
+
+function isInView(point) {
+  const view = L.bounds([EDGE, EDGE + HEADROOM], map.getSize().subtract([EDGE, EDGE]));
+  return view.contains(toPixel(point));
 }
 
 /** Goes after a cursor that leaves the view, but not after the user has looked elsewhere. */
 function keepCursorInView() {
-  const [layer] = mappedLayers();
-  if (!layer) return;
-  const point = pointAt(layer, state.pinned);
-  const isInView = () => L.bounds([12, 12 + HEADROOM], map.getSize().subtract([12, 12])).contains(toPixel(point));
-  if (!isInView() && (wasInView || isAutomatic)) {
+  const leader = leadingLayer();
+  if (!leader) return;
+  const point = pointAt(leader, state.pinned);
+  if (!isInView(point) && (wasInView || isAutomatic)) {
     // While driving by hand, the scale stays as the tester knows it.
     if (isAutomatic && !state.status?.hand) fit();
-    else map.panTo(unproject(point), { animate: false });
+    else map.panTo(unproject(point), AT_ONCE);
   }
-  wasInView = isInView();
+  wasInView = isInView(point);
 }
 
 /** Brings a place into view. */
 export function reveal(place) {
   const there = unproject(nearView(place));
-  if (!map.getBounds().contains(there)) map.panTo(there, { animate: false });
+  if (!map.getBounds().contains(there)) map.panTo(there, AT_ONCE);
 }
 
 /** Shows a place with what lies within `radius` metres of it, and stays there while the phone moves. */
 export function lookAt(place, radius) {
   const bounds = unproject(nearView(place)).toBounds(2 * radius);
   if (!map.getBounds().contains(bounds) || map.getZoom() < TOWN_ZOOM) {
-    map.fitBounds(bounds, { animate: false, maxZoom: STREET_ZOOM, padding: [PADDING, PADDING] });
+    map.fitBounds(bounds, { ...AT_ONCE, maxZoom: STREET_ZOOM, padding: [PADDING, PADDING] });
     takeOver();
   }
 }
 
-function takeOver() {
-  isAutomatic = wasInView = false;
-}
-
-map.on("dragstart keydown", takeOver).on("move zoom", () => changed("map"));
+map.on("dragstart keydown", takeOver);
+map.on("move zoom", () => changed("map"));
 byId("map").addEventListener("wheel", takeOver, { passive: true });
 map.zoomControl.getContainer().addEventListener("pointerdown", takeOver);
-byId("fit").onclick = fit;
-addEventListener("pagehide", () => hasTrack && remember("view", [map.getCenter(), map.getZoom()]));
+byId("fit").onclick = fitOnRequest;
+addEventListener("pagehide", () => {
+  if (hasTrack) remember("view", [map.getCenter(), map.getZoom()]);
+});
 
 watch(["size"], () => {
-  map.invalidateSize({ animate: false });
+  map.invalidateSize(AT_ONCE);
   if (isAutomatic && !state.status?.hand) fit();
 });
 watch(["run"], noticeTrack);

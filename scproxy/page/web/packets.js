@@ -1,29 +1,33 @@
 // The packets of packing.py: the whole content, or what changed in it. They are written here only to save a report.
 
-async function through(transform, bytes) {
-  return new Uint8Array(await new Response(new Blob(bytes).stream().pipeThrough(transform)).arrayBuffer());
+const LENGTH_BYTES = 4;
+const ABSENT = 0;
+
+// For each column, a power of ten that makes its values whole.
+const scales = new WeakMap();
+
+async function through(transform, parts) {
+  const stream = new Blob(parts).stream().pipeThrough(transform);
+  return new Uint8Array(await new Response(stream).arrayBuffer());
 }
 
 const inflate = (bytes) => through(new DecompressionStream("deflate"), [bytes]);
 const deflate = (parts) => through(new CompressionStream("deflate"), parts);
 
-// For each column, a power of ten that makes its values whole.
-const scales = new WeakMap();
-
-function column(old, { keep, rows, scale, offset, planes }, bytes) {
+function unpackColumn(old, { keep, rows, scale, offset, planes }, bytes) {
   const values = new Float64Array(keep + rows);
-  if (keep) values.set(old.subarray(0, keep));
-  scales.set(values, Math.max(scale, keep && scales.get(old)));
+  if (keep > 0) values.set(old.subarray(0, keep));
+  scales.set(values, keep > 0 ? Math.max(scale, scales.get(old)) : scale);
   let total = 0;
   for (let row = 0; row < rows; row++) {
-    const lowest = bytes[offset + row];
     let code = 0;
-    for (let plane = planes - 1; plane > 0; plane--) code = code * 256 + bytes[offset + plane * rows + row];
-    code = code * 256 + lowest;
-    if (code === 0) {
+    for (let plane = planes - 1; plane >= 0; plane--) code = code * 256 + bytes[offset + plane * rows + row];
+    if (code === ABSENT) {
       values[keep + row] = NaN;
     } else {
-      total += lowest & 1 ? (code - 1) / 2 : -code / 2;
+      // A code can be too large for the bitwise operators, but its lowest byte is not.
+      const isOdd = bytes[offset + row] & 1;
+      total += isOdd ? (code - 1) / 2 : -code / 2;
       values[keep + row] = total / scale;
     }
   }
@@ -34,30 +38,40 @@ function merge(old, change, bytes) {
   if (change === null || typeof change !== "object") return change;
   if (Array.isArray(change)) return change.map((part, index) => merge(old?.[index], part, bytes));
   if ("same" in change) return old;
-  if ("planes" in change) return column(old, change, bytes);
+  if ("planes" in change) return unpackColumn(old, change, bytes);
   if ("items" in change) return (old ?? []).slice(0, change.keep).concat(change.items);
-  return Object.fromEntries(Object.entries(change).map(([key, part]) => [key, merge(old?.[key], part, bytes)]));
+  const merged = Object.entries(change).map(([key, part]) => [key, merge(old?.[key], part, bytes)]);
+  return Object.fromEntries(merged);
 }
 
 /** The content after a packet. Columns and lists that did not change stay the same objects. */
 export async function unpack(old, packet) {
-  const split = 4 + new DataView(packet.buffer).getUint32(0, true);
-  const [outline, bytes] = await Promise.all([inflate(packet.subarray(4, split)), inflate(packet.subarray(split))]);
-  return merge(old, JSON.parse(new TextDecoder().decode(outline)), bytes);
+  const split = LENGTH_BYTES + new DataView(packet.buffer).getUint32(0, true);
+  const outline = inflate(packet.subarray(LENGTH_BYTES, split));
+  const columns = inflate(packet.subarray(split));
+  const change = JSON.parse(new TextDecoder().decode(await outline));
+  return merge(old, change, await columns);
 }
 
-function packedColumn(values, offset) {
-  const [scale, rows] = [scales.get(values), values.length];
-  let [total, largest] = [0, 0];
-  const codes = values.map((value) => {
-    if (Number.isNaN(value)) return 0;
-    const step = Math.round(value * scale) - total;
+function packColumn(values, offset) {
+  const scale = scales.get(values);
+  const rows = values.length;
+  const codes = new Float64Array(rows);
+  let total = 0;
+  let largest = 1;
+  for (let row = 0; row < rows; row++) {
+    if (Number.isNaN(values[row])) continue;
+    const step = Math.round(values[row] * scale) - total;
     total += step;
-    largest = Math.max(largest, 2 * Math.abs(step) + 1);
-    return step < 0 ? -2 * step : 2 * step + 1;
-  });
-  const planes = Math.floor(Math.log2(largest || 1) / 8) + 1;
-  const bytes = new Uint8Array(planes * rows).map((_, at) => codes[at % rows] / 256 ** Math.floor(at / rows));
+    codes[row] = step < 0 ? -2 * step : 2 * step + 1;
+    largest = Math.max(largest, codes[row]);
+  }
+  const planes = Math.floor(Math.log2(largest) / 8) + 1;
+  const bytes = new Uint8Array(planes * rows);
+  for (let plane = 0; plane < planes; plane++) {
+    // An array of bytes keeps the lowest byte of whatever it is given.
+    for (let row = 0; row < rows; row++) bytes[plane * rows + row] = codes[row] / 256 ** plane;
+  }
   return { bytes, outline: { keep: 0, rows, scale, offset, planes } };
 }
 
@@ -67,7 +81,7 @@ export async function pack(content) {
   let offset = 0;
   const text = JSON.stringify(content, (_, value) => {
     if (!scales.has(value)) return value;
-    const { bytes, outline } = packedColumn(value, offset);
+    const { bytes, outline } = packColumn(value, offset);
     columns.push(bytes);
     offset += bytes.length;
     return outline;

@@ -1,9 +1,12 @@
 // The frame around the map and the charts: the legend, the tabs and the summary.
 
 import { byId, definitions, element, rebuild } from "page/dom.js";
-import { changed, settings, state, watch } from "page/state.js";
+import { settings } from "page/settings.js";
+import { hasContent, state } from "page/state.js";
+import { changed, watch } from "page/watching.js";
 
 const tabs = [...byId("tabs").children];
+const [eventsTab, , summaryTab] = tabs;
 
 function selectTab(chosen) {
   for (const tab of tabs) {
@@ -14,22 +17,14 @@ function selectTab(chosen) {
   changed("filter");
 }
 
-for (const [index, tab] of tabs.entries()) {
-  tab.onclick = () => selectTab(tab);
-  tab.onkeydown = (event) => {
-    const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
-    if (!direction) return;
-    event.preventDefault();
-    const next = tabs.at((index + direction) % tabs.length);
-    selectTab(next);
-    next.focus();
-  };
+function moveBetweenTabs(event) {
+  const direction = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+  if (!direction) return;
+  event.preventDefault();
+  const next = tabs.at((tabs.indexOf(event.currentTarget) + direction) % tabs.length);
+  selectTab(next);
+  next.focus();
 }
-selectTab(tabs[0]);
-
-byId("enlarge").onclick = ({ currentTarget: button }) => {
-  button.ariaPressed = button.ariaPressed !== "true";
-};
 
 function legendButton(layer) {
   const isShown = () => !state.hiddenLayers.has(layer.label);
@@ -41,7 +36,8 @@ function legendButton(layer) {
     element("span", {}, layer.label),
   );
   button.onclick = () => {
-    if (!state.hiddenLayers.delete(layer.label)) state.hiddenLayers.add(layer.label);
+    if (isShown()) state.hiddenLayers.add(layer.label);
+    else state.hiddenLayers.delete(layer.label);
     button.ariaPressed = isShown();
     changed("run");
   };
@@ -50,24 +46,27 @@ function legendButton(layer) {
 
 function summarySection({ title, rows, notices }) {
   const facts = element("dl", {}, ...definitions(rows));
-  return element(
-    "section",
-    {},
-    element("h2", {}, title),
-    facts,
-    ...notices.map((notice) => element("p", { className: "warning" }, notice)),
-  );
+  const warnings = notices.map((notice) => element("p", { className: "warning" }, notice));
+  return element("section", {}, element("h2", {}, title), facts, ...warnings);
 }
 
 function showRun() {
-  const { title, layers, summaries } = state.run;
-  if (!settings.live && !byId("summary").hasChildNodes() && title && !state.run.events.length) selectTab(tabs.at(-1));
-  rebuild(
-    byId("legend"),
-    layers.map((layer) => layer.label),
-    () => (layers.length > 1 ? layers.map(legendButton) : []),
-  );
+  const { layers, summaries, events } = state.run;
+  const isReportOpening = !settings.live && hasContent() && !byId("summary").hasChildNodes();
+  if (isReportOpening && events.length === 0) selectTab(summaryTab);
+  const labels = layers.map((layer) => layer.label);
+  rebuild(byId("legend"), labels, () => (layers.length > 1 ? layers.map(legendButton) : []));
   rebuild(byId("summary"), summaries, () => summaries.map(summarySection));
 }
+
+for (const tab of tabs) {
+  tab.onclick = () => selectTab(tab);
+  tab.onkeydown = moveBetweenTabs;
+}
+selectTab(eventsTab);
+
+byId("enlarge").onclick = ({ currentTarget: button }) => {
+  button.ariaPressed = button.ariaPressed !== "true";
+};
 
 watch(["run"], showRun);

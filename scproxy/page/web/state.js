@@ -1,25 +1,50 @@
 // What every part of the page shares: the run, one cursor and one time window.
 
-import { byId } from "page/dom.js";
-import { NOTHING, shown } from "page/run.js";
+import { clamp } from "page/series.js";
+import { settings } from "page/settings.js";
+import { changed } from "page/watching.js";
 
+const COLOURS = ["first", "second", "third", "fourth"];
 const SHORTEST_WINDOW_S = 0.002;
+// While recording, the charts begin this long, and grow by this factor whenever they are full.
 const SHORTEST_LIVE_S = 30;
+const LIVE_GROWTH = 1.25;
+// When the window goes after the cursor, this share of it is left behind the cursor.
+const SHARE_BEHIND = 0.2;
 
-export const settings = JSON.parse(byId("settings").textContent);
+const NO_CONTENT = {
+  title: "",
+  start: 0,
+  end: 0,
+  reached: 0,
+  origin: 0,
+  layers: [],
+  events: [],
+  logs: [],
+  summaries: [],
+  notices: [],
+  targets: [],
+  stretches: [],
+};
 
 export const state = {
-  // The content as it was unpacked, and as it is shown.
-  content: NOTHING,
-  run: NOTHING,
+  // The content of content.py as it was unpacked, and the same with a colour for each layer.
+  content: NO_CONTENT,
+  run: NO_CONTENT,
   // The answer to `status` while a live run goes on, and otherwise null.
   status: null,
+  // The time in the recording up to which a live page has all that was sent.
+  knownUntil: 0,
   // Whether a live page has lost its server, which says nothing about the run.
   isCutOff: false,
   // Where the cursor was left, and where the pointer holds it for the moment.
   pinned: 0,
   hovered: null,
   following: settings.live,
+  // The event or exchange that was last clicked, as { t, line }, since several commands can share a time.
+  chosenLine: null,
+  // The time in the source to which the slider of a replay is being dragged.
+  seekingTo: null,
   // The window as [from, to], or null for the whole run.
   zoom: null,
   hiddenLayers: new Set(),
@@ -29,65 +54,38 @@ export const state = {
   isMarking: false,
 };
 
-/** Choices that survive a reload. A report has none, since a browser may deny a file any storage. */
-export const remembered = (name) => (settings.live ? JSON.parse(sessionStorage.getItem(name)) : null);
-export const remember = (name, value) => settings.live && sessionStorage.setItem(name, JSON.stringify(value));
-
-const watchers = [];
-const pending = new Set();
-
-/** Calls `draw` in the frame after a topic changed. The topics: run, status, second, cursor, window, zoom, map, size,
- * filter, marked. */
-export function watch(topics, draw) {
-  watchers.push({ topics, draw });
-}
-
-export function changed(...topics) {
-  if (!pending.size) requestAnimationFrame(drawFrame);
-  for (const topic of topics) pending.add(topic);
-}
-
-function drawFrame() {
-  const due = watchers.filter(({ topics }) => topics.some((topic) => pending.has(topic)));
-  pending.clear();
-  for (const { draw } of due) draw();
-}
-
-export const clamp = (value, low, high) => Math.min(Math.max(value, low), high);
+export const hasContent = () => state.content !== NO_CONTENT;
 export const cursor = () => state.hovered ?? state.pinned;
-export const mode = () => state.status?.mode ?? "report";
-/** Whether this is the page of `record`, also once that has ended. */
-export const isDesk = () =>
-  settings.live && state.run.title !== "" && !state.run.deliveries.length && mode() !== "replay";
+export const isRecording = () => state.status?.mode === "record";
+export const isReplaying = () => state.status?.mode === "replay";
 export const shownLayers = () => state.run.layers.filter((layer) => !state.hiddenLayers.has(layer.label));
 
-/** Whether a replay has sent more than has reached the page. What was sent last would then seem to be held. */
-function isBehind() {
-  const heard = state.run.deliveries.map(({ counts }) => counts.accepted + counts.refused + counts.unanswered);
-  return mode() === "replay" && state.status.commands > Math.max(...heard);
+/** Whether this is the page of `record`, also once that has ended. */
+export const isDesk = () => settings.live && hasContent() && !state.run.is_replay;
+
+/** The present moment of a live run, or else the end. */
+export function now() {
+  if (!state.status) return state.run.end;
+  return Math.max(state.knownUntil - state.run.origin, state.run.reached);
 }
-
-// The latest time of a live run up to which the page has all that was sent.
-let knownUntil = 0;
-
-/** The present moment of a live run. */
-export const now = () => (state.status ? Math.max(knownUntil - state.run.origin, state.content.end) : state.run.end);
 
 /** Until when a layer's last values hold. */
 export function endOf(layer) {
-  return layer.end ?? Math.max(state.status ? now() : -Infinity, state.content.end);
+  return layer.end ?? (state.status ? now() : state.run.reached);
 }
 
 /** The whole run. While recording it grows in leaps, so that the charts stand still in between. */
 export function extent() {
   const { start, end } = state.run;
-  if (mode() !== "record") return [start, end > start ? end : start + 1];
-  const leaps = Math.ceil(Math.log(Math.max(now() / SHORTEST_LIVE_S, 1)) / Math.log(1.25));
-  return [start, SHORTEST_LIVE_S * 1.25 ** leaps];
+  if (!isRecording()) return [start, end > start ? end : start + 1];
+  let room = SHORTEST_LIVE_S;
+  while (room < now()) room *= LIVE_GROWTH;
+  return [start, room];
 }
 
 export const timeWindow = () => state.zoom ?? extent();
-const reachable = (t) => clamp(t, state.run.start, mode() === "record" ? now() : state.run.end);
+
+const reachable = (t) => clamp(t, state.run.start, isRecording() ? now() : state.run.end);
 
 function setWindow(from, to) {
   const [start, end] = extent();
@@ -117,17 +115,21 @@ export function hover(t) {
 
 function moveCursor(t) {
   state.pinned = reachable(t);
-  const [from, to] = timeWindow();
-  if (state.zoom && (state.pinned < from || state.pinned > to)) {
-    const before = (to - from) * (state.pinned < from ? 0.8 : 0.2);
-    setWindow(state.pinned - before, state.pinned - before + to - from);
-  }
+  if (state.zoom) keepInWindow(state.pinned);
   changed("cursor");
+}
+
+function keepInWindow(t) {
+  const [from, to] = timeWindow();
+  const span = to - from;
+  if (t > to) setWindow(t - span * SHARE_BEHIND, t + span * (1 - SHARE_BEHIND));
+  if (t < from) setWindow(t - span * (1 - SHARE_BEHIND), t + span * SHARE_BEHIND);
 }
 
 /** Leaves the cursor at a moment. A live run goes on without it. */
 export function pin(t) {
-  Object.assign(state, { following: false, hovered: null });
+  state.following = false;
+  state.hovered = null;
   moveCursor(t);
 }
 
@@ -138,28 +140,41 @@ export function follow() {
 
 /** The cursor goes with a live run, and stays at its last moment. */
 function keepUp() {
-  if (state.status && !isBehind()) knownUntil = state.status.played_s ?? state.status.elapsed_s;
-  if (state.following && state.run.layers.length) moveCursor(state.status ? now() : state.content.end);
+  if (state.following && hasContent()) moveCursor(state.status ? now() : state.run.reached);
 }
 
 export function setContent(content) {
-  const isFirst = state.content === NOTHING;
-  const isAnother = content.title !== state.run.title || content.origin !== state.run.origin;
-  Object.assign(state, { content, run: shown(content, settings.fields) });
-  if (isAnother) {
-    Object.assign(state, { zoom: null, pinned: reachable(0), following: settings.live });
-    if (!isFirst) changed("zoom");
+  const hadContent = hasContent();
+  const hasOtherClock = !hadContent || content.origin !== state.run.origin;
+  const layers = content.layers.map((layer, index) => ({ ...layer, colour: COLOURS[index % COLOURS.length] }));
+  state.content = content;
+  state.run = { ...content, layers };
+  if (hasOtherClock) {
+    state.zoom = null;
+    state.pinned = reachable(0);
+    state.following = settings.live;
+    if (hadContent) changed("zoom");
   }
   if (content.ending) state.status = null;
   keepUp();
   changed("run", "window", "cursor");
 }
 
-export function setStatus(status) {
-  const [before, modeBefore] = [now(), mode()];
-  state.status = state.run.ending ? null : status;
+export function setKnownUntil(t) {
+  const secondBefore = Math.floor(now());
+  state.knownUntil = t;
   keepUp();
-  if (mode() !== modeBefore) changed("run", "window", "cursor");
+  if (Math.floor(now()) !== secondBefore) changed("second");
+}
+
+export function setStatus(status) {
+  const modeBefore = state.status?.mode;
+  state.status = state.run.ending ? null : status;
+  // A replay can run far ahead of its page, so there the server says how far the content goes.
+  if (isRecording()) setKnownUntil(status.elapsed_s);
+  if (state.status?.mode !== modeBefore) {
+    keepUp();
+    changed("run", "window", "cursor");
+  }
   changed("status");
-  if (Math.floor(now()) !== Math.floor(before)) changed("second");
 }

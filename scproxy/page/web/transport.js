@@ -1,33 +1,35 @@
-// Play, pause and step. In a live replay they move the replay itself, and otherwise only the cursor.
+// The bar at the bottom: play, pause and step. In a live replay it moves the replay itself, and otherwise the cursor.
 
+import { act, actAndFollow } from "page/connection.js";
 import { byId, element, onSubmit, rebuild, setText, toast } from "page/dom.js";
 import { setIcon } from "page/icons.js";
-import { act, actAndFollow } from "page/link.js";
-import { earliest, latest } from "page/series.js";
+import { beside, clamp } from "page/series.js";
 import {
-  changed,
-  clamp,
   cursor,
   extent,
   follow,
-  mode,
+  isRecording,
+  isReplaying,
   now,
   pin,
   shownLayers,
   state,
-  watch,
   zoomBy,
   zoomTo,
 } from "page/state.js";
-import { sourceTime, stretchAt } from "page/stretches.js";
+import { isInPresentSource, sourceMomentAt } from "page/stretches.js";
 import { readTime } from "page/typed.js";
+import { changed, watch } from "page/watching.js";
 import { fixed, short } from "page/wording.js";
 
 const SPEEDS = [0.1, 0.5, 1, 2, 5, 10, 30, 100];
 // Times are shown to this precision.
 const SHOWN_S = 0.001;
+const LEAST_DIGITS = 6;
+
+// The animation frame that will move the cursor on, while it plays, and how fast it goes.
 let frame = null;
-let speed = 1;
+let cursorSpeed = 1;
 
 function stop() {
   cancelAnimationFrame(frame);
@@ -36,93 +38,111 @@ function stop() {
 }
 
 /** Plays until the end, or until anything else moves the cursor. */
-function playFrom(before) {
-  const left = state.pinned;
-  frame = requestAnimationFrame((time) => {
-    if (state.pinned !== left) return stop();
+function playFrom(beforeMs) {
+  const leftAt = state.pinned;
+  frame = requestAnimationFrame((nowMs) => {
+    if (state.pinned !== leftAt) return stop();
     const hovered = state.hovered;
-    pin(state.pinned + (Math.max(time - before, 0) / 1000) * speed);
+    const elapsed = Math.max(nowMs - beforeMs, 0) / 1000;
+    pin(state.pinned + elapsed * cursorSpeed);
     state.hovered = hovered;
-    if (state.pinned < now()) return playFrom(time);
+    if (state.pinned < now()) return playFrom(nowMs);
     stop();
     if (state.status) follow();
   });
 }
 
-const isPlaying = () =>
-  mode() === "replay" ? !state.status.paused : frame !== null || (state.status && state.following);
+function isPlaying() {
+  if (isReplaying()) return !state.status.paused;
+  return frame !== null || (isRecording() && state.following);
+}
 
 export function togglePlay() {
-  if (mode() === "replay") return state.status.paused ? actAndFollow("resume") : act("pause");
-  const wasPlaying = isPlaying();
-  pin(!state.status && !wasPlaying && state.pinned >= now() ? state.run.start : state.pinned);
-  if (wasPlaying) stop();
-  else playFrom(performance.now());
+  if (isReplaying()) {
+    if (state.status.paused) actAndFollow("resume");
+    else act("pause");
+  } else if (isPlaying()) {
+    pin(state.pinned);
+    stop();
+  } else {
+    const isOver = !state.status && state.pinned >= now();
+    pin(isOver ? state.run.start : state.pinned);
+    playFrom(performance.now());
+  }
 }
 
 /** A time of the page as the bar shows it. While the bar controls a replay, that is the time in the source. */
-export const barTime = (t) => (mode() === "replay" ? sourceTime(state.run, t) : t);
-export const barExtent = () => (mode() === "replay" ? [state.status.start_s, state.status.end_s] : extent());
-export function isInPlayingPass(t) {
-  const [then, present] = [stretchAt(state.run, t), state.run.stretches.at(-1)];
-  return then?.source === present?.source && then?.pass_number === present?.pass_number;
-}
+export const barTime = (t) => (isReplaying() ? (sourceMomentAt(t)?.at ?? t) : t);
+export const barExtent = () => (isReplaying() ? [state.status.start_s, state.status.end_s] : extent());
+export const thumbTime = () => state.seekingTo ?? barTime(cursor());
 
-/** Goes to a time of the bar. */
-export function goTo(t) {
+/** Takes the replay to a time in its source. */
+export function seekTo(at) {
   // A sign would make the seek relative.
-  if (mode() === "replay") actAndFollow("seek", clamp(t, ...barExtent()).toFixed(6));
-  else pin(t);
+  return actAndFollow("seek", clamp(at, ...barExtent()).toFixed(6));
 }
 
-/** A sign counts from the cursor, but for the negative times at which a recording has something. */
+/** A sign counts from the cursor. */
 function goToTyped(text) {
-  if (mode() === "replay") return actAndFollow("seek", text);
-  const [, sign, rest] = /^([-+]?)(.*)$/.exec(text.trim());
-  const time = sign === "-" ? -readTime(rest) : readTime(rest);
+  if (isReplaying()) return actAndFollow("seek", text);
+  const [, sign, unsigned] = /^([-+]?)(.*)$/.exec(text.trim());
+  const time = readTime(unsigned);
   if (Number.isNaN(time)) return toast("Write a time such as 90, 1:30 or 250ms, or +10 or -10 to move by that much.");
-  const isRelative = sign === "+" || (sign === "-" && time < state.run.start - SHOWN_S);
-  if (!isRelative && time > now() + SHOWN_S) return toast(`${text} is past the end, at ${short(now(), 3)} s.`);
+  if (!sign && time > now() + SHOWN_S) return toast(`${text} is past the end, at ${short(now(), 3)} s.`);
   toast();
-  pin(isRelative ? state.pinned + time : time);
+  if (!sign) pin(time);
+  else pin(sign === "+" ? state.pinned + time : state.pinned - time);
 }
 
 /** Moves the cursor to the next sample or exchange, in a direction of 1 or -1. */
 export function step(direction) {
-  const samples = shownLayers().flatMap((layer) => Object.values(layer.channels).map((series) => series.t));
-  const lists = [...samples, ...state.run.logs.map((log) => log.t), [state.run.start, state.run.end]];
-  const next = (times) => times[direction > 0 ? latest(times, cursor()) + 1 : earliest(times, cursor()) - 1];
-  const found = lists.map(next).filter((t) => t !== undefined);
-  if (found.length) pin(direction > 0 ? Math.min(...found) : Math.max(...found));
+  const allSeries = shownLayers().flatMap((layer) => Object.values(layer.channels));
+  const lists = [...allSeries, ...state.run.logs].map(({ t }) => t);
+  lists.push([state.run.start, state.run.end]);
+  const neighbours = lists.map((times) => times[beside(times, cursor(), direction)]);
+  const found = neighbours.filter((t) => t !== undefined);
+  if (found.length > 0) pin(direction > 0 ? Math.min(...found) : Math.max(...found));
 }
 
-function show() {
-  setIcon(byId("play"), isPlaying() ? "pause" : "play");
-  byId("play").ariaLabel = isPlaying() ? "Pause" : "Play";
-  byId("play").title =
-    mode() === "record" ? "Hold or play the cursor; the recording goes on (Space)" : "Play or pause (Space)";
-  const end = mode() === "replay" ? state.status.end_s : now();
-  if (document.activeElement !== byId("time")) byId("time").value = fixed(barTime(cursor()), 3);
-  byId("time").style.setProperty("--digits", Math.max(fixed(end, 3).length, 6));
-  setText(byId("total"), mode() === "record" ? "s" : `of ${short(end, 1)} s`);
-  byId("looking-back").hidden = !state.status;
-  byId("looking-back").classList.toggle("idle", state.following);
-  byId("seek-here").hidden = mode() !== "replay";
-  byId("seek-here").disabled = stretchAt(state.run, state.pinned)?.source !== state.run.stretches.at(-1)?.source;
-  byId("zoom-all").disabled = byId("zoom-out").disabled = !state.zoom;
+function showPlayButton() {
+  const button = byId("play");
+  setIcon(button, isPlaying() ? "pause" : "play");
+  button.ariaLabel = isPlaying() ? "Pause" : "Play";
+  button.title = isRecording() ? "Hold or play the cursor; the recording goes on (Space)" : "Play or pause (Space)";
+}
 
-  const chosen = mode() === "replay" ? state.status.speed : speed;
+function showTime() {
+  const end = isReplaying() ? state.status.end_s : now();
+  if (document.activeElement !== byId("time")) byId("time").value = fixed(thumbTime(), 3);
+  byId("time").style.setProperty("--digits", Math.max(fixed(end, 3).length, LEAST_DIGITS));
+  setText(byId("total"), isRecording() ? "s" : `of ${short(end, 1)} s`);
+}
+
+function showSpeeds() {
+  const chosen = isReplaying() ? state.status.speed : cursorSpeed;
   const choices = [...new Set([...SPEEDS, chosen])].filter(Number.isFinite).sort((a, b) => a - b);
-  if (mode() === "replay") choices.push("max");
+  if (isReplaying()) choices.push("max");
   const option = (value) =>
     element("option", { value, selected: value === chosen }, value === "max" ? value : `${value}×`);
   rebuild(byId("speed"), [choices, chosen], () => choices.map(option));
 }
 
+function show() {
+  showPlayButton();
+  showTime();
+  showSpeeds();
+  byId("looking-back").hidden = !state.status;
+  byId("looking-back").classList.toggle("idle", state.following);
+  byId("seek-here").hidden = !isReplaying();
+  byId("seek-here").disabled = !isInPresentSource(sourceMomentAt(state.pinned));
+  byId("zoom-all").disabled = !state.zoom;
+  byId("zoom-out").disabled = !state.zoom;
+}
+
 byId("play").onclick = togglePlay;
 byId("back").onclick = () => step(-1);
 byId("forward").onclick = () => step(1);
-byId("seek-here").onclick = () => goTo(barTime(state.pinned));
+byId("seek-here").onclick = () => seekTo(barTime(state.pinned));
 byId("zoom-in").onclick = () => zoomBy(0.5);
 byId("zoom-out").onclick = () => zoomBy(2);
 byId("zoom-all").onclick = () => zoomTo(...extent());
@@ -130,13 +150,20 @@ byId("follow").onclick = () => {
   stop();
   follow();
 };
-byId("speed").onchange = async ({ target }) => {
-  if (mode() !== "replay") speed = Number(target.value);
-  else if (!(await act("speed", target.value))) target.value = state.status.speed;
+byId("speed").onchange = async ({ target: menu }) => {
+  if (!isReplaying()) {
+    cursorSpeed = Number(menu.value);
+    return;
+  }
+  const status = await act("speed", menu.value);
+  if (!status) menu.value = state.status.speed;
 };
 byId("time").onfocus = ({ target }) => target.select();
 onSubmit("go-to-time", () => {
-  goToTyped(byId("time").value);
+  const typed = byId("time").value;
+  // A negative time that was only shown is no order to go back by that much.
+  const isAsShown = typed.startsWith("-") && typed === fixed(thumbTime(), 3);
+  if (!isAsShown) goToTyped(typed);
   byId("overview").focus();
 });
 

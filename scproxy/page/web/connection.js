@@ -2,11 +2,15 @@
 
 import { toast } from "page/dom.js";
 import { unpack } from "page/packets.js";
-import { changed, follow, setContent, setStatus, state } from "page/state.js";
+import { follow, setContent, setKnownUntil, setStatus, state } from "page/state.js";
+import { changed } from "page/watching.js";
 
 const RETRY_MS = 1000;
-const waiting = [];
+// For each action that has no answer yet, the function that takes it.
+const awaitingAnswers = [];
 let socket;
+// Unpacking takes a while, and what follows a packet must wait for it.
+let inTurn = Promise.resolve();
 
 /** An address on the page's own server, with the token. */
 export const address = (path) => new URL(path + location.search, location.href);
@@ -15,20 +19,29 @@ export const address = (path) => new URL(path + location.search, location.href);
 export function act(action, argument = "") {
   if (socket.readyState !== WebSocket.OPEN) return Promise.resolve(null);
   socket.send(JSON.stringify([action, String(argument)]));
-  return new Promise((resolve) => waiting.push(resolve));
+  return new Promise((resolve) => awaitingAnswers.push(resolve));
 }
 
 /** Acts, and goes back to the present to show the result. */
 export async function actAndFollow(action, argument) {
-  const worked = await act(action, argument);
-  if (worked) follow();
-  return worked;
+  const status = await act(action, argument);
+  if (status) follow();
+  return status;
 }
 
-function hear({ status, error, answer }) {
+function takePacket(packet) {
+  inTurn = inTurn.then(async () => setContent(await unpack(state.content, packet)));
+}
+
+function takeMessage({ status, error, answer: isAnswer, known_until: knownUntil }) {
+  if (knownUntil !== undefined) inTurn = inTurn.then(() => setKnownUntil(knownUntil));
   if (status) setStatus(status);
-  if (error || answer) toast(error);
-  if (answer) waiting.shift()(error ? null : status);
+  // An action that works takes the last complaint away.
+  if (error || isAnswer) toast(error);
+  if (isAnswer) {
+    const resolve = awaitingAnswers.shift();
+    resolve(error ? null : status);
+  }
 }
 
 function setCutOff(isCutOff) {
@@ -37,16 +50,15 @@ function setCutOff(isCutOff) {
 }
 
 export function connect() {
-  let unpacking = Promise.resolve();
   socket = new WebSocket(address("socket").href.replace(/^http/, "ws"));
   socket.binaryType = "arraybuffer";
   socket.onmessage = ({ data }) => {
-    if (typeof data === "string") hear(JSON.parse(data));
-    else unpacking = unpacking.then(async () => setContent(await unpack(state.content, new Uint8Array(data))));
+    if (typeof data === "string") takeMessage(JSON.parse(data));
+    else takePacket(new Uint8Array(data));
   };
   socket.onopen = () => setCutOff(false);
   socket.onclose = () => {
-    for (const resolve of waiting.splice(0)) resolve(null);
+    for (const resolve of awaitingAnswers.splice(0)) resolve(null);
     setCutOff(true);
     setTimeout(connect, RETRY_MS);
   };

@@ -1,9 +1,10 @@
 // Makes a report of a live page. It needs no server for that, so what is on the screen can always be kept.
 
 import { pack } from "page/packets.js";
-import { settings, state } from "page/state.js";
+import { settings } from "page/settings.js";
+import { state } from "page/state.js";
 
-const untouched = settings.live && document.documentElement.cloneNode(true);
+const untouchedPage = settings.live ? document.documentElement.cloneNode(true) : null;
 
 function toBase64(blob) {
   const reader = new FileReader();
@@ -14,7 +15,7 @@ function toBase64(blob) {
 }
 
 export async function reportText() {
-  const page = untouched.cloneNode(true);
+  const page = untouchedPage.cloneNode(true);
   const saved = { ...settings, live: false, is_early: !state.run.ending, marked: state.marked };
   page.querySelector("#settings").textContent = JSON.stringify(saved).replaceAll("<", "\\u003c");
   page.querySelector("#content").textContent = await toBase64(await pack(state.content));
