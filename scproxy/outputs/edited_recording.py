@@ -12,6 +12,7 @@ from scproxy.outputs.writing import write_commands
 from scproxy.protocol.stream import Command
 from scproxy.recording.reader import Recording
 from scproxy.sources.omissions import Omission
+from scproxy.sources.outcomes import Outcomes
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.timeline.options import ReadOptions
@@ -22,7 +23,7 @@ class EditedRecording(RecordingSource):
     """It is that very file, in a temporary folder.
 
     Writing and reading it would take as long again as a `convert`, which only needs the samples or the commands.
-    So those come straight from the edit, and the file is written when its lines are asked for or its values change.
+    So those come straight from the edit, and the file is written only to list its lines or to change their values.
     """
 
     def __init__(self, edit: Source, options: ReadOptions) -> None:
@@ -54,8 +55,13 @@ class EditedRecording(RecordingSource):
     def omissions(self) -> dict[Omission, int]:
         return self._edit.omissions
 
+    @property
+    def outcomes(self) -> dict[str, Outcomes]:
+        super().read_samples()  # They are worked out with the file's own samples.
+        return super().outcomes
+
     def read_samples(self) -> Timeline:
-        return super().read_samples() if self.options.changes_values else self._edit.read_samples()
+        return self._edit.read_samples()
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         if self.options.changes_values:

@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scproxy.geo import Vectors, leg_vectors
+from scproxy.geo import Vectors, leg_vectors, short_way
 from scproxy.motion.legs import jitter
 from scproxy.plausibility.window import ENOUGH_FIXES, MOVING_MPS, TIME, moving_legs, stated_speeds
-from scproxy.timeline.samples import ACCURACY, LAT, LNG, Bools, Floats
+from scproxy.timeline.samples import ACCURACY, BEARING, LAT, LNG, Bools, Floats
 
 # Over how many legs a chord may be averaged. The first that brings the noise down to this share of a chord is taken.
 _WIDTHS = (2, 3, 4, 5, 7, 10, 16, 32, 64)
@@ -33,6 +33,9 @@ _STEADY_SHARE = 0.75
 # A ratio that is less sure than this is no evidence. Where noise may be bends, it must be surer still.
 _TELLING_ERROR = 0.15
 _WINDING_ERROR = 0.06
+# No vehicle turns this sharply on this share of its legs. A made-up route may, and turn back between two fixes.
+_SHARP_TURN_DEG = 40
+_ZIGZAG_SHARE = 1 / 3
 
 # Legs fit their speeds when this share of them are near, which noise alone would not bring about.
 _NEAR = 0.15
@@ -181,8 +184,13 @@ class SmoothedTrack:
         track_mps = float(self._average(self._speeds).real[usable][steady].mean()) / value
         # What was averaged out as noise may be the bends of a route that is seen too rarely.
         winding = self._noise_m > self._accuracy_m and error > _WINDING_ERROR
-        telling = error <= _TELLING_ERROR and not winding and track_mps >= MOVING_MPS
+        telling = error <= _TELLING_ERROR and not winding and not self._zigzags() and track_mps >= MOVING_MPS
         return SpeedRatio(value, error, track_mps=track_mps, track_m=chord_m * (count - 1), telling=telling)
+
+    def _zigzags(self) -> bool:
+        """Whether its own bearings turn so much from fix to fix that its legs miss much of the way."""
+        turns = np.abs(short_way(np.diff(self.window[:, BEARING])))[moving_legs(self.window)]
+        return bool(np.mean(turns > _SHARP_TURN_DEG) > _ZIGZAG_SHARE)
 
     def _legs_fit(self, gaps: Floats) -> bool:
         stated_m = self._speeds * gaps

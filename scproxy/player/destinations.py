@@ -6,7 +6,7 @@ from scproxy.errors import InputError
 from scproxy.player.playback import Place
 from scproxy.sources.program import Program
 from scproxy.text import moment, unknown_choice
-from scproxy.timeline.samples import Note
+from scproxy.timeline.samples import Note, in_time_order
 from scproxy.units import parse_time, time_or_note
 
 _MOST_NOTES_LISTED = 50
@@ -88,7 +88,7 @@ class Destinations:
         return place > here or (place == here and place != self._visited)
 
     def _notes(self, source: int) -> list[Note]:
-        return sorted([*self._programs[source].notes, *self._written[source]])
+        return in_time_order([*self._programs[source].notes, *self._written[source]])
 
     def _times_of(self, text: str, source: int) -> list[float]:
         return [note.t for note in self._notes(source) if _is_named(note, text)]

@@ -18,7 +18,7 @@ from scproxy.sources.outcomes import OutcomeLog, Outcomes
 from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import Note, Timeline
+from scproxy.timeline.samples import Note, Timeline, in_time_order
 
 # Enough to tell what a channel is like.
 FIRST_SAMPLES = 5000
@@ -125,7 +125,7 @@ class Survey:
             channels,
             duration=max(round(self._end - origin, 6), last_sample),
             ticks_ms=recorded_ticks(channels, hold_after),
-            notes=sorted(Note(round(max(t - origin, 0), 6), text) for t, text in self._notes),
+            notes=in_time_order(Note(round(max(t - origin, 0), 6), text) for t, text in self._notes),
             started=None if started is None else started + origin,
             recorded=True,
             jumps=self._step_times(LOCATION),

@@ -4,7 +4,7 @@ A channel is a table with a row for each sample, in the column order of `protoco
 absent, and a location row that is all NaN is a signal loss. Times are seconds, to the microsecond.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any, NamedTuple
 
@@ -77,6 +77,11 @@ class Series:
 class Note(NamedTuple):
     t: float
     text: str
+
+
+def in_time_order(notes: Iterable[Note]) -> list[Note]:
+    """Notes of one moment stay in the order in which they were written."""
+    return sorted(notes, key=lambda note: note.t)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from scproxy.timeline.samples import (
     Note,
     Series,
     Timeline,
+    in_time_order,
     leg_distances,
     measure_ticks,
 )
@@ -151,4 +152,4 @@ def _notes_within(trace: Trace, origin: float, duration: float) -> list[Note]:
         if not np.isnan(note.t):
             t = min(max(note.t - origin, 0), duration)
             notes.append(Note(round(t, 6), note.text))
-    return sorted(notes)
+    return in_time_order(notes)
