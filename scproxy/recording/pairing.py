@@ -29,6 +29,7 @@ from scproxy.recording.events import (
     Unknown,
 )
 from scproxy.recording.reply_times import Burst, cut_at_silences, has_caught_up, replies_of
+from scproxy.recording.time_zero import is_time_zero
 
 # Past this many unanswered commands on a connection, only their number is kept.
 MAX_WAITING = 250_000
@@ -145,6 +146,8 @@ class Pairing:
                     connection.held_commands.append(event)
                     self._may_hide_delays = False
                 if event.asked is NO_COMMAND and event.is_blank:
+                    continue
+                if event.by and is_time_zero(event):
                     continue
                 if not connection.waiting:
                     connection.first = event

@@ -7,6 +7,7 @@ import pytest
 
 from scproxy.recording.reader import Follower, Recording
 from scproxy.recording.tally import Fate, RecordingTally, fate_of, tally_recording
+from scproxy.recording.time_zero import encode_time_zero
 from tests.support import OK, PING, ROOT, encode, fix, reading
 
 BUSY = {"ok": False, "error": "busy"}
@@ -164,6 +165,10 @@ def test_a_note_does_not_wait_for_the_replies_of_a_target_that_hangs():
     follower.feed(encode(line("command", 1, fix()), {"t": 3, "kind": "outage", "state": "hanging"}))
     [block] = follower.feed(encode(line("command", 4, fix()), {"t": 4, "kind": "note", "text": "frozen"}))
     assert [event.text for event in block.others] == ["frozen"]
+
+
+def test_the_line_that_keeps_time_0_waits_for_no_reply():
+    assert len(Follower().feed(encode_time_zero(0))) == 1
 
 
 def test_a_replay_of_an_earlier_release_counts_a_resent_command_once():
