@@ -30,7 +30,6 @@ class TrafficCount:
 
         self.tally = RecordingTally(was_played=source.recording.was_played, first_t=self._first_t, last_t=self._last_t)
         self._connections = 0
-        self._commands = 0
         self._notes = 0
         self._faults = Counter[str]()
         self._reply_times = Histogram()
@@ -44,10 +43,7 @@ class TrafficCount:
                 return events
             return [event for event in events if self._first_t <= event.t <= self._last_t]
 
-        exchanges = in_part(block.exchanges)
-        blank_lines = sum(exchange.is_blank for exchange in in_part(block.asked.get(None, [])))
-        self._commands += len(exchanges) - blank_lines
-        self._add_reply_times(exchanges)
+        self._add_reply_times(in_part(block.exchanges))
         for exchange in in_part(block.unusual):
             self._add_unusual(exchange)
         for event in in_part(block.others):
@@ -66,7 +62,7 @@ class TrafficCount:
             "derived_from": header.get("source"),
             "complete": self._recording.damage is None,
             "connections": self._connections,
-            "commands": self._commands,
+            "commands": self.tally.total,
             **self.tally.as_json(),
             "faults": {kind: self._faults[kind] for kind in ("changed", "dropped", "added") if self._faults[kind]},
             "reply_time_ms": self._reply_times.summary_ms(),
