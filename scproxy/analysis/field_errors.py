@@ -102,7 +102,8 @@ class SourcePair:
     def _ends_of_holds(self, a: Series, b: Series) -> Floats:
         ends = []
         for own, other in ((a, b), (b, a)):
-            holds = np.flatnonzero((own.steps | own.lost[1:]) & ~own.lost[:-1])
+            is_hold = (own.steps | own.lost[1:]) & ~own.lost[:-1]
+            holds = np.flatnonzero(is_hold & (np.diff(own.t) > TIME_SLACK_S))
             if self.a.timeline.recorded and self.b.timeline.recorded:
                 # Where both agents got nothing, it makes no difference whether we read the gap as a hold.
                 holds = holds[~_is_gap_of(other, own.t[holds], own.t[holds + 1])]

@@ -13,7 +13,7 @@ from scproxy.faults.setup import Faults
 
 @click.command()
 @click.argument("source", type=flags.PATH)
-@flags.output_option("A .jsonl recording, a .json scenario, or .gpx, .geojson or .csv.")
+@flags.output_option("A .jsonl recording, a .json scenario, a .route, or .gpx, .geojson or .csv.")
 @flags.fault_options
 @flags.xcode_option
 @flags.json_option

@@ -14,6 +14,8 @@ def print_written(written: Written, *, as_json: bool, tolerances: dict[str, floa
     text = f"wrote {written.output}: {count(written.samples, 'sample')}"
     if written.keyframes is not None:
         text += f" in, {count(written.keyframes, 'keyframe')} out"
+    if written.lines is not None:
+        text += f" in, {count(written.lines, 'line')} out"
     if written.seed is not None:
         text += f"; {fault_counts(written.faults)}; seed {written.seed}"
     console.result(text)

@@ -23,7 +23,8 @@ from scproxy.timeline.samples import (
     leg_distances,
     usual_gap,
 )
-from scproxy.timeline.standstill import PAUSE_GAPS, without_made_up_fixes
+from scproxy.timeline.silences import SILENCE_GAPS
+from scproxy.timeline.standstill import without_made_up_fixes
 from scproxy.timeline.time_map import Span
 
 # Whatever makes less headway than this stays in one place. The slowest walk makes twice as much.
@@ -191,7 +192,7 @@ def _waits(timeline: Timeline, fixes: Series) -> Bools:
     # Where fixes are missing, the phone may have travelled unseen. Its pace beside the gap tells.
     if LOCATION not in timeline.keyframed:
         is_jump = np.diff(np.searchsorted(timeline.jumps, fixes.t, side="right")) > 0
-        is_pause = seconds > PAUSE_GAPS * (usual_gap(fixes.t) or 0)
+        is_pause = seconds > SILENCE_GAPS * (usual_gap(fixes.t) or 0)
         crossing_mps = metres / np.maximum(seconds, STEP_S)
         beside = np.pad(np.where(is_jump, 0, crossing_mps), 1)
         pace = np.where(np.isnan(stated_mps), np.maximum(beside[:-2], beside[2:]), stated_mps)

@@ -17,9 +17,12 @@ from scproxy.timeline.collector import Collector, recorded_series
 from scproxy.timeline.samples import Floats, Note, Series, Timeline
 
 
-def faulted_timeline(source: Source, program: Program, engine: Engine, *, for_scenario: bool) -> tuple[Timeline, int]:
-    """Also how many samples went in. The engine has been brought up to the program's start."""
-    received = _Received(source, program.start, for_scenario=for_scenario)
+def faulted_timeline(source: Source, program: Program, engine: Engine, *, is_ticked: bool) -> tuple[Timeline, int]:
+    """Also how many samples went in. The engine has been brought up to the program's start.
+
+    An output that `is_ticked` is played with values between its own, as a scenario and a route are.
+    """
+    received = _Received(source, program.start, is_ticked=is_ticked)
     samples = 0
     received.add(engine.take_over(program.start))
     for command in program.commands(program.start, speed=1):
@@ -32,7 +35,7 @@ def faulted_timeline(source: Source, program: Program, engine: Engine, *, for_sc
 
 def undone_by_ticks(fault: str) -> InputError:
     return InputError(
-        f"a scenario cannot carry {fault}, since its ticks would undo it; write a .jsonl recording, "
+        f"a scenario or a route cannot carry {fault}, since its ticks would undo it; write a .jsonl recording, "
         "or use the loss action for an outage"
     )
 
@@ -40,10 +43,10 @@ def undone_by_ticks(fault: str) -> InputError:
 class _Received:
     """Collects what the engine sends. Times are the source's, until `timeline` moves them to begin at 0."""
 
-    def __init__(self, source: Source, start: float, *, for_scenario: bool) -> None:
+    def __init__(self, source: Source, start: float, *, is_ticked: bool) -> None:
         self._source = source
         self._start = start
-        self._for_scenario = for_scenario
+        self._is_ticked = is_ticked
         self._collector = Collector()
         self._switches: list[Switch] = []
         self._last_sent_at = start
@@ -55,7 +58,7 @@ class _Received:
                 self._collector.add(outcome.channel, [outcome.t], decode([outcome.line]))
             elif isinstance(outcome, Switch):
                 self._switches.append(outcome)
-            elif isinstance(outcome, Dropped) and self._for_scenario and not outcome.in_loss:
+            elif isinstance(outcome, Dropped) and self._is_ticked and not outcome.in_loss:
                 raise undone_by_ticks("a custom action that drops commands")
 
     def timeline(self) -> Timeline:

@@ -1,9 +1,12 @@
 """The one writer behind `convert` and `mutate`: a source, through the faults if there are any, into any format."""
 
 import logging
+import math
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+
+import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.faults.engine import Engine
@@ -17,19 +20,35 @@ from scproxy.sources.omissions import Omission
 from scproxy.sources.program import Program
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
+from scproxy.text import count, moment
+from scproxy.timeline.collector import HOLD_AFTER_S
 from scproxy.timeline.editing import keep_only
 from scproxy.timeline.options import resolve_tolerances
-from scproxy.timeline.samples import Timeline
+from scproxy.timeline.samples import ALTITUDE, BEARING, SATELLITES, SPEED, Timeline, usual_gap
+from scproxy.timeline.silences import Silence, silences_between
+from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import resample
 
 log = logging.getLogger(__name__)
 
 SCENARIO = "scenario"
 RECORDING = "recording"
+ROUTE = "route"
 XCODE_GPX = "xcode-gpx"
-_FORMATS = {".json": SCENARIO, ".jsonl": RECORDING, ".gpx": "gpx", ".geojson": "geojson", ".csv": "csv"}
+# These keep within a tolerance with few moments of their own, and are played with ticks between those.
+COMPACT_FORMATS = (SCENARIO, ROUTE)
+_FORMATS = {
+    ".json": SCENARIO,
+    ".route": ROUTE,
+    ".jsonl": RECORDING,
+    ".gpx": "gpx",
+    ".geojson": "geojson",
+    ".csv": "csv",
+}
 # A slow sensor of a trace is played slowly, but a scenario that is made from it ticks at least once a second.
 _LONGEST_TICK_MS = 1000
+# With fewer jumps than this, they are a tester's own and not those of a slow client.
+_FEWEST_JUMPS_FOR_HINT = 4
 
 
 @dataclass(frozen=True)
@@ -42,11 +61,30 @@ class Written:
     # For a scenario: its keyframes, and the worst error in each field at the time of any sample.
     keyframes: int | None = None
     max_error: dict[str, float] = field(default_factory=dict)
+    # For a route, whose `max_error` has only the position.
+    lines: int | None = None
+    # How many of a recording's commands were kept though no reply came.
+    unanswered: int = 0
+    # How many of a recording's silences the output fills with ticks, and the longest.
+    silences: int = 0
+    longest_silence_s: float = 0
     # What the output could not carry, by reason.
     left_out: dict[str, int] = field(default_factory=dict)
     # For `mutate`: the seed, and how many commands were changed, dropped or added.
     seed: int | None = None
     faults: dict[str, int] = field(default_factory=dict)
+
+
+@dataclass(frozen=True)
+class _Style:
+    """How a scenario or a route is written."""
+
+    # None keeps a scenario's own keyframes.
+    tolerances: dict[str, float] | None
+    # No option has taken a field or a part away, so no keyframe has lost its purpose.
+    as_authored: bool = False
+    # For a comment above a route.
+    title: str | None = None
 
 
 def output_format(path: Path, *, xcode: bool = False) -> str:
@@ -64,41 +102,63 @@ def write_plain(
     format: str,
     tolerances: dict[str, float] | None,
     only: Iterable[str] | str | None = None,
+    name: str | None = None,
 ) -> Written:
     """Without `tolerances`, a scenario keeps its keyframes and anything else gets the default ones."""
     if format == RECORDING and only is None:
-        return write_commands(source, path, FaultSetup())
-    timeline = source.timeline if only is None else keep_only(source.timeline, only)
+        return _with_unanswered(write_commands(source, path, FaultSetup()), source)
+
+    def chosen_fields(timeline: Timeline) -> Timeline:
+        return timeline if only is None else keep_only(timeline, only)
+
+    timeline = chosen_fields(source.timeline)
     if not timeline.channels:
         raise _no_samples(source)
     if format == RECORDING:
-        chosen = Source(timeline, name=source.name, paths=source.paths)
-        return _with_omissions(write_commands(chosen, path, FaultSetup()), source.omissions)
+        chosen = Source(chosen_fields(source.filled), name=source.name, paths=source.paths)
+        written = _with_omissions(write_commands(chosen, path, FaultSetup()), source.omissions)
+        return _with_unanswered(_with_silences(written, source.silences), source)
 
-    if format != SCENARIO:
+    if format not in COMPACT_FORMATS:
         timeline = resample(timeline, _ticked_channels(timeline, format))
-    if not timeline.description:
-        timeline = replace(timeline, description=f"Converted from {source.name}")
+    written = Written(path, format, samples=_count_samples(source, timeline))
+    omissions = source.omissions | _not_carried(source, timeline, written)
+    if format in COMPACT_FORMATS:
+        timeline = chosen_fields(source.filled)
+    description = timeline.description or f"Converted from {source.name}"
+    timeline = replace(timeline, name=name or timeline.name, description=description)
     if tolerances is None and source.kind != SCENARIO:
         tolerances = resolve_tolerances()
-    written = Written(path, format, samples=_count_samples(source, timeline))
-    return _write_timeline(source, timeline, written, tolerances)
+    as_authored = only is None and source.timeline is source.whole and not source.is_rearranged
+    style = _Style(tolerances, as_authored=as_authored, title=name)
+    written = _with_omissions(_write_timeline(source, timeline, written, style), omissions)
+    if format in COMPACT_FORMATS:
+        written = _with_silences(written, source.silences)
+    return _with_unanswered(written, source)
 
 
 def write_faulted(source: Source, path: Path, format: str, faults: FaultSetup) -> Written:
-    """A scenario keeps every noisy sample."""
+    """A scenario or a route keeps every noisy sample."""
     if format == RECORDING:
         options = source.options
         is_edited = source.hides_places or options.original or options.changes_values
         return write_commands(source, path, faults, copy=not is_edited)
     source.read_samples()
-    if format != SCENARIO:
+    is_compact = format in COMPACT_FORMATS
+    if not is_compact:
         _ticked_channels(source.timeline, format)  # Refuses too many rows before the work starts.
     program = Program(source)
     engine = faults.engine_at(program, program.start)
-    timeline, samples = faulted_timeline(source, program, engine, for_scenario=format == SCENARIO)
+    timeline, samples = faulted_timeline(source, program, engine, is_ticked=is_compact)
     timeline = replace(timeline, description=f"{source.name} with faults, seed {faults.seed}")
-    written = _write_timeline(source, timeline, Written(path, format, samples), resolve_tolerances({"all": 0}))
+
+    written = Written(path, format, samples)
+    omissions = source.omissions | _not_carried(source, timeline, written)
+    filled = standing_in_silences(timeline) if is_compact else timeline
+    lossless = _Style(resolve_tolerances({"all": 0}))
+    written = _with_omissions(_write_timeline(source, filled, written, lossless), omissions)
+    if is_compact:
+        written = _with_silences(written, silences_between(timeline, 0, timeline.duration))
     return _with_faults(written, faults, engine)
 
 
@@ -147,38 +207,94 @@ def _ticked_channels(timeline: Timeline, format: str) -> frozenset[str]:
     return channels
 
 
-def _write_timeline(
-    source: Source, timeline: Timeline, written: Written, tolerances: dict[str, float] | None
-) -> Written:
+def _not_carried(source: Source, timeline: Timeline, written: Written) -> dict[Omission, int]:
+    """What the timeline has and the format has no place for. Refuses an output that would be empty."""
+    if written.format in (SCENARIO, "csv"):
+        return {}
+    track = timeline.track
+    if track is None or track.lost.all():
+        raise InputError(f"{written.output} would be empty, since the source has no fixes; .csv holds sensors too")
+    sensors = [series for series in timeline.channels.values() if series is not track]
+    omissions = {Omission.READING: sum(len(series.t) for series in sensors)}
+    if written.format != ROUTE:
+        return omissions
+
+    columns = {Omission.SATELLITES: SATELLITES, Omission.ALTITUDE: ALTITUDE}
+    if source.kind != ROUTE:  # A route works these out from its own legs.
+        columns |= {Omission.SPEED: SPEED, Omission.BEARING: BEARING}
+    for reason, column in columns.items():
+        omissions[reason] = int(np.isfinite(track.values[:, column]).sum())
+    if timeline.expect is not None:
+        omissions[Omission.EXPECT] = 1
+    return omissions
+
+
+def _write_timeline(source: Source, timeline: Timeline, written: Written, style: _Style) -> Written:
     if written.format == SCENARIO:
-        return _write_scenario(source, timeline, written, tolerances)
-    return _write_export(source, timeline, written)
+        return _write_scenario(source, timeline, written, style)
+    if written.format == ROUTE:
+        return _write_route(source, timeline, written, style)
+    from scproxy.traces.export import write_export
+
+    with atomic_output(written.output) as file:
+        write_export(timeline, written.format, file)
+    return written
 
 
-def _write_scenario(
-    source: Source, timeline: Timeline, written: Written, tolerances: dict[str, float] | None
-) -> Written:
+def _write_scenario(source: Source, timeline: Timeline, written: Written, style: _Style) -> Written:
     from scproxy.outputs.scenario_file import write_scenario
 
     if source.kind not in (RECORDING, SCENARIO):
         ticks_ms = {name: min(tick, _LONGEST_TICK_MS) for name, tick in timeline.ticks_ms.items()}
         timeline = replace(timeline, ticks_ms=ticks_ms)
-    keyframes, max_error = write_scenario(timeline, written.output, tolerances)
-    return _with_omissions(replace(written, keyframes=keyframes, max_error=max_error), source.omissions)
+    keyframes, max_error = write_scenario(timeline, written.output, style.tolerances, as_authored=style.as_authored)
+    return replace(written, keyframes=keyframes, max_error=max_error)
 
 
-def _write_export(source: Source, timeline: Timeline, written: Written) -> Written:
-    from scproxy.traces.export import write_export
+def _write_route(source: Source, timeline: Timeline, written: Written, style: _Style) -> Written:
+    from scproxy.outputs.route_output import write_route
 
-    omissions = source.omissions
-    if written.format != "csv":
-        if timeline.first_fix is None:
-            raise InputError(f"{written.output} would be empty, since the source has no fixes; .csv holds sensors too")
-        sensors = [series for channel, series in timeline.channels.items() if channel != LOCATION]
-        omissions[Omission.READING] = sum(len(series.t) for series in sensors)
-    with atomic_output(written.output) as file:
-        write_export(timeline, written.format, file)
-    return _with_omissions(written, omissions)
+    route = write_route(timeline, written.output, style.tolerances or resolve_tolerances(), title=style.title)
+    track = timeline.channels[LOCATION]
+    if track.t[0] > 0:
+        log.warning("a route cannot be silent, so its first %s are a loss", moment(track.t[0]))
+    if source.has_commands and route.jumps >= _FEWEST_JUMPS_FOR_HINT:
+        _name_hold_after(source)
+    return replace(written, lines=route.lines, max_error={"position": route.max_error})
+
+
+def _name_hold_after(source: Source) -> None:
+    """If a client sends so slowly that each of its fixes is read as a jump."""
+    gap = usual_gap(source.timeline.channels[LOCATION].t) or 0
+    hold_after = HOLD_AFTER_S if source.options.hold_after is None else source.options.hold_after
+    if gap > hold_after:
+        log.warning(
+            "the client sent a fix every %s, so the route is jumps and waits; to travel between them, "
+            "pass --hold-after %d",
+            moment(round(gap, 1)),
+            math.ceil(1.5 * gap),
+        )
+
+
+def _with_silences(written: Written, filled: list[Silence]) -> Written:
+    if not filled:
+        return written
+    longest = max(filled, key=lambda silence: silence.seconds)
+    log.warning(
+        "%s cannot be silent, so it fills %s with the last values, the longest %s from %s; "
+        "the recording itself replays them",
+        written.output,
+        count(len(filled), "silence"),
+        moment(longest.seconds),
+        moment(longest.start),
+    )
+    return replace(written, silences=len(filled), longest_silence_s=longest.seconds)
+
+
+def _with_unanswered(written: Written, source: Source) -> Written:
+    if unanswered := source.unanswered:
+        log.warning("%s keeps %s", written.output, count(unanswered, "unanswered command"))
+    return replace(written, unanswered=unanswered)
 
 
 def _with_omissions(written: Written, omissions: dict[Omission, int]) -> Written:

@@ -9,10 +9,12 @@ from scproxy.geo import METRES_PER_DEGREE
 from scproxy.protocol.fields import channel_fields
 from scproxy.timeline.samples import LAT, LNG, Floats, Series
 
+# Of a coordinate that has a tolerance: about a millimetre.
+MOST_DECIMALS = 8
 # A position's disc is approximated from inside by a polygon with twice this many sides.
 POLYGON_DIRECTIONS = 8
 # The sphere and the WGS 84 ellipsoid differ by up to 0.6%; the bound holds on either.
-_EARTH_MARGIN = 0.993
+EARTH_MARGIN = 0.993
 # The search computes in single precision.
 _FLOAT_MARGIN = 0.9999
 # Rounding may use up this share of a tolerance.
@@ -68,8 +70,8 @@ def position_band(series: Series, tolerance: float, candidates: int) -> Band:
     nearest_equator = max(0.0, lowest_latitude - tolerance / METRES_PER_DEGREE)
     metres_per_degree = METRES_PER_DEGREE * np.array([1, math.cos(math.radians(nearest_equator))])
     diagonal = math.hypot(*metres_per_degree)
-    decimals = _decimals(tolerance, unit_size=diagonal)
-    radius = tolerance * _EARTH_MARGIN - diagonal * 10.0**-decimals / 2
+    decimals = min(_decimals(tolerance, unit_size=diagonal), MOST_DECIMALS)
+    radius = tolerance * EARTH_MARGIN - diagonal * 10.0**-decimals / 2
     to_polygon_side = radius * math.cos(math.pi / 2 / POLYGON_DIRECTIONS)
     scale = metres_per_degree / to_polygon_side
 

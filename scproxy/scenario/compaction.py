@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scproxy.protocol.fields import QUANTITIES, Field, channel_fields
+from scproxy.protocol.fields import LOCATION, QUANTITIES, Field, channel_fields
 from scproxy.scenario.bands import POLYGON_DIRECTIONS, Band, position_band, scalar_band
 from scproxy.scenario.beam_search import BeamSearch, Corridor
 from scproxy.scenario.envelope import Envelope, envelope
@@ -17,6 +17,7 @@ from scproxy.scenario.layout import Keyframes
 from scproxy.scenario.seams import Knots, fill_short_segments, mend_seams, turns_made
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.samples import STEP_S, Bools, Floats, Indices, Series, Timeline, latest_at, same
+from scproxy.timeline.standstill import edges_of_standstills
 
 
 class _Effort(NamedTuple):
@@ -38,8 +39,9 @@ _EFFORTS = (
 )
 # A tolerance this much smaller than the values is below what floating point can keep.
 _FINEST_SHARE = 1e-9
-_FINEST_POSITION_M = 0.001
 _SMALLEST_MAGNITUDE = 0.001
+# Rounding a position to eight decimals would use up most of a smaller tolerance.
+_FINEST_POSITION_M = 0.002
 _CHUNK_ROWS = 8192
 
 # By channel and column, the decimals that a keyframe's value needs.
@@ -74,7 +76,8 @@ class _Edges(NamedTuple):
     steps: Bools
     # It steps, or a field is gone in the next one. Either way its values must stand until then.
     breaks: Bools
-    # Samples that keep their exact value and time: the ends, both sides of a break or hold, and a field's first.
+    # Samples that keep their exact value and time: the ends, both sides of a break or hold, a field's first,
+    # and the fixes between which a standstill begins or ends.
     exact: Bools
 
 
@@ -157,6 +160,8 @@ def _edges(series: Series) -> _Edges:
     begins_or_ends_hold = steady != np.roll(steady, 1)
     exact = breaks | follows_break | begins_or_ends_hold
     exact[[0, -1]] = True
+    if series.channel == LOCATION:
+        exact |= edges_of_standstills(series)
     return _Edges(steps, breaks, exact)
 
 

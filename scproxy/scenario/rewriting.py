@@ -3,13 +3,11 @@
 import numpy as np
 
 from scproxy.protocol.fields import LOCATION, LOCATION_FIELDS
+from scproxy.scenario.bands import MOST_DECIMALS
 from scproxy.scenario.layout import Keyframes
 from scproxy.scenario.seams import Knots, mend_seams
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.samples import SATELLITES, STEP_S, WITHIN_STEP_S, Floats, Indices, Series, Timeline
-
-# For a value that falls between two of the author's: in degrees, about a millimetre.
-_DECIMALS = 8
 
 
 def keep_keyframes(timeline: Timeline) -> Keyframes:
@@ -26,7 +24,7 @@ def keep_keyframes(timeline: Timeline) -> Keyframes:
     if track is not None:
         track[:, SATELLITES] = np.floor(track[:, SATELLITES] + 0.5)
     on_seam = ~np.isin(knots.t, t)
-    knots.values[on_seam] = knots.values[on_seam].round(_DECIMALS)
+    knots.values[on_seam] = knots.values[on_seam].round(MOST_DECIMALS)
     return Keyframes(knots.t, knots.tables(), kept=True, opens_with_baseline=first_keyframe > 0)
 
 
@@ -35,7 +33,7 @@ def _table_at(series: Series, t: Floats) -> Floats:
     table = values_at(series, t)
     latest_sample = series.values[np.searchsorted(series.t, t, "right") - 1]
     between = table != latest_sample
-    table[between] = table[between].round(_DECIMALS)
+    table[between] = table[between].round(MOST_DECIMALS)
     table[_rows_of(series.t, t)] = series.values
     return table
 

@@ -128,6 +128,8 @@ def _reversed(source: Source) -> Source:
 class _Edited(Source):
     """Another timeline, under the name of the source that it was made from."""
 
+    is_rearranged = True
+
     def __init__(self, source: Source, timeline: Timeline) -> None:
         options = replace(source.options, start=0, end=None)
         super().__init__(timeline, name=source.name, kind=source.kind, format=source.format, options=options)

@@ -18,12 +18,15 @@ from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import LAT, LNG, MAX_DURATION_S, STEP_S, Note, Series, Timeline
+from scproxy.timeline.silences import Silence, clipped
 
 # A step needs a held value before it, so a part comes to rest this long before the next one begins.
 _SEAM_S = 2 * STEP_S
 
 
 class JoinedSource(Source):
+    is_rearranged = True
+
     def __init__(self, parts: Sequence[Source], options: ReadOptions) -> None:
         """Each part is taken from its own start to its own end. `options` pick a part of the whole, or move it."""
         if options.move_to:
@@ -53,6 +56,24 @@ class JoinedSource(Source):
         for part in self._parts:
             total += Counter(part.omissions)
         return dict(total)
+
+    @property
+    def filled(self) -> Timeline:
+        timeline, _ = joined([part.filled for part in self._parts])
+        return crop(timeline, *self.span)
+
+    @property
+    def silences(self) -> list[Silence]:
+        start, end = self.span
+        found = []
+        for part, offset in zip(self._parts, self._offsets, strict=True):
+            shift = offset - part.span[0]
+            found += [Silence(each.start + shift, each.end + shift) for each in part.silences]
+        return clipped(found, start, end)
+
+    @property
+    def unanswered(self) -> int:
+        return sum(part.unanswered for part in self._parts)
 
     def natural(self, speed: float) -> Timeline:
         timeline, _ = joined([crop(part.natural(speed), *part.span) for part in self._parts])

@@ -19,6 +19,11 @@ class Omission(StrEnum):
     SENSOR_ACCURACY = "sensor accuracy value"
     UNKNOWN_FIELD = "unknown field"
     READING = "sensor reading"
+    SATELLITES = "satellite count"
+    ALTITUDE = "altitude"
+    SPEED = "stated speed"
+    BEARING = "stated bearing"
+    EXPECT = "expect block"
 
     def counted(self, number: int) -> str:
         if self is Omission.UNFINISHED:

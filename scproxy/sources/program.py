@@ -18,6 +18,7 @@ from scproxy.protocol.fields import LARGEST, LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.timeline.samples import Note, Timeline, to_microsecond
+from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import merge, tick_commands
 
 # A source with no length still has to take some time when it loops.
@@ -158,6 +159,7 @@ class Program:
     def _retime(self, speed: float) -> Timeline:
         """The channels that are sent at a rate of the wall clock, with their ticks."""
         timeline = self.source.natural(speed) if self.natural else self.source.whole
+        timeline = standing_in_silences(timeline)
         ticks_ms = {}
         for name, tick_ms in timeline.ticks_ms.items():
             hertz = self.rate if name == LOCATION else self.sensor_rate

@@ -85,6 +85,11 @@ class RecordingSource(Source):
             outline = replace(outline, duration=float(outline.track.t[-1]))
         return find_stops(outline)
 
+    @property
+    def unanswered(self) -> int:
+        start, end = self.span
+        return sum(len(each.between(start, end).unanswered) for each in self.survey.outcomes.values())
+
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)
         if not (has_been_read and self.survey.has_samples):

@@ -13,12 +13,14 @@ from scproxy.motion.stops import find_stops
 from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.stream import Command
 from scproxy.sources.detect import Kind
-from scproxy.sources.omissions import Omission as Omission
+from scproxy.sources.omissions import Omission
 from scproxy.text import printable
 from scproxy.timeline.editing import crop
 from scproxy.timeline.moving import moved, moved_beside
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
+from scproxy.timeline.silences import Silence, silences_between
+from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import tick_commands
 from scproxy.timeline.time_map import Span
 
@@ -34,6 +36,8 @@ class Source:
 
     # Whether it sends commands that were recorded, and so is more than its timeline.
     has_commands = False
+    # Whether it was put together from pieces of other sources, as by --cut or a join.
+    is_rearranged = False
 
     def __init__(
         self,
@@ -76,6 +80,24 @@ class Source:
     def timeline(self) -> Timeline:
         """The part from --start to --end, moved to begin at 0."""
         return crop(self.whole, *self.span_within(self.whole.duration))
+
+    @property
+    def filled(self) -> Timeline:
+        """Like `timeline`, for an output that makes up fixes in a recording's silences: they have no speed."""
+        standing = standing_in_silences(self.whole)
+        if standing.track is self.whole.track:
+            return self.timeline
+        return crop(standing, *self.span_within(standing.duration))
+
+    @property
+    def silences(self) -> list[Silence]:
+        """Those of a recording, as far as they lie in the chosen part."""
+        return silences_between(self.whole, *self.span_within(self.whole.duration))
+
+    @property
+    def unanswered(self) -> int:
+        """How many commands of the chosen part a target got and never answered. They are played all the same."""
+        return 0
 
     @property
     def outline(self) -> Timeline:

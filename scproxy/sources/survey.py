@@ -68,7 +68,7 @@ class Survey:
         self.doubtful = 0
         # How many commands are not played because they cannot be moved.
         self.unmovable = 0
-        # By channel. Known with the `timeline`, if it has the samples.
+        # By channel. Known with the `timeline`, and their `values` only as far as that has the samples.
         self.outcomes: dict[str, Outcomes] = {}
 
     def add(self, block: Block) -> None:
@@ -85,8 +85,8 @@ class Survey:
             if block.unusual and not self._options.original:
                 self._note_faults(channel, exchanges, values)
             self._add_values(block, channel, exchanges, values)
+        self._outcome_log.add(block)
         if self.has_samples:
-            self._outcome_log.add(block)
             self._count_uncarried(block)
         for event in block.others:
             self._add_event(event)
@@ -106,8 +106,7 @@ class Survey:
         """For when the pass is over."""
         timeline = self.timeline_so_far()
         times = {channel: t for channel, (t, _) in self._collector.take().items()}
-        if self.has_samples:
-            self.outcomes = self._outcome_log.outcomes(times, self.origin)
+        self.outcomes = self._outcome_log.outcomes(times, self.origin)
         return timeline
 
     def timeline_so_far(self) -> Timeline:

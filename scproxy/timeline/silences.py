@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from scproxy.timeline.samples import Bools, Series, usual_gap
+from scproxy.timeline.samples import Bools, Series, Timeline, usual_gap
 
 # A gap is a silence if it is longer than this many usual gaps.
 SILENCE_GAPS = 5
@@ -36,3 +36,23 @@ def silences(series: Series, end: float | None = None) -> list[Silence]:
     return [
         Silence(start, stop) for start, stop in zip(edges[before].tolist(), edges[before + 1].tolist(), strict=True)
     ]
+
+
+def silences_between(timeline: Timeline, start: float, end: float) -> list[Silence]:
+    """Of all a recording's channels. Where several are silent at once, the longest stands for them."""
+    if not timeline.recorded:
+        return []
+    sent = [series for channel, series in timeline.channels.items() if channel not in timeline.keyframed]
+    found: list[Silence] = []
+    for silence in sorted(each for series in sent for each in silences(series)):
+        if not found or silence.start >= found[-1].end:
+            found.append(silence)
+        elif silence.seconds > found[-1].seconds:
+            found[-1] = silence
+    return clipped(found, start, end)
+
+
+def clipped(found: list[Silence], start: float, end: float) -> list[Silence]:
+    """As far as they lie between two times."""
+    inside = [Silence(max(each.start, start), min(each.end, end)) for each in found]
+    return [each for each in inside if each.seconds > 0]

@@ -1,12 +1,14 @@
 """A phone that stands still has no speed. Where we fill a gap with a standing position, our fixes say so."""
 
+from dataclasses import replace
+
 import numpy as np
 
+from scproxy.protocol.fields import LOCATION
 from scproxy.timeline.interpolator import values_at
-from scproxy.timeline.samples import SPEED, STEP_S, Bools, Series
+from scproxy.timeline.samples import SPEED, STEP_S, Bools, Series, Timeline
+from scproxy.timeline.silences import is_followed_by_silence
 
-# A gap is a pause if it is longer than this many usual gaps.
-PAUSE_GAPS = 5
 # How far inside a gap its made-up fixes lie. Any nearer, and a scenario would send them as steps of their own.
 _INSIDE_S = 2 * STEP_S
 _ROUNDING_S = 1e-6
@@ -39,6 +41,29 @@ def standing_still(track: Series, stands: Bools) -> Series:
         values=np.insert(track.values, before, fixes, axis=0),
         held=np.insert(held, before, fixes_hold),
     )
+
+
+def standing_in_silences(timeline: Timeline) -> Timeline:
+    """A recording's timeline, for whatever fills its silences with ticks. Any other stays as it is."""
+    track = timeline.track
+    if track is None or not timeline.recorded:
+        return timeline
+    is_silent = is_followed_by_silence(track, timeline.duration)
+    stands = (is_silent & track.held)[:-1]
+    if is_silent[-1] and track.values[-1, SPEED] > 0:  # It stands from its last fix to the end.
+        at_rest = track.values[-1:].copy()
+        at_rest[:, SPEED] = 0
+        t = np.append(track.t, timeline.duration)
+        track = Series(LOCATION, t, np.vstack([track.values, at_rest]), held=np.append(track.held, False))
+        stands = np.append(stands, True)
+    return replace(timeline, channels=timeline.channels | {LOCATION: standing_still(track, stands)})
+
+
+def edges_of_standstills(track: Series) -> Bools:
+    """Each fix that `standing_still` made up, with the real fix beside it."""
+    at_rest = track.values[:, SPEED] == 0
+    is_edge = (at_rest[:-1] != at_rest[1:]) & (np.abs(np.diff(track.t) - _INSIDE_S) <= _ROUNDING_S)
+    return np.asarray(np.append(is_edge, False) | np.append(False, is_edge))
 
 
 def without_made_up_fixes(track: Series) -> Series:

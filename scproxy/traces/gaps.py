@@ -5,7 +5,8 @@ import numpy as np
 from scproxy.protocol.fields import LOCATION
 from scproxy.text import count, moment
 from scproxy.timeline.samples import SPEED, Bools, Floats, Series, leg_distances, median_gap
-from scproxy.timeline.standstill import PAUSE_GAPS, standing_still
+from scproxy.timeline.silences import SILENCE_GAPS
+from scproxy.timeline.standstill import standing_still
 from scproxy.traces.dates import DAY_S
 from scproxy.traces.trace import Rows, Trace
 
@@ -51,7 +52,7 @@ def track_with_stops(trace: Trace, track: Series, kept: Bools) -> Series:
     usual_gap = median_gap(fixes.t) or 1
     seconds = np.diff(fixes.t)
     metres = np.where(fixes.holds[:-1], 0, leg_distances(fixes.values))
-    is_pause = (seconds > PAUSE_GAPS * usual_gap) | (np.diff(fixes.segments) != 0)
+    is_pause = (seconds > SILENCE_GAPS * usual_gap) | (np.diff(fixes.segments) != 0)
     is_long = seconds > _long_gap(trace, usual_gap)
     is_slow = metres < _SLOWEST_WALK_MPS * seconds
     speeds = track.values[~track.lost, SPEED]  # By now these are in the right unit.
@@ -64,7 +65,7 @@ def track_with_stops(trace: Trace, track: Series, kept: Bools) -> Series:
 def _long_gap(trace: Trace, usual_gap: float) -> float:
     if trace.options.loss_after is not None:
         return trace.options.loss_after
-    return max(LOSS_AFTER_S, PAUSE_GAPS * usual_gap)
+    return max(LOSS_AFTER_S, SILENCE_GAPS * usual_gap)
 
 
 def _stated_losses(rows: Rows, kept: Bools, gaps: Floats) -> tuple[Bools, Floats]:

@@ -12,7 +12,7 @@ import scproxy
 from tests.support import OK, encode, fix, read_events
 
 RECORDING = Path("run.jsonl")
-SUFFIXES = [".jsonl", ".json", ".gpx", ".geojson", ".csv"]
+SUFFIXES = [".jsonl", ".json", ".route", ".gpx", ".geojson", ".csv"]
 SECONDS = 30
 # The tester is at home before the first time and from the second, and far from it between them.
 LEAVES = 10
@@ -21,6 +21,15 @@ HOME = (57.1234, 23.4567)
 AWAY = (41.7654, 66.3219)
 MOVED = {"move_to": "-33.9,151.2"}
 TRIMMED = {"start": LEAVES + 0.5, "end": RETURNS - 1}
+EDITS = {
+    "moved": MOVED,
+    "trimmed": TRIMMED,
+    "both": MOVED | TRIMMED,
+    "cut": {"cut": [(0, LEAVES + 0.5), (RETURNS - 1, SECONDS)]},
+    "reversed": TRIMMED | {"reverse": True},
+    "shortened": MOVED | {"max_stop": 2},
+}
+each_edit = pytest.mark.parametrize("options", EDITS.values(), ids=list(EDITS))
 
 
 def awkward_lines(generator, lat, lng):
@@ -92,14 +101,35 @@ def test_the_search_finds_a_place_that_is_there():
         assert places_told(scproxy.convert(write_capture(0), f"out{suffix}").output, [HOME])
 
 
-@pytest.mark.parametrize("options", [MOVED, TRIMMED, MOVED | TRIMMED], ids=["moved", "trimmed", "both"])
-@pytest.mark.parametrize("seed", range(4))
+@each_edit
+@pytest.mark.parametrize("seed", range(3))
 def test_convert_and_mutate_hold_no_such_place(seed, options):
     source = scproxy.load(write_capture(seed), original=seed % 2 == 1, **options)
     faults = scproxy.Faults(plan=plan_with_places(), noise=2, seed=seed)
     for suffix in SUFFIXES:
         assert places_told(scproxy.convert(source, f"plain{suffix}").output, hidden_by(options)) == []
         assert places_told(scproxy.mutate(source, f"faulted{suffix}", faults).output, hidden_by(options)) == []
+
+
+@each_edit
+def test_a_replays_recording_holds_no_such_place(options):
+    source = scproxy.load(write_capture(3), **options)
+    faults = scproxy.Faults(plan=plan_with_places(), noise=2, seed=1)
+    with scproxy.Replay(source, to="sim", speed="max", faults=faults, output="out.jsonl") as replay:
+        replay.play_until(source.span[0] + 1)
+        replay.faults(plan_with_places())
+    assert read_events(Path("out.jsonl"), "faults")
+    assert places_told("out.jsonl", hidden_by(options)) == []
+
+
+@pytest.mark.parametrize("options", [MOVED, TRIMMED], ids=["moved", "trimmed"])
+def test_a_hunt_holds_no_such_place(options):
+    def fails_on_noise(source):
+        assert not any(event.get("sent") for event in read_events(source.paths[0], "command"))
+
+    faults = scproxy.Faults(plan=plan_with_places(), noise=2, seed=1)
+    scproxy.hunt(scproxy.load(write_capture(4), **options), faults, fails_on_noise, output="out.jsonl")
+    assert places_told("out.jsonl", hidden_by(options)) == []
 
 
 def test_an_output_of_the_whole_source_keeps_the_plans_areas():

@@ -18,7 +18,19 @@ from scproxy import progress
 from scproxy.scenario import compaction
 from tests import oracle
 from tests.outputs.random_runs import random_run
-from tests.support import LOSS, ROOT, SHARED, delivered, fix, needs_shared, played, reading, run, write_recording
+from tests.support import (
+    LOSS,
+    ROOT,
+    SHARED,
+    delivered,
+    fix,
+    needs_shared,
+    played,
+    reading,
+    run,
+    write_recording,
+    write_scenario,
+)
 
 RECORDING = Path("run.jsonl")
 SCENARIO = Path("out.json")
@@ -87,9 +99,9 @@ def test_manual_moves_stay_steps_with_exact_values():
     scenario = converted(places, end=30)
     assert scenario["duration_s"] == 30
     assert [(frame["at_s"], frame["location"]["lat"]) for frame in scenario["timeline"]] == [
-        (0, 48.123456789), (9.999123, 48.123456789), (10.000123, 48.1235), (19.999, 48.1235), (20, 10),
+        (0, 48.12345679), (9.999123, 48.12345679), (10.000123, 48.1235), (19.999, 48.1235), (20, 10),
     ]  # fmt: skip
-    assert {message["lat"] for _, message in played(SCENARIO)} == {48.123456789, 48.1235, 10}
+    assert {message["lat"] for _, message in played(SCENARIO)} == {48.12345679, 48.1235, 10}
 
 
 def test_steps_of_several_channels_within_a_millisecond_stay_steps():
@@ -210,3 +222,33 @@ def test_a_real_track_and_its_recorded_replay_convert_within_the_bound():
     samples = [(round(t - origin, 6), each) for t, each in last_of_each_millisecond(commands)]
     scproxy.convert(RECORDING, SCENARIO, force=True)
     oracle.assert_bound(json.loads(SCENARIO.read_text()), samples)
+
+
+def test_keyframes_that_only_leaves_empty_are_left_out():
+    keyframes = [{"at_s": t, "barometer": [1000 + t % 2]} for t in range(20)]
+    keyframes[5]["note"] = "kept"
+    keyframes[9]["location"] = {"lat": 48.001}
+    source = write_scenario(Path("s.json"), keyframes, duration=20)
+    assert scproxy.convert(source, SCENARIO, only="location").keyframes == 3
+    assert [frame["at_s"] for frame in json.loads(SCENARIO.read_text())["timeline"]] == [5, 8, 9]
+    assert played(SCENARIO) == [(t, message) for t, message in played(source) if message["cmd"] == "location"]
+
+    still = write_scenario(Path("still.json"), keyframes[:5])
+    assert scproxy.convert(still, "none.json", only="location").keyframes == 0
+    assert played("none.json") == [(t, fix()) for t in range(11)]
+
+
+@pytest.mark.parametrize(("tolerance", "decimals"), [(2, 8), (0.01, 8), (0.001, 8), (0, 12)])
+def test_coordinates_have_eight_decimals_at_most_unless_the_tolerance_is_0(tolerance, decimals):
+    samples = [(t, fix(round(48 + math.sin(t) / 1e4, 12), round(11 + t / 7e3, 12))) for t in range(1, 30)]
+    converted(samples, tolerance=tolerance)
+    coordinates = re.findall(r'"(?:lat|lng)": \d+\.(\d+)', SCENARIO.read_text())
+    assert max(map(len, coordinates)) == decimals
+
+
+def test_a_scenario_can_be_named():
+    write_recording(RECORDING, [(0, fix())])
+    run("convert", RECORDING, "-o", SCENARIO, "--name", 'To the "café"')
+    assert json.loads(SCENARIO.read_text("utf-8"))["name"] == 'To the "café"'
+    with pytest.raises(scproxy.InputError, match="no place for --name"):
+        scproxy.convert(RECORDING, "out.jsonl", name="lost")

@@ -36,7 +36,7 @@ def scenario(*keyframes, duration=10, start=(0, 0), **head):
 
 
 def written(timeline, tolerances=None):
-    count, _ = write_scenario(timeline, OUT, tolerances)
+    count, _ = write_scenario(timeline, OUT, tolerances, as_authored=True)
     document = json.loads(OUT.read_text("utf-8"))
     assert count == len(document["timeline"])
     return document
@@ -63,8 +63,19 @@ def legs(document, times):
 def assert_same_legs(before, after):
     times = [keyframe["at_s"] for keyframe in before["timeline"]]
     for (old_m, old_deg), (new_m, new_deg) in zip(legs(before, times), legs(after, times), strict=True):
-        assert new_m == pytest.approx(old_m, rel=0.001)
-        assert abs(oracle.turn(old_deg, new_deg)) < 0.1
+        rounding_m = 0.0016  # A file has eight decimals.
+        assert new_m == pytest.approx(old_m, rel=0.001, abs=rounding_m)
+        assert abs(oracle.turn(old_deg, new_deg)) < max(0.1, math.degrees(math.atan2(rounding_m, old_m)))
+
+
+def played_alike(ours, theirs):
+    """But for the decimals of a coordinate after the eighth."""
+
+    def loosely(message):
+        place = {key: pytest.approx(message[key], abs=1e-8) for key in ("lat", "lng") if message.get(key)}
+        return message | place
+
+    return ours == [(t, loosely(message)) for t, message in theirs]
 
 
 def wandering(seed):
@@ -90,7 +101,7 @@ def test_a_rewritten_scenario_plays_the_same_and_a_moved_one_stays_short(path):
     text = path.read_text("utf-8")
     before, timeline = json.loads(text), parse_scenario(path.read_bytes(), "it")[0]
     written(timeline)
-    assert sent_from_file() == sent(timeline)
+    assert played_alike(sent_from_file(), sent(timeline))
 
     after = written(moved(timeline, 70, 25))
     assert_same_legs(before, after)
