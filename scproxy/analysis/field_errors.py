@@ -126,7 +126,8 @@ def _compared(source: Source, *, beside: Timeline) -> ComparedSource:
         return ComparedSource(_as_played(source.timeline, beside=beside), outcomes={})
     timeline = source.timeline
     outcomes = source.outcomes
-    if source.recording.is_derived:  # What a replay left unanswered is missing. In a capture it is the tester's work.
+    # What a replay left unanswered is missing. In a capture it is the tester's work.
+    if outcomes and source.recording.is_derived:
         channels = {name: _without(series, outcomes[name].unanswered) for name, series in timeline.channels.items()}
         timeline = replace(timeline, channels=channels)
     return ComparedSource(timeline, outcomes)

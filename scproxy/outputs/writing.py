@@ -292,7 +292,9 @@ def _with_silences(written: Written, filled: list[Silence]) -> Written:
 
 
 def _with_unanswered(written: Written, source: Source) -> Written:
-    if unanswered := source.unanswered:
+    start, end = source.span
+    unanswered = len([t for t in source.unanswered if start <= t <= end])
+    if unanswered:
         log.warning("%s keeps %s", written.output, count(unanswered, "unanswered command"))
     return replace(written, unanswered=unanswered)
 

@@ -155,6 +155,14 @@ class _CutCommands(_Edited):
         self._source = source
         self._time_map = time_map
 
+    @property
+    def unanswered(self) -> list[float]:
+        before = self._source.unanswered
+        times = []
+        for span, offset in zip(self._time_map.kept, self._time_map.offsets, strict=True):
+            times += [to_microsecond(t - span.start + offset) for t in before if span.start <= t <= span.end]
+        return times
+
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         # From just before, so that the step at a seam is the same wherever a run begins.
         return opening_at(start, self._commands(max(start - _MICROSECOND, 0), end, channels))

@@ -72,8 +72,12 @@ class JoinedSource(Source):
         return clipped(found, start, end)
 
     @property
-    def unanswered(self) -> int:
-        return sum(part.unanswered for part in self._parts)
+    def unanswered(self) -> list[float]:
+        times = []
+        for part, offset in zip(self._parts, self._offsets, strict=True):
+            first, last = part.span
+            times += [t - first + offset for t in part.unanswered if first <= t <= last]
+        return times
 
     def natural(self, speed: float) -> Timeline:
         timeline, _ = joined([crop(part.natural(speed), *part.span) for part in self._parts])

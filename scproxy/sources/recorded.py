@@ -86,9 +86,8 @@ class RecordingSource(Source):
         return find_stops(outline)
 
     @property
-    def unanswered(self) -> int:
-        start, end = self.span
-        return sum(len(each.between(start, end).unanswered) for each in self.survey.outcomes.values())
+    def unanswered(self) -> list[float]:
+        return [t for each in self.survey.outcomes.values() for t in each.unanswered.tolist()]
 
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)

@@ -95,9 +95,9 @@ class Source:
         return silences_between(self.whole, *self.span_within(self.whole.duration))
 
     @property
-    def unanswered(self) -> int:
-        """How many commands of the chosen part a target got and never answered. They are played all the same."""
-        return 0
+    def unanswered(self) -> list[float]:
+        """The times of the commands that a target got and never answered. They are played all the same."""
+        return []
 
     @property
     def outline(self) -> Timeline:

@@ -18,7 +18,7 @@ from scproxy.sources.outcomes import OutcomeLog, Outcomes
 from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import Note, Timeline, in_time_order
+from scproxy.timeline.samples import Floats, Note, Timeline, in_time_order
 
 # Enough to tell what a channel is like.
 FIRST_SAMPLES = 5000
@@ -44,6 +44,8 @@ class Survey:
         self._options = options
         self.has_samples = samples
         self._collector = Collector()
+        # The times of the collector's values, once the timeline has taken those.
+        self._value_times: dict[str, Floats] = {}
         self._last_values: dict[str, Any] = {}
         self._faulted_channels: set[str] = set()
         self._outcome_log = OutcomeLog(was_played=recording.was_played, original=options.original)
@@ -68,8 +70,6 @@ class Survey:
         self.doubtful = 0
         # How many commands are not played because they cannot be moved.
         self.unmovable = 0
-        # By channel. Known with the `timeline`, and their `values` only as far as that has the samples.
-        self.outcomes: dict[str, Outcomes] = {}
 
     def add(self, block: Block) -> None:
         if self._origin is None:
@@ -105,9 +105,14 @@ class Survey:
     def timeline(self) -> Timeline:
         """For when the pass is over."""
         timeline = self.timeline_so_far()
-        times = {channel: t for channel, (t, _) in self._collector.take().items()}
-        self.outcomes = self._outcome_log.outcomes(times, self.origin)
+        self._value_times = {channel: t for channel, (t, _) in self._collector.take().items()}
         return timeline
+
+    @cached_property
+    def outcomes(self) -> dict[str, Outcomes]:
+        """By channel, for when the pass is over. Their `values` go only as far as the survey has the samples."""
+        value_times = self._value_times or {channel: t for channel, (t, _) in self._collector.tables().items()}
+        return self._outcome_log.outcomes(value_times, self.origin)
 
     def timeline_so_far(self) -> Timeline:
         origin = self.origin

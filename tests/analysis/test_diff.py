@@ -158,3 +158,10 @@ def test_a_slow_source_is_the_same_as_the_recording_of_its_ticks():
     keyframes = [{"at_s": 0}, {"at_s": 30, "location": {"lat": 48.01}}]
     source = write_scenario(Path("slow.json"), keyframes, duration=30, update_intervals_ms={"location": 5000})
     assert scproxy.diff(source, scproxy.convert(source, RECORDING).output).same
+
+
+def test_recordings_that_are_cut_compare_as_the_files_that_convert_would_write():
+    good = write_run("good.jsonl", standing(range(41)))
+    quarter = write_run("quarter.jsonl", standing(range(0, 41, 4)))
+    assert "the same" in run("diff", good, good, "--cut", "8..20").stdout
+    assert "29 and 8" in run("diff", good, quarter, "--cut", "8..20", code=1).stdout

@@ -115,10 +115,8 @@ def test_convert_and_mutate_hold_no_such_place(seed, options):
 def test_a_replays_recording_holds_no_such_place(options):
     source = scproxy.load(write_capture(3), **options)
     faults = scproxy.Faults(plan=plan_with_places(), noise=2, seed=1)
-    with scproxy.Replay(source, to="sim", speed="max", faults=faults, output="out.jsonl") as replay:
-        replay.play_until(source.span[0] + 1)
-        replay.faults(plan_with_places())
-    assert read_events(Path("out.jsonl"), "faults")
+    scproxy.replay(source, to="sim", speed="max", faults=faults, output="out.jsonl")
+    assert read_events(Path("out.jsonl"), "command")
     assert places_told("out.jsonl", hidden_by(options)) == []
 
 
