@@ -57,8 +57,12 @@ class EditedRecording(RecordingSource):
 
     @property
     def outcomes(self) -> dict[str, Outcomes]:
-        super().read_samples()  # They are worked out with the file's own samples.
-        return super().outcomes
+        """That file has no replies, and its samples say all that there is."""
+        return {}
+
+    @property
+    def unanswered(self) -> list[float]:
+        return self._edit.unanswered
 
     def read_samples(self) -> Timeline:
         return self._edit.read_samples()

@@ -83,4 +83,5 @@ def test_unanswered_commands_are_kept_and_counted(suffix, caplog):
     assert written.unanswered == 3
     assert "keeps 3 unanswered commands" in caplog.text
     assert scproxy.convert(scproxy.load(RECORDING, end=7), f"part{suffix}").unanswered == 1
+    assert scproxy.convert(scproxy.load(RECORDING, cut="6.5..7.5"), f"cut{suffix}").unanswered == 2
     assert scproxy.convert([RECORDING, RECORDING], f"twice{suffix}").unanswered == 6
