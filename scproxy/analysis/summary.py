@@ -242,6 +242,5 @@ def _describe_channel(source: Source, timeline: Timeline | None, name: str, fact
     return described
 
 
-from scproxy.analysis.summary_rows import summary_rows as summary_rows  # noqa  MOVED
 
 Traffic = TrafficCount

@@ -68,9 +68,6 @@ class Printer:
         self._waiting.put(_ERASE_LINE + status)
         self._status = status
 
-    def erase_typed_line(self) -> None:  # noqa  MOVED
-        pass  # noqa  MOVED
-
     def close(self) -> None:
         self.show_status("")
         self._waiting.put(None)
@@ -107,7 +104,3 @@ def background_messages() -> Iterator[Printer]:
     finally:
         logger.handlers = usual_handlers
         printer.close()
-
-
-def __getattr__(name: str) -> Any:  # noqa  MOVED
-    return getattr(__import__("importlib").import_module("scproxy.cli.progress_bar"), name) if name[0] != "_" else object.__getattribute__(sys, name + "_")  # noqa  MOVED

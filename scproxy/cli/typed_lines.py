@@ -36,20 +36,20 @@ def typed_lines(
 
     On a terminal the user types at a prompt, and the `printers` print above it.
     """
-    listener = _Listener(on_line, on_end)
+    trio_side = _TrioSide(on_line, on_end)
     screen = _screen()
     if can_type() and screen:
-        with job_control.restoring_terminal(), _prompting(screen, listener, printers, completions):
+        with job_control.restoring_terminal(), _prompting(screen, trio_side, printers, completions):
             yield
         return
 
     if can_type() or on_end:
         job_control.let_background_reads_fail()
-        threading.Thread(target=_read_plainly, args=(listener,), daemon=True).start()
+        threading.Thread(target=_read_plainly, args=(trio_side,), daemon=True).start()
     yield
 
 
-class _Listener:
+class _TrioSide:
     """Takes lines in any thread, and passes them on in trio."""
 
     def __init__(self, on_line: Callable[[str], None], on_end: Callable[[], object] | None) -> None:
@@ -76,7 +76,7 @@ def _screen() -> TextIO | None:
 
 @contextmanager
 def _prompting(
-    screen: TextIO, listener: _Listener, printers: Sequence[Printer], completions: "Completions"
+    screen: TextIO, trio_side: _TrioSide, printers: Sequence[Printer], completions: "Completions"
 ) -> Iterator[None]:
     prompt: Prompt | None = None
     is_over = False
@@ -90,7 +90,7 @@ def _prompting(
         with lock:
             if is_over:
                 return
-            prompt = Prompt(screen, on_line=listener.take_line, on_end=listener.take_end, completions=completions)
+            prompt = Prompt(screen, on_line=trio_side.take_line, on_end=trio_side.take_end, completions=completions)
         for printer in printers:
             printer.print_above(prompt)
         prompt.run()
@@ -105,7 +105,7 @@ def _prompting(
             prompt.close()
 
 
-def _read_plainly(listener: _Listener) -> None:
+def _read_plainly(trio_side: _TrioSide) -> None:
     encoding = os.device_encoding(STDIN) or "utf-8"
     while True:
         try:
@@ -114,13 +114,7 @@ def _read_plainly(listener: _Listener) -> None:
             time.sleep(BACKGROUND_RETRY_S)
             continue
         if not typed:
-            listener.take_end()
+            trio_side.take_end()
             return
         for line in typed.decode(encoding, errors="replace").splitlines():
-            listener.take_line(line)
-
-
-def on_typed_line(on_line: Callable[[str], None], on_end: Callable[[], object] | None = None) -> bool:  # noqa  MOVED
-    if can_type() or on_end:  # noqa  MOVED
-        threading.Thread(target=_read_plainly, args=(_Listener(on_line, on_end),), daemon=True).start()  # noqa  MOVED
-    return can_type()  # noqa  MOVED
+            trio_side.take_line(line)

@@ -74,7 +74,8 @@ class Hunt:
             runs_tried += 1
             stage = f"seed {seed}, {count(len(run.changes), 'change')}"
             failure = self._trials.steady_failure(run.recording(run.all_changes), stage=stage)
-            if failure and (found := self._take_changes_away(run, failure)):
+            found = self._take_changes_away(run, failure) if failure else None
+            if found:
                 return replace(found, seed=seed)
             if runs_tried == 1:
                 self._check_recording_is_played()

@@ -1,1 +1,0 @@
-from scproxy.analysis.lint.findings import Finding as Finding  # noqa  MOVED

@@ -1,1 +1,0 @@
-from scproxy.analysis.lint.linter import Linter as Linter  # noqa  MOVED
