@@ -111,23 +111,20 @@ class ReplayComposer:
 
         The source itself moves on between two fixes, and would be up to a tick ahead of a target that lacks nothing.
         """
-        if run.original is None or run.original.whole.track is None:
+        if run.original is None or run.sent is None:
             return run.original
         timeline = run.original.whole
-        track = run.original.whole.track
-        if len(missed) and self._timeline.track:
-            t = np.concatenate([missed, track.t])
-            values = np.concatenate([values_at(self._timeline.track, missed), track.values])
-            track = recorded_series(LOCATION, t, values, origin=0, hold_after=None).stepping_at(timeline.jumps)
-        if run.sent:
+        if timeline.track and self._timeline.track:
+            track = _due_track(run, timeline.track, source=self._timeline.track, missed=missed)
             # Where only one of them stepped, they would seem to part for a moment.
-            track = track.stepping_at(run.sent.whole.jumps)
-        due = run.original.with_timeline(with_fields(timeline, channels=timeline.channels | {LOCATION: track}))
-        if run.sent and run.given_up_at is not None:
-            # A target that has failed is not lagging behind.
-            last_taken = max(float(series.t[-1]) for series in run.sent.whole.channels.values())
-            return due.with_options(ReadOptions(end=last_taken))
-        return due
+            track = track.stepping_at([*timeline.jumps, *run.sent.whole.jumps])
+            timeline = with_fields(timeline, channels=timeline.channels | {LOCATION: track})
+        due = run.original.with_timeline(timeline)
+        if run.given_up_at is None:
+            return due
+        # A target that has failed is not lagging behind.
+        last_taken = max(float(series.t[-1]) for series in run.sent.whole.channels.values())
+        return due.with_options(ReadOptions(end=last_taken))
 
     @staticmethod
     def _in_story(event: ListedEvent, stretches: Stretches) -> ListedEvent:
@@ -147,7 +144,7 @@ class ReplayComposer:
         ahead = []
         for event in self._sources[stretch.source].playing.events:
             moment = stretches.moment_in(present, at=event.t)
-            coming = replace(event, t=round(event.t + shift, 6), end=event.end + shift, moment=moment)
+            coming = replace(event, t=round(event.t + shift, 6), end=round(event.end + shift, 6), moment=moment)
             if coming.t >= reached and likeness(coming) not in seen:
                 ahead.append(replace(coming, aside="not reached", layer=layer))
 
@@ -178,6 +175,23 @@ class ReplayComposer:
             times = [event.moment.at if event.moment else event.t for event in its_events]
             result += placed(its_events, times, LayerTrack(len(runs), self._sources[source].track))
         return _with_lost_fixes_remarked(result, stretches, runs)
+
+
+def _due_track(run: Gathered, original: Series, *, source: Series, missed: Floats) -> Series:
+    """The original's fixes, and the source's where the recording has none.
+
+    Under a delay the original is no guide: it lacks what is still held back, and a seek sends fixes of earlier times.
+    """
+    sent = shown_track(run.sent)
+    if sent and run.log and run.log.held_s.any():
+        t = np.concatenate([missed, original.t, sent.t])
+        values = values_at(source, t)
+    elif len(missed):
+        t = np.concatenate([missed, original.t])
+        values = np.concatenate([values_at(source, missed), original.values])
+    else:
+        return original
+    return recorded_series(LOCATION, t, values, origin=0, hold_after=None)
 
 
 def _note_in_pass(event: ListedEvent) -> tuple[object, ...]:

@@ -11,9 +11,9 @@ import scproxy
 from scproxy.protocol.device import Device
 from tests.agents import answering
 from tests.page.app import running_app
-from tests.page.recordings import north
+from tests.page.recordings import METRES_PER_STEP, north
 from tests.page.visitor import url_of, write_shift_plan
-from tests.support import posix_only, started, wait_until
+from tests.support import plan, posix_only, started, wait_until
 
 HEADING = "#badge, #banner, #targets"
 
@@ -143,6 +143,19 @@ def test_an_agent_that_hangs_dies_and_returns(visit):
     assert float(shown_s) == pytest.approx(outage["seconds"], abs=0.06)
     assert "The target is back" in tester.story
     assert visit(early).texts("#banner") == ["This was saved before the run ended."]
+
+
+def test_a_delayed_agent_is_shown_as_far_behind_as_its_log_says(visit):
+    delay = plan({"delay": {"latency": 2}})
+    with running_app() as app, scproxy.Replay(north(), to=app.port, speed="max", faults=delay, ui=True) as run:
+        tester = visit(run.ui_url)
+        for steer, second in [(run.play_until, 10), (run.seek, 50), (run.play_until, 60)]:
+            steer(second)
+            latitude = app.fixes[-1]["lat"]
+            seconds_behind = second - (latitude - 48) * 10_000
+            assert seconds_behind == pytest.approx(2)
+            tester.live_value("latitude").to_have_text(f"{latitude:.6f}")
+            tester.live_value("distance apart").to_have_text(f"{seconds_behind * METRES_PER_STEP:.2f}")
 
 
 def test_a_target_that_fails_moves_no_place_and_stays_failed(visit):

@@ -10,7 +10,7 @@ import { length } from "page/wording.js";
 
 // In pixels.
 const MARK_RADIUS = 3;
-const LABEL_GAP = 8;
+const LABEL_GAP = 9;
 const CORNER_RADIUS = 3.5;
 const DESTINATION_RADIUS = 6;
 const PHONE_RADIUS = 7;
@@ -32,7 +32,7 @@ function writeDistance(pen, centre, { place, radius }) {
   const text = `${length(metres)} away, ${metres <= radius ? "inside" : "outside"}`;
   const isOnRight = centre.x > map.getSize().x / 2;
   pen.textAlign = isOnRight ? "right" : "left";
-  label(pen, text, isOnRight ? centre.x - LABEL_GAP : centre.x + LABEL_GAP, centre.y, "ground");
+  label(pen, text, isOnRight ? centre.x - LABEL_GAP : centre.x + LABEL_GAP, centre.y - LABEL_GAP, "ground");
 }
 
 function drawMarked(pen, marked) {
@@ -82,8 +82,8 @@ function draw() {
   byId("overlay").hidden = !state.marked && !hasWay;
   if (byId("overlay").hidden) return;
   const { pen } = freshCanvas(byId("overlay"));
-  if (state.marked) drawMarked(pen, state.marked);
   if (hasWay) drawWay(pen, state.status.hand);
+  if (state.marked) drawMarked(pen, state.marked);
 }
 
 watch(["status", "size", "map", "marked"], draw);
