@@ -6,6 +6,8 @@
 function followAnimations(link, clock, waiting) {
   // One that is over as soon as it begins says so with the next frame.
   const NEXT_FRAME_MS = 16;
+  // A look makes the browser work out its styles, so one serves for a fix and the frames that follow it.
+  const LOOK_AFTER_MS = 50;
   const ROUNDING_MS = 0.01;
   const timelineTime = accessorOf(AnimationTimeline, "currentTime");
   const currentTime = accessorOf(Animation, "currentTime");
@@ -34,14 +36,14 @@ function followAnimations(link, clock, waiting) {
   }
 
   // After the page has started or changed it.
-  function follow(animation, { wasOver = false } = {}) {
+  function follow(animation, { wasOver = false, at = clock.now() } = {}) {
     forget(animation);
     const isOver = animation.playState === "finished";
     const hasEndToCome = isOver ? !wasOver : animation.playState === "running";
     if (!hasEndToCome || !isByTime(animation)) return;
-    const state = { position: currentTime.get(animation), at: clock.now() };
+    const state = { position: currentTime.get(animation), at };
     const leftMs = isOver ? NEXT_FRAME_MS : timeLeftMs(animation);
-    if (leftMs < Infinity) state.timer = clock.setAlarm(() => end(animation), clock.now() + leftMs);
+    if (leftMs < Infinity) state.timer = clock.setAlarm(() => end(animation), at + leftMs);
     followed.set(animation, state);
     endEvents.watch(animation);
     real.listen(animation, "finish", onBrowsersFinish, true);
@@ -68,9 +70,9 @@ function followAnimations(link, clock, waiting) {
   }
 
   // CSS starts and stops animations with no call that we could stand in for.
-  function lookForChanges() {
+  function lookForChanges(at) {
     for (const animation of animationsOf(document)) {
-      if (!followed.has(animation) && animation.playState === "running") follow(animation);
+      if (!followed.has(animation) && animation.playState === "running") follow(animation, { at });
     }
     for (const animation of followed.keys()) {
       if (animation.playState === "paused") catchUp(animation);
@@ -114,8 +116,15 @@ function followAnimations(link, clock, waiting) {
     timeline === document.timeline ? clock.now() : original(),
   );
 
+  // When the page's code first ran, and when it last did, since we have looked.
+  let busy;
   waiting.onSettled = () => {
-    if (clock.isSet()) lookForChanges();
+    busy = { from: busy?.from ?? clock.now(), to: clock.now() };
+  };
+  clock.beforeMovingTo = (at) => {
+    if (!busy || at < busy.from + LOOK_AFTER_MS) return;
+    lookForChanges(busy.to);
+    busy = undefined;
   };
 
   // So that a test that looks at a paused page finds each animation where it should be.

@@ -88,6 +88,11 @@ function createClock(waiting) {
     return result;
   }
 
+  function hasTimerBy(end) {
+    clock.beforeMovingTo(Math.min(nextAt(), end));
+    return nextAt() <= end;
+  }
+
   async function fireDueTimers() {
     while (!isPlaying && nextAt() <= now()) {
       await fireNext();
@@ -110,6 +115,8 @@ function createClock(waiting) {
   const clock = {
     // Called once, when it first takes over from the browser's.
     onStart() {},
+    // Called as the run is about to move it. It may still add earlier timers.
+    beforeMovingTo(_at) {},
     // Each is called when the run stops playing, and then whenever the next timer changes.
     whileNotPlaying: [],
 
@@ -158,7 +165,7 @@ function createClock(waiting) {
       const isLeavingThisMoment = isRunning || end > time;
       isPlaying = true;
       if (isLeavingThisMoment && !waiting.isQuiet()) await waiting.settle();
-      while (isSet() && nextAt() <= Math.max(end, time)) {
+      while (isSet() && hasTimerBy(Math.max(end, time))) {
         await fireNext();
         await waiting.settle();
       }

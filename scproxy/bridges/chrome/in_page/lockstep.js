@@ -60,6 +60,10 @@ function createLockstep(link) {
     settle: waiting.settle,
     hearOfScript: scriptLoads.hear,
 
+    awaitRejections() {
+      waiting.awaitsRejections = true;
+    },
+
     offerTime() {
       offeredUnixMs = clock.unixMs();
       return offeredUnixMs;

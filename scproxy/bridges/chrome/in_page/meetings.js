@@ -1,8 +1,11 @@
 // Keeps the frames of one tab in step, since they talk to each other.
 //
-// All are given the same numbered steps. Before and after each move of the clock they meet: the top frame asks the
+// All are given the same numbered steps. Before each move of the clock they meet: the top frame, as the host, asks the
 // others whether they have come that far, and then lets them go on. Its question follows the messages that the app
 // has sent them, and their answer follows the app's replies, so neither takes any of the run's time.
+//
+// Close frames also meet after the move, so that all have reached a moment before any hears its values. A message to
+// another site is slow, so such a frame is close only once the app has sent a message between frames.
 
 const MEETING_KEY = "scproxyMeeting";
 // A frame that has gone says nothing, so we look this often.
@@ -12,7 +15,10 @@ const MOST_SILENT_POLLS = 300;
 
 function createMeetings(link, waiting) {
   const meetings = window === top ? hostMeetings(waiting) : attendMeetings(waiting);
-  link.forEachDocument(() => onOwnMessage(globalThis, MEETING_KEY, meetings.hear));
+  link.forEachDocument(() => {
+    onOwnMessage(globalThis, MEETING_KEY, meetings.hear);
+    real.listen(globalThis, "message", ({ source }) => source !== window && meetings.noteTalk(), true);
+  });
   return meetings;
 }
 
@@ -20,63 +26,92 @@ function tellFrame(frame, message) {
   real.postMessage(frame, { [MEETING_KEY]: message }, "*");
 }
 
+// Such frames can call each other's functions, which we would not notice.
+function hasSameOrigin(frame) {
+  try {
+    return Boolean(frame.document);
+  } catch {
+    return false;
+  }
+}
+
 function hostMeetings(waiting) {
-  // By its window: the step that each other frame has reached, and for how long it has been silent.
+  // By the window of each other frame.
   const guests = new Map();
   const bell = createBell();
   let asked = 0;
   let passed = 0;
+  let isTalking = false;
 
-  function tellAll(message) {
-    for (const frame of guests.keys()) tellFrame(frame, message);
+  function tell(guest) {
+    tellFrame(guest.frame, { asked, passed, isClose: guest.isClose });
   }
 
-  function isAnyoneMissing() {
-    for (const [frame, guest] of [...guests]) {
-      if (frame.closed || guest.silentPolls > MOST_SILENT_POLLS) guests.delete(frame);
+  function isMissing(guest) {
+    if (guest.frame.closed || guest.silentPolls > MOST_SILENT_POLLS) {
+      guests.delete(guest.frame);
+      return false;
     }
-    return [...guests.values()].some((guest) => guest.reached < asked);
+    return guest.reached < asked;
   }
 
-  async function meet(step) {
-    tellAll({ asked });
-    while (isAnyoneMissing()) {
+  async function meet(step, isBeforeMove) {
+    const invited = () => [...guests.values()].filter((guest) => isBeforeMove || guest.isClose);
+    for (const guest of invited()) tell(guest);
+    while (invited().some(isMissing)) {
       await bell.wait(MEETING_POLL_MS);
-      for (const guest of guests.values()) guest.silentPolls++;
+      for (const guest of invited()) guest.silentPolls++;
     }
     if (!waiting.isQuiet()) await waiting.settle();
     passed = step;
-    tellAll({ passed });
+    for (const guest of invited()) {
+      guest.isClose = isTalking || guest.hasSameOrigin;
+      tell(guest);
+    }
+  }
+
+  function welcome(frame) {
+    const guest = { frame, hasSameOrigin: hasSameOrigin(frame), isClose: true };
+    guests.set(frame, guest);
+    tell(guest);
+    return guest;
   }
 
   return {
-    hear({ reached, isNew }, frame) {
+    hear({ reached, isNew, hasHeardTalk }, frame) {
       if (!frame) return;
-      const isKnown = guests.has(frame) && !isNew;
-      guests.set(frame, { reached, silentPolls: 0 });
-      if (!isKnown) tellFrame(frame, { asked, passed });
+      const guest = guests.has(frame) && !isNew ? guests.get(frame) : welcome(frame);
+      guest.reached = reached;
+      guest.silentPolls = 0;
+      if (hasHeardTalk) isTalking = true;
       bell.ring();
     },
 
+    noteTalk() {
+      isTalking = true;
+    },
+
     // Returns a promise if there is something to wait for.
-    reach(step, { isMeeting }) {
-      if (!isMeeting) return;
+    reach(step, { isBeforeMove, isAfterMove }) {
+      if (!isBeforeMove && !isAfterMove) return;
       asked = step;
-      if (guests.size) return meet(step);
+      if (guests.size) return meet(step, isBeforeMove);
       passed = step;
     },
 
     join() {},
-    sayAlive: () => tellAll({ passed }),
+
+    sayAlive() {
+      for (const guest of guests.values()) tell(guest);
+    },
 
     startOver() {
       asked = 0;
       passed = 0;
-      for (const guest of guests.values()) guest.reached = 0;
     },
 
     leave() {
-      tellAll({ isOver: true });
+      for (const frame of guests.keys()) tellFrame(frame, { isOver: true });
       guests.clear();
       bell.ring();
     },
@@ -85,23 +120,26 @@ function hostMeetings(waiting) {
 
 function attendMeetings(waiting) {
   const bell = createBell();
+  // As the host has last told us.
+  let host = { asked: 0, passed: 0, isClose: true };
   let reached = 0;
-  let asked = 0;
   let answered = 0;
-  let passed = 0;
   let silentPolls = 0;
+  let hasHeardTalk = false;
+
+  const tellHost = (more) => tellFrame(top, { reached: answered, hasHeardTalk, ...more });
 
   function answerIfAsked() {
-    if (asked <= answered || reached < asked) return;
-    answered = asked;
-    tellFrame(top, { reached: answered });
+    if (host.asked <= answered || reached < host.asked) return;
+    answered = host.asked;
+    tellHost();
   }
 
-  async function meet(step) {
-    while (passed < step && silentPolls <= MOST_SILENT_POLLS) {
+  async function meet(mustWait) {
+    while (mustWait() && silentPolls <= MOST_SILENT_POLLS) {
       if (!waiting.isQuiet()) await waiting.settle();
       answerIfAsked();
-      if (passed >= step) break;
+      if (!mustWait()) break;
       await bell.wait(MEETING_POLL_MS);
       silentPolls++;
     }
@@ -109,27 +147,34 @@ function attendMeetings(waiting) {
 
   return {
     hear(message) {
-      asked = Math.max(asked, message.asked ?? 0);
-      passed = Math.max(passed, message.passed ?? 0);
-      silentPolls = message.isOver ? Infinity : 0;
-      if (reached > asked) answerIfAsked();
+      if (message.isOver) {
+        silentPolls = Infinity;
+      } else {
+        host = message;
+        silentPolls = 0;
+        if (reached > host.asked) answerIfAsked();
+      }
       bell.ring();
     },
 
-    reach(step, { isMeeting }) {
+    noteTalk() {
+      hasHeardTalk = true;
+    },
+
+    reach(step, { isBeforeMove, isAfterMove }) {
+      const mustWait = () => host.passed < step && (isBeforeMove || (isAfterMove && host.isClose));
       reached = step;
-      if (isMeeting && passed < step) return meet(step);
+      if (mustWait()) return meet(mustWait);
       answerIfAsked();
     },
 
-    join: () => tellFrame(top, { reached: answered, isNew: true }),
-    sayAlive: () => tellFrame(top, { reached: answered }),
+    join: () => tellHost({ isNew: true }),
+    sayAlive: () => tellHost(),
 
     startOver() {
+      host = { asked: 0, passed: 0, isClose: true };
       reached = 0;
-      asked = 0;
       answered = 0;
-      passed = 0;
       silentPolls = 0;
     },
 

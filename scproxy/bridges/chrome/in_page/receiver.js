@@ -95,8 +95,10 @@ function createReceiver() {
     let reportedAt = real.now();
     for (const [index, step] of steps.entries()) {
       // Before the first of them, scproxy itself has waited for all the frames.
-      const isMeeting = index > 0 && clock.isSet() && (step[0] === "clock" || steps[index - 1][0] === "clock");
-      await meetings.reach(firstNumber + index, { isMeeting });
+      const mayMeet = index > 0 && clock.isSet();
+      const isBeforeMove = mayMeet && step[0] === "clock";
+      const isAfterMove = mayMeet && steps[index - 1][0] === "clock";
+      await meetings.reach(firstNumber + index, { isBeforeMove, isAfterMove });
       await permissions.known();
       if (!link.isAttached) break;
       await playStep(step);
@@ -185,6 +187,7 @@ function createReceiver() {
     markLog() {
       if (!isLogMarked) markLogWithProgress(link);
       isLogMarked = true;
+      lockstep.awaitRejections();
     },
 
     script: lockstep.hearOfScript,

@@ -6,6 +6,7 @@
 function createScriptLoads(link, waiting, addresses) {
   const IMPORT = /\bimport\s*\(/;
   const loads = new Map();
+  const toldUrls = new Set();
   const knownElements = new WeakSet();
   // Some script of the page has `import(` in it, so any of its callbacks may begin a load.
   let canImport = false;
@@ -24,6 +25,12 @@ function createScriptLoads(link, waiting, addresses) {
     }
   }
 
+  // It loaded before scproxy was watching, so it may have anything in it.
+  function isUnsearched(script) {
+    if (script.src) return !toldUrls.has(script.src);
+    return script.type === "module" && !toldUrls.size;
+  }
+
   return {
     watch() {
       waiting.unseen = {
@@ -34,9 +41,10 @@ function createScriptLoads(link, waiting, addresses) {
           return link.isAttached && (canImport || isUnsure);
         },
 
-        learn() {
+        async learn() {
           isUnsure = false;
-          return link.roundTrip();
+          await link.roundTrip();
+          canImport ||= Array.from(document.scripts).some(isUnsearched);
         },
       };
     },
@@ -51,7 +59,9 @@ function createScriptLoads(link, waiting, addresses) {
       isUnsure = true;
       loads.get(id)?.arrived();
       loads.delete(id);
-      if (url) loads.set(id, waiting.begin(addresses.peerOf(url)));
+      if (!url) return;
+      toldUrls.add(url);
+      loads.set(id, waiting.begin(addresses.peerOf(url)));
     },
 
     detach() {

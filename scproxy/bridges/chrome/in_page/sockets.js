@@ -7,6 +7,8 @@ function watchSockets(waiting, addresses, onOutOfStep) {
   const MOST_WASTED_MS = 3000;
   // After its first miss, a kind of message gets the short patience this often, and then none.
   const SHORT_TRIES = 10;
+  // So many replies in a row show that a kind of message is a question.
+  const TELLING_ANSWERS = 3;
   const KIND_LENGTH = 32;
   const MOST_KINDS = 30;
   // One new connection may be the app's plan. More mean that its server's heartbeat does not follow the run.
@@ -23,44 +25,51 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     return start.replace(/[-+.\d]+/g, "").slice(0, KIND_LENGTH);
   }
 
-  function createPeer(server) {
+  // What the page sends as it hears a message, such as a pong, may itself be a reply.
+  function createPeer(server, { mayBeReply }) {
     let misses = 0;
-    let hasAnswered = false;
+    let answersInARow = 0;
+    // A message that never has a reply is not out of step, and a push that happens to follow it is no reply.
+    let expectsReplies = false;
 
     function patienceMs() {
-      if (hasAnswered && !misses) return FULL_PATIENCE_MS;
+      if (answersInARow && !misses) return FULL_PATIENCE_MS;
       const leftMs = Math.max(MOST_WASTED_MS - server.wastedMs, 0);
       if (!misses) return Math.max(Math.min(FULL_PATIENCE_MS, leftMs), SHORT_PATIENCE_MS);
       return misses <= SHORT_TRIES ? Math.min(SHORT_PATIENCE_MS, leftMs) : 0;
     }
 
+    function countAnswer() {
+      answersInARow++;
+      if (answersInARow >= TELLING_ANSWERS && !mayBeReply) expectsReplies = true;
+    }
+
     return {
       patienceMs,
-      hasAnswered: () => hasAnswered,
+      hasAnswered: () => answersInARow > 0,
 
       onAnswered() {
-        hasAnswered = true;
+        countAnswer();
         if (server.wastedMs < MOST_WASTED_MS) misses = 0;
       },
 
-      // A message that never has a reply is not out of step, so we say nothing until one has come.
       onMissed({ count }) {
         server.wastedMs += patienceMs();
         misses++;
-        if (hasAnswered) onOutOfStep("request", server.name, count);
+        answersInARow = 0;
+        if (expectsReplies) onOutOfStep("request", server.name, count);
       },
 
-      onLateReply() {
-        if (!hasAnswered) onOutOfStep("request", server.name, 1);
-      },
+      // What comes late cannot be told from a push.
+      onLateReply() {},
     };
   }
 
-  function peerFor(server, data) {
+  function peerFor({ server, isHearing }, data) {
     const { peers } = server;
     let kind = kindOf(data);
     if (!peers.has(kind) && peers.size >= MOST_KINDS) kind = "other";
-    if (!peers.has(kind)) peers.set(kind, createPeer(server));
+    if (!peers.has(kind)) peers.set(kind, createPeer(server, { mayBeReply: isHearing }));
     return peers.get(kind);
   }
 
@@ -81,13 +90,22 @@ function watchSockets(waiting, addresses, onOutOfStep) {
 
   // A message ends every wait. Which kind it answers, we can only guess.
   function takeAsReply(replies) {
-    const sent = [...replies];
-    const awaited = sent.filter(([, reply]) => reply.isAwaited());
-    const candidates = awaited.length ? awaited : sent.slice(-1);
-    for (const [peer, reply] of candidates) {
-      if (candidates.length === 1 || peer.hasAnswered()) reply.arrived();
+    const awaited = [...replies].filter(([, reply]) => reply.isAwaited());
+    for (const [peer, reply] of awaited) {
+      if (awaited.length === 1 || peer.hasAnswered()) reply.arrived();
     }
     dropAll(replies);
+  }
+
+  async function hear(state) {
+    // A socket that has never spoken unasked is answering too late.
+    const isLate = [...state.replies.values()].some((reply) => !reply.isAwaited());
+    if (isLate && !state.hasHeard) onOutOfStep("request", state.server.name, 1);
+    state.hasHeard = true;
+    state.isHearing = true;
+    takeAsReply(state.replies);
+    await nextTask();
+    state.isHearing = false;
   }
 
   function watch(socket) {
@@ -96,11 +114,11 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     if (!servers.has(name)) {
       servers.set(name, { name, peers: new Map(), wastedMs: 0, reopenings: 0, reportedReopenings: 0 });
     }
-    const state = { server: servers.get(name), replies: new Map() };
+    const state = { server: servers.get(name), replies: new Map(), hasHeard: false, isHearing: false };
     sockets.set(socket, state);
     countReopening(state.server, socket);
 
-    real.listen(socket, "message", () => takeAsReply(state.replies));
+    real.listen(socket, "message", () => inBackground(() => hear(state)));
     real.listen(socket, "close", () => dropAll(state.replies));
     if (socket.readyState === WebSocket.CONNECTING) {
       const opening = waiting.begin(addresses.peerAt(address));
@@ -115,10 +133,10 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     original(...args);
     if (socket.readyState !== WebSocket.OPEN) return;
     if (!sockets.has(socket)) watch(socket); // It was opened before the run.
-    const { server, replies } = sockets.get(socket);
-    const peer = peerFor(server, args[0]);
+    const state = sockets.get(socket);
+    const { replies } = state;
+    const peer = peerFor(state, args[0]);
     replies.get(peer)?.dropped();
-    replies.delete(peer); // So that the last that was sent is last.
     replies.set(peer, waiting.begin(peer));
   });
 }

@@ -19,6 +19,8 @@ function createWaiting() {
   let hasPosted = false;
 
   async function letMessagesRun() {
+    // The browser queues a task for an unhandled rejection only when the present one ends, which is after ours.
+    if (waiting.awaitsRejections) await nextTask();
     let rounds = 0;
     do {
       hasPosted = false;
@@ -84,6 +86,7 @@ function createWaiting() {
   const waiting = {
     // Requests that the page cannot see, if there can be such: see scripts.js.
     unseen: undefined,
+    awaitsRejections: false,
     onSettled() {},
     settle,
     isQuiet: () => !pending.size && !hasPosted && !waiting.unseen?.isUnsure(),
