@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from scproxy.errors import InputError
 from scproxy.motion.course import Course
-from scproxy.timeline.samples import Floats, Timeline, latest_at, leg_distances
+from scproxy.timeline.samples import Floats, latest_at, leg_distances
 
 MAX_ROUTE_PLACES = 1_000_000
 # A little under the manual's 2.5, 1.5 and 2 m/s², which then hold when they are measured from fixes too.
@@ -157,6 +157,3 @@ def _metres_and_speeds(edges: Floats, top_speeds: Floats, *, smooth: bool) -> tu
     falling = ((peak - last) / down).clip(0, lengths - rising)
     metres = np.column_stack([rising, lengths - rising - falling, falling])
     return metres, np.sqrt(np.column_stack([first, peak, peak, last]))
-
-
-def timeline_of(*a: Any, **k: Any) -> "Timeline": from scproxy.motion.driven_timeline import timeline_of as f; return f(*a, **k)  # fmt: skip  # noqa  MOVED

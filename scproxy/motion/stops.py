@@ -244,10 +244,20 @@ class _Path:
         """Runs are one stop if only the receiver strayed between them."""
         stops: list[_Run] = []
         for run in runs:
-            while stops and self._is_one_stop(stops[-1], run):
-                run = _Run(stops.pop().first, run.last)
+            while (earlier := self._continued_by(run, stops)) is not None:
+                run = _Run(stops[earlier].first, run.last)
+                del stops[earlier:]
             stops.append(run)
         return stops
+
+    def _continued_by(self, run: _Run, stops: list[_Run]) -> int | None:
+        """The index of the stop that this run goes on with. A glitch between them may itself stand still."""
+        for index in reversed(range(len(stops))):
+            if self._is_one_stop(stops[index], run):
+                return index
+            if self._duration(_Run(stops[index].first, run.first)) > _GLITCH_S:
+                break
+        return None
 
     def widened(self, stops: list[_Run]) -> list[_Run]:
         """With the fixes at each end that are at its place already, or still."""

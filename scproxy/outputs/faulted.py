@@ -14,7 +14,7 @@ from scproxy.protocol.stream import Switch
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.timeline.collector import Collector, recorded_series
-from scproxy.timeline.samples import Floats, Note, Series, Timeline
+from scproxy.timeline.samples import Floats, Note, Series, Timeline, in_time_order
 
 
 def faulted_timeline(source: Source, program: Program, engine: Engine, *, is_ticked: bool) -> tuple[Timeline, int]:
@@ -70,7 +70,7 @@ class _Received:
         for switch in self._switches:
             notes.append(Note(round(switch.t - self._start, 6), f"fault {switch.name}: {switch.state}"))
         duration = max(clean.duration, round(self._last_sent_at - self._start, 6))
-        return replace(clean, channels=channels, notes=sorted(notes), duration=duration)
+        return replace(clean, channels=channels, notes=in_time_order(notes), duration=duration)
 
     def _series(self, channel: str, times: Floats, values: Floats) -> Series:
         """Only a recording's gaps are holds. Elsewhere a step is where the source or a fault has one."""

@@ -17,7 +17,7 @@ from scproxy.errors import InputError
 from scproxy.protocol.fields import LARGEST, LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
-from scproxy.timeline.samples import Note, Timeline, to_microsecond
+from scproxy.timeline.samples import Note, Timeline, in_time_order, to_microsecond
 from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import merge, tick_commands
 
@@ -50,7 +50,7 @@ class Program:
         if self.retimes:
             source.read_samples()
         self.start, self.end = source.span
-        self.notes = sorted(note for note in source.outline.notes if self.start <= note.t <= self.end)
+        self.notes = in_time_order(note for note in source.outline.notes if self.start <= note.t <= self.end)
         self.period = self.end - self.start or _SHORTEST_PASS_S
         if next(source.commands(self.start, self.end), None) is None:
             self.passes = 1

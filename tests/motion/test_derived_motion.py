@@ -8,6 +8,7 @@ from hypothesis import given
 import scproxy
 from scproxy.motion.derived import lacks_motion, states_speed_while_moving, with_motion
 from scproxy.timeline.interpolator import values_at
+from scproxy.timeline.samples import BEARING, SPEED
 from tests.motion.made_tracks import odd_timelines, scatter, timeline, travel
 from tests.support import fix, played, write_recording, write_scenario
 
@@ -17,19 +18,25 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 def motion(source, times=None, **options):
     """Speeds and bearings, at the source's own times unless others are given."""
     times = source.channels["location"].t if times is None else np.array(times, float)
-    return values_at(with_motion(source, **options).channels["location"], times)[:, 5:].T
+    return values_at(with_motion(source, **options).track, times)[:, [SPEED, BEARING]].T
 
 
 def test_each_leg_of_a_scenario_has_one_speed_and_bearing_and_the_file_stays_short(tmp_path):
     corners = {0: (48, 11), 100: (48.008993, 11), 150: (48.008993, 10.98656)}
     keyframes = [{"at_s": t, "location": {"lat": lat, "lng": lng}} for t, (lat, lng) in corners.items()]
     source = write_scenario(tmp_path / "corner.json", keyframes, 160)
+
     scproxy.convert(scproxy.load(source, derive_motion=True), "derived.json")
+
     assert len(json.loads((tmp_path / "derived.json").read_text())["timeline"]) <= 8
     for commands in (played(source, derive_motion=True), played("derived.json")):
         sent = {t: (message["speed_mps"], message["bearing_deg"] % 360) for t, message in commands}
-        for times, expected in (((0, 50, 99), (10, 0)), ((100, 149), (20, 270)), ((151, 160), (0, 270))):
-            assert [sent[t] for t in times] == [pytest.approx(expected, abs=0.1)] * len(times)
+        for t in (0, 50, 99):
+            assert sent[t] == pytest.approx((10, 0), abs=0.1)
+        for t in (100, 149):
+            assert sent[t] == pytest.approx((20, 270), abs=0.1)
+        for t in (151, 160):
+            assert sent[t] == pytest.approx((0, 270), abs=0.1)
 
 
 @pytest.mark.parametrize("baseline", [{"lat": 48, "lng": 11, "accuracy_m": 5}, None])
@@ -71,8 +78,11 @@ def test_a_standstill_keeps_the_last_bearing():
 
 
 def test_a_glitch_in_a_trace_is_not_travel():
-    places = 1.5 * np.arange(40) + np.where(np.arange(40) == 20, 300j, 0) + np.where(np.arange(40) > 30, 40, 0)
-    assert motion(timeline(places))[0].max() == pytest.approx(1.5, abs=0.01)
+    places = 1.5 * np.arange(40) + 0j
+    places[20] += 300j
+    places[31:] += 40
+    speeds, _ = motion(timeline(places))
+    assert speeds.max() == pytest.approx(1.5, abs=0.01)
 
 
 def test_the_holds_and_steps_of_a_recording_are_not_travel(tmp_path):
@@ -92,7 +102,8 @@ def test_beside_a_loss():
 
 def test_across_the_antimeridian():
     speeds, bearings = motion(timeline(travel(30, 10, 90)[0], home=(60, 179.998)))
-    assert (speeds, bearings) == (pytest.approx(10), pytest.approx(90))
+    assert speeds == pytest.approx(10)
+    assert bearings == pytest.approx(90)
 
 
 def test_stated_values_stay_unless_overwritten():
@@ -109,14 +120,19 @@ def test_which_tracks_deserve_a_hint():
     moving = travel(10, 10)[0]
     assert hints(moving) == (True, False)
     assert hints(moving, speed=10) == (False, True)
-    assert hints(np.zeros(10), speed=10) == hints(moving, held=range(10)) == (False, False)
+    assert hints(np.zeros(10), speed=10) == (False, False)
+    assert hints(moving, held=range(10)) == (False, False)
 
 
 @given(odd_timelines())
 def test_any_track_gets_valid_motion_and_keeps_its_positions(source):
-    before, after = source.channels["location"], with_motion(source).channels["location"]
+    before = source.track
+    after = with_motion(source).track
     assert (np.diff(after.t) >= 0).all()
-    assert (after.values[~after.lost, 5] >= 0).all()
-    assert not ((after.values[:, 6] < 0) | (after.values[:, 6] >= 360)).any()
+    assert (after.values[~after.lost, SPEED] >= 0).all()
+    assert not (after.values[:, BEARING] < 0).any()
+    assert not (after.values[:, BEARING] >= 360).any()
+
     times = np.append(before.t, np.linspace(0, source.duration, 50))
-    assert values_at(after, times)[:, :5] == pytest.approx(values_at(before, times)[:, :5], abs=1e-9, nan_ok=True)
+    other_fields = values_at(before, times)[:, :SPEED]
+    assert values_at(after, times)[:, :SPEED] == pytest.approx(other_fields, abs=1e-9, nan_ok=True)

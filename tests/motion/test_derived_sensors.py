@@ -1,6 +1,7 @@
 """Derived sensors against the track, by arithmetic that shares nothing with the product."""
 
 import math
+from collections import namedtuple
 from dataclasses import replace
 
 import numpy as np
@@ -18,14 +19,18 @@ pytestmark = pytest.mark.filterwarnings("error::RuntimeWarning")
 
 TICK = 0.05
 SENSORS = ("accelerometer", "gyroscope", "magnetometer", "barometer")
+Readings = namedtuple("Readings", SENSORS)
 
 
 def readings(source, **options):
     """Each sensor's rows at every tick."""
-    t, channels = np.arange(0, source.duration, TICK), with_sensors(source, **options).channels
-    return [
-        np.column_stack([np.interp(t, channels[name].t, axis) for axis in channels[name].values.T]) for name in SENSORS
-    ]
+    t = np.arange(0, source.duration, TICK)
+    channels = with_sensors(source, **options).channels
+
+    def at_ticks(series):
+        return np.column_stack([np.interp(t, series.t, axis) for axis in series.values.T])
+
+    return Readings(*(at_ticks(channels[name]) for name in SENSORS))
 
 
 def sent(commands, sensor):
@@ -35,7 +40,8 @@ def sent(commands, sensor):
 def reckon(speed, bearing, accelerometer, gyroscope):
     """How far north and east the readings lead."""
     headings = math.radians(bearing) - np.cumsum(gyroscope[:, 2]) * TICK
-    return np.sum((speed + np.cumsum(accelerometer[:, 1]) * TICK) * np.exp(1j * headings)) * TICK
+    speeds = speed + np.cumsum(accelerometer[:, 1]) * TICK
+    return np.sum(speeds * np.exp(1j * headings)) * TICK
 
 
 def place(fix, origin):
@@ -59,34 +65,40 @@ def test_a_right_hand_circle(source):
 
 def test_a_faster_ride_turns_faster_and_pushes_harder():
     accelerometer, gyroscope, _, _ = (each[500] for each in readings(circle(), speed=10))
-    assert (*accelerometer, gyroscope[2]) == pytest.approx((100, 0, 9.807, -1), abs=0.1, rel=0.01)
+    assert accelerometer == pytest.approx([100, 0, 9.807], abs=0.1, rel=0.01)
+    assert gyroscope[2] == pytest.approx(-1, abs=0.1)
 
 
 def test_speeding_up_pushes_along_the_top_edge():
-    accelerometer, *_ = readings(timeline(-0.75j * np.arange(20) ** 2))
+    accelerometer = readings(timeline(-0.75j * np.arange(20) ** 2)).accelerometer
     assert accelerometer[200] == pytest.approx([0, 1.5, 9.807], abs=0.01)
 
 
 def test_the_compass_follows_the_heading_in_the_field_of_that_place():
-    *_, magnetometer, _ = readings(circle(home=(47.37, 8.54)))
+    magnetometer = readings(circle(home=(47.37, 8.54))).magnetometer
     # In Zurich the field is 48 µT, dips by 63° and points between 3° and 4° east of north.
     right, forward, up = magnetometer[20:-20].T
     assert np.linalg.norm(magnetometer, axis=1) == pytest.approx(48.3, abs=0.5)
     assert np.degrees(np.arctan2(-up, np.hypot(right, forward))) == pytest.approx(63.5, abs=1)
     compass = np.unwrap(np.arctan2(-right, forward))
-    assert np.degrees(np.arange(20, len(right) + 20) * TICK / 10 - compass) == pytest.approx(3.6, abs=0.6)
-    assert readings(circle(home=(-33.9, 151.2)))[2][:, 2].min() > 45
+    headings = np.arange(20, len(right) + 20) * TICK / 10
+    assert np.degrees(headings - compass) == pytest.approx(3.6, abs=0.6)
+
+    in_sydney = readings(circle(home=(-33.9, 151.2))).magnetometer
+    assert in_sydney[:, 2].min() > 45
 
 
 @pytest.mark.parametrize("started", [-2e9, 4e9])
 def test_the_date_of_a_track_changes_nothing(started):
-    assert np.array_equal(readings(replace(circle(), started=started))[2], readings(circle())[2])
+    dated = replace(circle(), started=started)
+    assert np.array_equal(readings(dated).magnetometer, readings(circle()).magnetometer)
 
 
 def test_pressure_follows_the_standard_atmosphere():
-    *_, barometer = readings(timeline([0, 1000], [0, 100], altitude=np.array([0, 20_000]), keyframes=True))
+    climb = timeline([0, 1000], t=[0, 100], altitude=np.array([0, 20_000]), keyframes=True)
+    barometer = readings(climb).barometer
     assert barometer[[0, 100, 500, 1500], 0] == pytest.approx([1013.25, 898.75, 540.2, 120.4], abs=0.5)
-    assert (readings(circle())[3] == 1013.25).all()
+    assert (readings(circle()).barometer == 1013.25).all()
 
 
 @pytest.mark.parametrize(("gap", "noise"), [(1, 1), (1, 5), (0.1, 3), (5, 3)])
@@ -98,7 +110,8 @@ def test_jitter_at_a_standstill_is_not_felt(gap, noise):
     assert np.ptp(magnetometer, axis=0).max() < 0.1
 
 
-NORTH, EAST = travel(20, 10)[0], travel(20, 25, 90)[0]
+NORTH, _ = travel(20, speed=10)
+EAST, _ = travel(20, speed=25, heading=90)
 SECONDS = np.arange(20)
 
 
@@ -121,7 +134,8 @@ def test_no_spike(source):
 
 
 def test_a_bend_inside_a_source_s_own_loss_is_taken_gently():
-    source = timeline([*NORTH, math.nan, *travel(20, 10, 90)[0] + 490 + 300j], [*SECONDS, 20, *SECONDS + 66])
+    eastwards, _ = travel(20, speed=10, heading=90)
+    source = timeline([*NORTH, math.nan, *eastwards + 490 + 300j], [*SECONDS, 20, *SECONDS + 66])
     accelerometer, gyroscope, _, _ = readings(source)
     assert gyroscope[:, 2].sum() * TICK == pytest.approx(-math.pi / 2, abs=0.01)
     assert np.abs(gyroscope).max() < 0.04
@@ -175,13 +189,16 @@ def test_any_track_gives_finite_readings_from_start_to_end(source):
 
 
 def test_the_sent_readings_lead_through_a_loss():
-    source, read = ROOT / "scenarios" / "urban-canyon.json", {"derive_sensors": True, "derive_motion": True}
-    commands = played(source, plan("loss", start=5.5, duration=60), **read)
+    source = ROOT / "scenarios" / "urban-canyon.json"
+    commands = played(source, plan("loss", start=5.5, duration=60), derive_sensors=True, derive_motion=True)
     fixes = {t: message for t, message in commands if message.get("lat")}
     assert not any(5.5 < t < 65 for t in fixes)
+
     ticks = slice(round(5 / TICK), round(66 / TICK))
-    felt = sent(commands, "accelerometer")[ticks], sent(commands, "gyroscope")[ticks]
-    assert abs(reckon(fixes[5]["speed_mps"], fixes[5]["bearing_deg"], *felt) - place(fixes[66], fixes[5])) < 12
+    accelerometer = sent(commands, "accelerometer")[ticks]
+    gyroscope = sent(commands, "gyroscope")[ticks]
+    reckoned = reckon(fixes[5]["speed_mps"], fixes[5]["bearing_deg"], accelerometer, gyroscope)
+    assert abs(reckoned - place(fixes[66], origin=fixes[5])) < 12
 
 
 @needs_shared
@@ -190,14 +207,23 @@ def test_dead_reckoning_for_a_minute_on_real_roads(trace):
     source = SHARED / "traces" / "gpx" / trace
     fixes = [message for _, message in played(source, derive_motion=True)]
     accelerometer, gyroscope, _, _ = readings(scproxy.load(source).timeline)
-    from_stated, from_track = [], []
+
+    # The errors as shares of the way, when reckoning starts from a fix's own motion and from the track's.
+    from_stated = []
+    from_track = []
     for first in range(1, len(fixes) - 61, 20):
-        places = np.array([place(fix, fixes[first]) for fix in fixes[first - 1 : first + 61]])
-        covered, velocity = np.abs(np.diff(places[1:])).sum(), (places[2] - places[0]) / 2
-        if abs(velocity) > 2 and covered > 150:
-            felt = accelerometer[first * 20 :][:1200], gyroscope[first * 20 :][:1200]
-            stated = fixes[first]["speed_mps"], fixes[first]["bearing_deg"]
-            from_stated.append(abs(reckon(*stated, *felt) - places[-1]) / covered)
-            from_track.append(abs(reckon(abs(velocity), np.angle(velocity, deg=True), *felt) - places[-1]) / covered)
+        start = fixes[first]
+        places = np.array([place(fix, origin=start) for fix in fixes[first - 1 : first + 61]])
+        covered = np.abs(np.diff(places[1:])).sum()
+        velocity = (places[2] - places[0]) / 2
+        if abs(velocity) <= 2 or covered <= 150:
+            continue
+        minute = slice(round(first / TICK), round((first + 60) / TICK))
+        reckoned = reckon(start["speed_mps"], start["bearing_deg"], accelerometer[minute], gyroscope[minute])
+        from_stated.append(abs(reckoned - places[-1]) / covered)
+        reckoned = reckon(abs(velocity), np.angle(velocity, deg=True), accelerometer[minute], gyroscope[minute])
+        from_track.append(abs(reckoned - places[-1]) / covered)
+
     assert len(from_stated) > 20
-    assert max(np.median(from_stated), np.median(from_track)) < 0.03
+    assert np.median(from_stated) < 0.03
+    assert np.median(from_track) < 0.03

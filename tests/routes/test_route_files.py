@@ -33,10 +33,14 @@ def written(text, name="test.route"):
 
 
 def brief(text):
-    keys = ("lat", "lng", "speed_mps", "bearing_deg")
-    return [
-        (t, *(round(fix[key], 5) for key in keys)) if fix != LOSS else (t, None) for t, fix in played(written(text))
-    ]
+    """What a route sends: a time with a place, a speed and a bearing, or with None for a loss."""
+    sent = []
+    for t, fix in played(written(text)):
+        if fix == LOSS:
+            sent.append((t, None))
+        else:
+            sent.append((t, *(round(fix[key], 5) for key in ("lat", "lng", "speed_mps", "bearing_deg"))))
+    return sent
 
 
 def test_each_action_waits_for_the_one_before():
@@ -44,7 +48,9 @@ def test_each_action_waits_for_the_one_before():
     assert list(sent) == [*range(76), 77.5, 78, 79]
     motion = {t: (sent[t]["speed_mps"], sent[t]["bearing_deg"]) for t in (0, 9, 11, 15, 74, 78)}
     assert motion == {0: (10, 0), 9: (10, 0), 11: (10, 90), 15: (0, 90), 74: (0, 90), 78: (0, 270)}
-    assert (sent[74]["accuracy_m"], sent[75], sent[77.5]["accuracy_m"]) == (5, LOSS, 30)
+    assert sent[74]["accuracy_m"] == 5
+    assert sent[75] == LOSS
+    assert sent[77.5]["accuracy_m"] == 30
     assert route(ERRAND).timeline.notes == [(15, "at the door")]
     assert scproxy.diff(route(ERRAND), "test.route").same
 
@@ -52,7 +58,8 @@ def test_each_action_waits_for_the_one_before():
 def test_an_arrival_between_ticks_has_a_fix_of_its_own():
     fixes = Fixes(written("goto 1,2\ntravel 1.0001,2\nwait 2"))
     assert fixes.t.tolist() == [*range(8), 7.943, 8, 9, 9.943]
-    assert (fixes.places[8], fixes.speeds[7], fixes.speeds[8]) == ((1.0001, 2), 1.4, 0)
+    assert fixes.places[8] == (1.0001, 2)
+    assert fixes.speeds[7:9].tolist() == [1.4, 0]
 
 
 def test_nothing_hides_a_place_that_was_reached():
@@ -60,6 +67,15 @@ def test_nothing_hides_a_place_that_was_reached():
     assert brief("goto 1,2\ntravel 10m@0 10m/s\ngoto 3,4")[1:] == [(1, 1.00009, 2, 0, 0), (1.002, 3, 4, 0, 0)]
     assert brief("goto 1,2\nlose\nwait 5") == [(0, 1, 2, 0, 0), (0.002, None)]
     assert brief("lose\ngoto 1,2\nwait 5\nrecover") == [(0, None), (5, 1, 2, 0, 0)]
+
+
+@pytest.mark.parametrize("arrival", ["", "travel 15m@0 10m/s\n"])
+def test_a_note_keeps_its_side_of_a_loss(arrival):
+    source = route(f"goto 1,2\n{arrival}note before\nlose\nnote in tunnel\nwait 5")
+    sent = dict(played(source))
+    before, in_tunnel = source.timeline.notes
+    assert sent[before.t] != LOSS
+    assert sent[in_tunnel.t] == LOSS
 
 
 @pytest.mark.parametrize("smooth", [False, True])
@@ -93,7 +109,9 @@ def test_places_with_spaces_in_a_travel():
 def test_a_file_as_people_save_it(encoding):
     Path("errand.txt").write_bytes(ERRAND.replace("\n", " \r\n").encode(encoding))
     Path("errand.route.gz").write_bytes(gzip.compress(ERRAND.encode(encoding)))
-    assert played("errand.txt") == played("errand.route.gz") == played(written(ERRAND))
+    expected = played(written(ERRAND))
+    assert played("errand.txt") == expected
+    assert played("errand.route.gz") == expected
 
 
 @pytest.mark.parametrize(
@@ -128,9 +146,13 @@ def test_validate_lists_every_mistake_once():
 
 @pytest.mark.parametrize("example", sorted((ROOT / "scenarios").glob("*.route")), ids=lambda path: path.stem)
 def test_the_examples_are_valid_and_leave_lint_quiet(example):
-    assert (scproxy.validate(example).kind, scproxy.validate(example).errors) == ("route", [])
+    validation = scproxy.validate(example)
+    assert validation.kind == "route"
+    assert validation.errors == []
     for smooth in (False, True):
         played(example, smooth=smooth, derive_sensors=True)
+        assert scproxy.lint("played.jsonl") == []
+        played(example, smooth=smooth, reverse=True)
         assert scproxy.lint("played.jsonl") == []
 
 
@@ -145,7 +167,8 @@ def test_the_short_way_at_a_steady_pace(places, metres, smooth):
     fixes = Fixes(written(f"goto {start}\ntravel {start} {end} {end} 10m/s"), smooth=smooth)
     assert fixes.metres == pytest.approx(metres, abs=0.01)
     assert np.linalg.norm(fixes.points[-1] - vectors([end.split(",")])) < 0.01
-    assert smooth or fixes.t[-1] == pytest.approx(metres / 10, abs=0.002)
+    if not smooth:
+        assert fixes.t[-1] == pytest.approx(metres / 10, abs=0.002)
 
 
 def test_a_long_leg_follows_the_great_circle():
@@ -156,7 +179,9 @@ def test_a_long_leg_follows_the_great_circle():
 
 def test_the_reading_options_act_on_a_route():
     fixes = Fixes(written(ERRAND), ground_speed="5m/s", move_to="10,20", end=30)
-    assert (fixes.places[0], fixes.speeds.max(), fixes.metres) == ((10, 20), 5, pytest.approx(150, abs=0.1))
+    assert fixes.places[0] == (10, 20)
+    assert fixes.speeds.max() == 5
+    assert fixes.metres == pytest.approx(150, abs=0.1)
 
 
 @pytest.mark.parametrize("option", ["--column=lat=2", "--where=trip=7"])

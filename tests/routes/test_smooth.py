@@ -70,8 +70,11 @@ def test_the_sensors_lead_through_a_bend_in_a_loss(is_smooth):
 
 def test_the_sensors_feel_what_the_fixes_say():
     fixes = smooth("goto 48,11\ntravel 99m@0 60m@90 9m@200 40km/h\nwait 5m\ntravel 99m@10 30km/h", derive_sensors=True)
-    right, forward, _ = fixes.readings("accelerometer")[1].T
-    assert (np.abs(right).max(), forward.max(), forward.min()) == pytest.approx((2.4, 1.44, -1.92), abs=0.05)
+    _, accelerometer = fixes.readings("accelerometer")
+    right, forward, _ = accelerometer.T
+    assert np.abs(right).max() == pytest.approx(2.4, abs=0.05)
+    assert forward.max() == pytest.approx(1.44, abs=0.05)
+    assert forward.min() == pytest.approx(-1.92, abs=0.05)
     assert fixes.reckoning_error() < 0.005
 
 
@@ -82,7 +85,9 @@ def test_a_track_under_ground_speed_keeps_its_altitudes():
     fixes = Fixes("plan.gpx", ground_speed="50km/h", smooth=True)
     fixes.check_car_limits()
     assert fixes.strays_from(places) < 5
-    assert (fixes.speeds.max(), fixes.commands[-1][1]["altitude_m"]) == (13.889, 3)
+    assert fixes.speeds.max() == 13.889
+    _, last_fix = fixes.commands[-1]
+    assert last_fix["altitude_m"] == 3
 
 
 def test_a_source_with_times_of_its_own_refuses_it(tmp_path):

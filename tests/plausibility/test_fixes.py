@@ -1,72 +1,30 @@
+"""Each bug is found in a made-up client, and its honest look-alikes are not."""
+
 import math
 import tracemalloc
-from importlib.resources import files
 
 import numpy as np
 import pytest
 
-import scproxy
 from scproxy.plausibility.fixes import TrackCheck
-from scproxy.protocol.fields import LOCATION_FIELDS
+from scproxy.timeline.samples import ACCURACY, BEARING, LAT, SPEED
 from tests.motion.made_tracks import rows, scatter, travel
-from tests.support import ROOT, SHARED, needs_shared, played, write_scenario
+from tests.plausibility.clients import (
+    BUGS,
+    FIRST_LINE,
+    POSITION,
+    changed,
+    client,
+    found,
+    never_suspected,
+    swapped,
+    verdict,
+)
 
-LAT, LNG, ACCURACY, _, _, SPEED, BEARING = range(7)
-PRESETS = sorted(path.name.removesuffix(".yaml") for path in files("scproxy.faults").joinpath("presets").iterdir())
-
-
-def client(fixes=30, speed=13.9, heading=120, turn=0, gap=1, noise=0, **where):
-    places, headings = travel(fixes, speed, heading, turn, gap)
-    return rows(places + scatter(fixes, noise), speed=speed, bearing=headings, **where)
-
-
-def watch(values, gap=1, batch=None, t=None, **options):
-    """The verdict after each batch. The first fix is on line 10."""
-    t = gap * np.arange(len(values)) if t is None else t
-    watching, verdicts = TrackCheck(**options), []
-    for first in range(0, len(values), batch or len(values)):
-        part = slice(first, first + (batch or len(values)))
-        watching.add(t[part], values[part], np.arange(len(values))[part] + 10)
-        verdicts.append(watching.suspicions())
-    return verdicts
-
-
-def found(values, **options):
-    return [(each.rule, each.unit) for each in watch(values, **options)[-1]]
-
-
-def never_suspected(values, batch=15, **options):
-    return not any(watch(values, batch=batch, **options))
-
-
-def changed(values, column, change, part=slice(None)):
-    values = values.copy()
-    values[part, column] = change(values[part, column])
-    return values
-
-
-def swapped(values, part=slice(None)):
-    return changed(values, slice(0, 2), lambda both: both[:, ::-1].copy(), part)
-
-
-def as_rows(commands):
-    fixes = [(t, message) for t, message in commands if message["cmd"] == "location"]
-    values = [[message.get(key) for key in LOCATION_FIELDS] for _, message in fixes]
-    return np.array([t for t, _ in fixes]), np.array(values, float).reshape(-1, 7)
-
-
-BUGS = {
-    ("speed-unit", "km/h"): lambda values: changed(values, SPEED, lambda speed: speed * 3.6),
-    ("speed-unit", "knots"): lambda values: changed(values, SPEED, lambda speed: speed * 1.944),
-    ("speed-unit", "mph"): lambda values: changed(values, SPEED, lambda speed: speed * 2.237),
-    ("bearing-unit", "radians"): lambda values: changed(values, BEARING, np.radians),
-    ("bearing-unit", "degrees from east"): lambda values: changed(values, BEARING, lambda b: (90 - b) % 360),
-    ("bearing-unit", "radians from east"): lambda values: changed(
-        values, BEARING, lambda b: np.radians((90 - b) % 360)
-    ),
-    ("swapped-coordinates", None): swapped,
-    ("null-island", None): lambda values: changed(values, slice(0, 2), lambda _: 0, [4, 9]),
-    ("zero-accuracy", None): lambda values: changed(values, ACCURACY, lambda _: 0),
+SLIPS = {
+    "turned by 180°": lambda bearing: (bearing + 180) % 360,
+    "mirrored east to west": lambda bearing: -bearing % 360,
+    "mirrored north to south": lambda bearing: (180 - bearing) % 360,
 }
 JOURNEYS = [
     {"fixes": 15},
@@ -80,29 +38,55 @@ JOURNEYS = [
 
 @pytest.mark.parametrize("journey", JOURNEYS, ids=str)
 def test_each_bug_is_named_and_the_same_client_without_it_is_not(journey):
-    honest, gap = client(**journey), journey.get("gap", 1)
+    honest = client(**journey)
+    gap = journey.get("gap", 1)
     assert never_suspected(honest, batch=1, gap=gap)
     for name, bug in BUGS.items():
         assert found(bug(honest), gap=gap) == [name]
 
 
+@pytest.mark.parametrize("journey", JOURNEYS, ids=str)
+@pytest.mark.parametrize("slip", SLIPS)
+def test_bearings_that_are_turned_round_or_mirrored(slip, journey):
+    journey = journey | {"heading": 200}
+    [suspicion] = verdict(changed(client(**journey), BEARING, SLIPS[slip]), gap=journey.get("gap", 1))
+    assert suspicion.rule == "bearing-unit"
+    assert slip in suspicion.message
+
+
+def test_readings_that_fit_alike_are_all_named():
+    [suspicion] = verdict(changed(client(heading=90), BEARING, SLIPS["turned by 180°"]))
+    assert "fits it when turned by 180°, or when mirrored east to west, over 30 fixes" in suspicion.message
+
+
+def test_a_walk_that_is_dragged_backwards_has_no_slip():
+    places, _ = travel(60, speed=0.5, heading=180)
+    assert never_suspected(rows(places, speed=1.4, bearing=0.1))
+
+
 def test_a_suspicion_gives_its_place_and_its_evidence():
-    [suspicion] = watch(BUGS["speed-unit", "km/h"](client(29)))[-1]
+    [suspicion] = verdict(BUGS["speed-unit", "km/h"](client(29)))
     assert suspicion.evidence == "speed_mps is 3.6 times the track's speed over 29 fixes"
-    assert (suspicion.line, suspicion.fixes, suspicion.unit) == (10, 29, "km/h")
+    assert suspicion.message.endswith(", so it looks like km/h")
+    assert suspicion.line == FIRST_LINE
+    assert suspicion.fixes == 29
+    assert suspicion.unit == "km/h"
 
 
 def test_coordinates_swapped_halfway():
-    [suspicion] = watch(swapped(client(noise=3), slice(15, None)))[-1]
-    assert (suspicion.rule, suspicion.line, suspicion.fixes) == ("swapped-coordinates", 25, 15)
+    [suspicion] = verdict(swapped(client(noise=3), slice(15, None)))
+    assert suspicion.rule == "swapped-coordinates"
+    assert suspicion.line == FIRST_LINE + 15
+    assert suspicion.fixes == 15
 
 
 @pytest.mark.parametrize(("fixes", "begins"), [(60, 40), (600, 570), (5000, 4900), (15_000, 14_900)])
 @pytest.mark.parametrize("gap", [1, 0.01])
 def test_a_unit_that_begins_late(fixes, begins, gap):
     values = changed(client(fixes, turn=1, noise=1), SPEED, lambda speed: speed * 3.6, slice(begins, None))
-    [suspicion] = watch(values, gap=gap)[-1]
-    assert (suspicion.unit, suspicion.line) == ("km/h", pytest.approx(begins + 10, abs=1))
+    [suspicion] = verdict(values, gap=gap)
+    assert suspicion.unit == "km/h"
+    assert suspicion.line == pytest.approx(FIRST_LINE + begins, abs=1)
 
 
 def test_a_replay_that_changes_its_speed_has_no_late_unit():
@@ -120,7 +104,8 @@ def test_fixes_out_of_order(every, late_by, speed, noise):
 
 
 def test_an_old_fix_that_is_sent_again():
-    order = np.arange(80) - 3 * (np.arange(80) % 15 == 9)
+    order = np.arange(80)
+    order[9::15] -= 3
     assert found(client(80, turn=2, noise=1)[order]) == [("out-of-order", None)]
 
 
@@ -128,17 +113,21 @@ def test_turning_back_noise_and_reflections_are_in_order():
     there = np.arange(0, 100, 10.0)
     assert never_suspected(rows(np.tile(np.concatenate([there, there[::-1] + 5]), 8)))
     assert never_suspected(rows(np.tile(there[:4], 20)))
-    assert never_suspected(rows(np.arange(300) * 10.0 - 25 * (np.arange(300) % 20 == 7)))
+
+    reflected = np.arange(300) * 10.0
+    reflected[7::20] -= 25
+    assert never_suspected(rows(reflected))
+
     for seed in range(10):
         assert never_suspected(rows(travel(300, 1 + seed)[0] + scatter(300, 5, seed)), batch=100)
 
 
 @pytest.mark.parametrize("journey", [{}, {"heading": 0}, {"speed": 1.4, "fixes": 400}, {"speed": 5, "fixes": 99}])
 def test_coordinates_that_are_rounded_while_their_accuracy_is_fine(journey):
-    values = changed(client(**journey), slice(0, 2), lambda both: both.round(3))
+    values = changed(client(**journey), POSITION, lambda both: both.round(3))
     assert found(values) == [("rounded-coordinates", None)]
     assert never_suspected(changed(values, ACCURACY, lambda _: 150))
-    assert never_suspected(changed(client(**journey), slice(0, 2), lambda both: both.round(4)))
+    assert never_suspected(changed(client(**journey), POSITION, lambda both: both.round(4)))
 
 
 def test_round_numbers_that_somebody_typed_are_not_rounded():
@@ -162,8 +151,10 @@ def test_standing_still_at_speed(gap, noise):
 
 def test_a_freeze_in_mid_journey_is_found_but_a_fix_repeated_until_the_next_is_not():
     journey = client(60)
-    [suspicion] = watch(changed(journey, slice(0, 2), lambda both: both[0], slice(20, 35)))[-1]
-    assert (suspicion.rule, suspicion.line, suspicion.fixes) == ("frozen-position", 30, 15)
+    [suspicion] = verdict(changed(journey, POSITION, lambda both: both[0], slice(20, 35)))
+    assert suspicion.rule == "frozen-position"
+    assert suspicion.line == FIRST_LINE + 20
+    assert suspicion.fixes == 15
     assert never_suspected(journey.repeat(10, axis=0), batch=3, gap=0.1)
 
 
@@ -171,8 +162,8 @@ def test_a_freeze_in_mid_journey_is_found_but_a_fix_repeated_until_the_next_is_n
 def test_a_coarse_position_is_frozen_only_once_it_should_have_left_its_circle(gap):
     fixes = int(300 / gap)
     coarse = changed(client(fixes, heading=10, gap=gap), ACCURACY, lambda _: 1000)
-    assert never_suspected(changed(coarse, slice(0, 2), lambda both: both.round(2)), gap=gap, batch=fixes // 20)
-    assert found(changed(coarse, slice(0, 2), lambda both: both[0]), gap=gap) == [("frozen-position", None)]
+    assert never_suspected(changed(coarse, POSITION, lambda both: both.round(2)), gap=gap, batch=fixes // 20)
+    assert found(changed(coarse, POSITION, lambda both: both[0]), gap=gap) == [("frozen-position", None)]
 
 
 def test_a_track_may_pass_through_zero_but_not_consist_of_it():
@@ -196,7 +187,9 @@ def test_a_slowed_replay_that_drops_fixes():
 
 
 def test_a_jump_is_not_a_direction():
-    places = travel(13, 1, 200)[0] + scatter(13, 1) + 40 * np.exp(np.radians(250) * 1j) * (np.arange(13) > 5)
+    places, _ = travel(13, speed=1, heading=200)
+    places += scatter(13, sigma=1)
+    places[6:] += 40 * np.exp(np.radians(250) * 1j)
     assert never_suspected(rows(places, speed=1, bearing=200), batch=1)
 
 
@@ -224,13 +217,16 @@ def test_true_times_leave_no_room_for_a_slow_replay():
 
 def test_batching_changes_nothing():
     values = BUGS["bearing-unit", "radians"](BUGS["speed-unit", "mph"](client(5000, turn=0.5, noise=1)))
-    values[700:720, :2], values[[90, 4100], :2], values[300:303] = values[700, :2], 0, math.nan
+    values[700:720, POSITION] = values[700, POSITION]
+    values[[90, 4100], POSITION] = 0
+    values[300:303] = math.nan
     values[4090:4110, ACCURACY] = 0
+
     for stream, rules in ((values, 5), (swapped(values, slice(2000, 2600)), 4)):
-        whole = watch(stream)[-1]
+        whole = verdict(stream)
         assert len(whole) == rules
-        assert watch(stream, batch=71)[-1] == whole
-    assert watch(values[600:740], batch=1)[-1] == watch(values[600:740])[-1]
+        assert verdict(stream, batch=71) == whole
+    assert verdict(values[600:740], batch=1) == verdict(values[600:740])
 
 
 def test_a_stream_without_a_fix_raises_nothing():
@@ -239,51 +235,11 @@ def test_a_stream_without_a_fix_raises_nothing():
 
 
 def test_memory_is_bounded():
-    values, watching = client(10_000, turn=1), TrackCheck()
+    values = client(10_000, turn=1)
+    watching = TrackCheck()
     tracemalloc.start()
     for lap in range(30):
         watching.add(lap * 10_000.0 + np.arange(10_000), values, np.arange(10_000))
     kept, _ = tracemalloc.get_traced_memory()
     tracemalloc.stop()
     assert kept < 3_000_000
-
-
-@pytest.mark.parametrize("preset", PRESETS)
-def test_presets_are_not_suspected(preset, tmp_path):
-    # On foot, and against the pull of `spoof-drift`, faults are at their largest beside the track.
-    start, end = (
-        {"lat": 48 - 0.00075 * k, "lng": 11 - 0.0015 * k, "speed_mps": 1.4, "bearing_deg": 233} for k in (0, 1)
-    )
-    walk = [{"at_s": 0, "location": start}, {"at_s": 100, "location": end}]
-    sources = [write_scenario(tmp_path / "walk.json", walk, 100), ROOT / "scenarios" / "urban-canyon.json"]
-    for source in sources:
-        for seed in range(5):
-            t, values = as_rows(played(source, scproxy.Faults(plan=preset, seed=seed), derive_motion=True))
-            assert never_suspected(values, t=t)
-
-
-@pytest.mark.parametrize("example", sorted((ROOT / "scenarios").glob("*.json")), ids=lambda path: path.stem)
-def test_the_examples_are_not_suspected(example):
-    t, values = as_rows(played(example))
-    assert never_suspected(values, t=t, batch=5)
-
-
-@pytest.mark.parametrize("smooth", [False, True])
-@pytest.mark.parametrize("lap", ["45m@90 45m@270", "100m@90 100m@180 100m@270 100m@0", "7m@10 7m@170 12m@80"])
-def test_routes_with_turns_and_loops_are_not_suspected(lap, smooth, tmp_path):
-    route = tmp_path / "laps.route"
-    route.write_text("goto 48.135,11.573\n" + f"travel {lap} 20km/h\ntravel {lap} 60km/h\n" * 3)
-    t, values = as_rows(played(route, smooth=smooth))
-    for pace in (1, 10, 10_000):
-        assert never_suspected(values, t=t / pace, batch=50)
-
-
-@needs_shared
-@pytest.mark.parametrize(
-    "trace", ["csv/merged-gps-imu.csv", "gpx/apple-watch.gpx", "nmea/pixel6-gnsslogger.nmea", "nmea/telit-he910.log"]
-)
-def test_real_traces_are_not_suspected(trace):
-    t, values = as_rows(played(SHARED / "traces" / trace))
-    for pace in (0.5, 1, 10, 10_000):
-        assert never_suspected(values, t=t / pace, batch=30)
-        assert never_suspected(changed(values, SPEED, lambda speed, pace=pace: speed * pace), t=t / pace, batch=30)
