@@ -11,6 +11,7 @@ import trio
 
 import scproxy
 from tests import agents
+from tests.cli.terminal import ENTER, TAB, in_terminal
 from tests.player.helpers import (
     GATES,
     answering_fixes,
@@ -20,8 +21,10 @@ from tests.player.helpers import (
     outage,
 )
 from tests.support import (
+    SCPROXY,
     Client,
     plan,
+    posix_only,
     run,
     started,
     wait_until,
@@ -164,3 +167,21 @@ def test_a_failure_inside_the_block_shows_the_seed_the_moment_and_the_faults():
         raise AssertionError
     note = "scproxy: the replay was at 12 s of climb; seed 77; active faults: fault, --noise"
     assert caught.value.__notes__ == [note] == [run.describe()]
+
+
+@posix_only
+def test_a_terminal_completes_a_note_and_changes_the_faults(agent):
+    Path("climb.json").write_text(json.dumps(GATES))
+    with in_terminal(*SCPROXY, "replay", "climb.json", "--to", agent.port, "--paused", "--seed", 7) as terminal:
+        terminal.expect_prompt()
+        terminal.type(f"seek G{TAB}")
+        terminal.expect(r"^> seek Gate")
+        terminal.type(ENTER)
+        wait_until(lambda: agent.status()["injecting"])
+        assert latitude(agent) == 20
+
+        terminal.type(f"noise 5{ENTER}")
+        terminal.expect(r"noise 5 from 20 s on \(seed 7\)")
+        terminal.type(f"speed max{ENTER}{ENTER}")
+        assert terminal.wait() == 0
+    assert latitude(agent) != 60
