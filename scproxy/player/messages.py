@@ -27,7 +27,7 @@ class Messages:
         self._pass_number = 1
         # Worked out before the clock runs, so that it cannot make the first command late.
         self._stops_hint = lru_cache(maxsize=1)(_stops_hint)
-        self._stops_hint(playback.program)
+        self._stops_hint(playback.cursor.program)
         # Each target and channel whose lack has been told.
         self._told_lacks: set[tuple[int, str | None]] = set()
 
@@ -78,7 +78,7 @@ class Messages:
             log.warning("the agent at %s has no %s, so those commands are skipped", name, channel)
 
     def _announce_source(self) -> None:
-        program = self._playback.program
+        program = self._playback.cursor.program
         source = program.source
         speed = self._playback.playhead.speed
         log.info("replaying %s%s", source, self._seed)

@@ -11,8 +11,6 @@ class Playhead:
         self.paused = False
         # No target is there to listen.
         self.waiting = True
-        # All that comes before this position has been dealt with.
-        self.reached = 0.0
         self._anchor_position = 0.0
         self._anchor_time = now()
 
@@ -20,14 +18,13 @@ class Playhead:
     def is_running(self) -> bool:
         return not (self.paused or self.waiting)
 
-    def position(self, *, at_most: float) -> float:
+    def position(self) -> float:
         """Where the clock has brought it by now."""
         if not self.is_running:
-            return self.reached
+            return self._anchor_position
         if self.speed == math.inf:
-            return max(self.reached, at_most)
-        by_the_clock = self._anchor_position + (self._now() - self._anchor_time) * self.speed
-        return max(self.reached, min(by_the_clock, at_most))
+            return math.inf
+        return self._anchor_position + (self._now() - self._anchor_time) * self.speed
 
     def time_of(self, position: float) -> float:
         """When the clock brings it to a position."""
@@ -37,6 +34,5 @@ class Playhead:
 
     def anchor(self, position: float) -> None:
         """Count from here and now. Do this before the speed changes, and before it stops or goes on."""
-        self.reached = position
         self._anchor_position = position
         self._anchor_time = self._now()

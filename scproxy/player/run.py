@@ -199,8 +199,8 @@ class Run:
             playback.open(index, played=playback.moment().t)
         self._began = None
         self._overruns = {}
-        self.account.add(playback.moved("source"))
-        contents = _contents(playback.program.source, self.settings.faults)
+        self.account.add(playback.cursor.moved("source"))
+        contents = _contents(playback.cursor.program.source, self.settings.faults)
         others_are_well = self.links.are_ready
         for link in self.links.all:
             link.begin_source(contents, others_are_well=others_are_well)
@@ -263,7 +263,7 @@ class Run:
         if link.state == "failed":
             return
         playhead = self.playback.playhead
-        due = max(playhead.time_of(playhead.reached), link.held_back_at)
+        due = max(playhead.time_of(self.playback.cursor.reached), link.held_back_at)
         self._overruns[link] = 0 if playhead.speed == math.inf else max(0.0, self._clock.now() - due)
 
     async def _finish_source(self, *, complete: bool) -> None:
@@ -300,7 +300,7 @@ class Run:
 
     @property
     def _next_program(self) -> Program | None:
-        later = self.playback.programs[self.playback.index + 1 :]
+        later = self.playback.programs[self.playback.cursor.source + 1 :]
         return later[0] if later else None
 
 

@@ -13,13 +13,13 @@ _OVERDUE_S = 1
 
 def status_of(run: Run) -> dict[str, Any]:
     playback = run.playback
-    program = playback.program
+    program = playback.cursor.program
     position = playback.position
     speed = playback.playhead.speed
     return {
         "mode": "replay",
-        "source": run.settings.source_names[playback.index],
-        "source_number": playback.index + 1,
+        "source": run.settings.source_names[playback.cursor.source],
+        "source_number": playback.cursor.source + 1,
         "sources": len(run.settings.sources),
         "position_s": round(program.source_time(position), 3),
         "played_s": round(playback.moment().t, 3),

@@ -7,6 +7,7 @@ from typing import Any
 from scproxy.errors import InputError, NetworkError
 from scproxy.faults.change import CHANGE_ACTIONS, parse_change
 from scproxy.net.control import Handler, dispatch
+from scproxy.player.cursor import Place, end_of, seconds_until
 from scproxy.player.destinations import Destinations
 from scproxy.player.run import Run
 from scproxy.player.status import status_of
@@ -76,7 +77,8 @@ class Steering:
     def leave(self) -> None:
         """A run that has played everything ends as usual. Any other is cut short."""
         playback = self._playback
-        if playback.is_at_rest and playback.has_played_all:
+        has_played_all = playback.place >= end_of(playback.programs) and playback.cursor.feed.upcoming is None
+        if playback.is_at_rest and has_played_all:
             self.control("resume")
         else:
             self._run.leave()
@@ -86,7 +88,7 @@ class Steering:
         playback = self._playback
         await self._until_arrived()
         if playback.playhead.paused and not self._run.is_over:
-            program = playback.program
+            program = playback.cursor.program
             if program.retimes and not program.lockstep and playback.needs_showing:
                 playback.move_to(playback.position)  # At a low rate, the last fix may be far behind.
                 self._run.wake()
@@ -101,7 +103,7 @@ class Steering:
         run = self._run
         await run.until(lambda: run.results.failure() or self._has_arrived)
         if failure := run.results.failure():
-            if run.links.have_failed and self._playback.index == self._playback.end.source:
+            if run.links.have_failed and self._playback.is_in_last_source:
                 await run.until_over()
             raise NetworkError(failure)
 
@@ -115,7 +117,7 @@ class Steering:
 
     def _note(self, text: str) -> None:
         self._run.links.carry_out(self._playback.note(text))
-        self.destinations.add_note(text, self._playback.place_reached)
+        self.destinations.add_note(text, self._playback.cursor.place)
 
     def _switch(self, name: str, *, on: bool) -> None:
         self._run.links.carry_out(self._playback.switch(name, on=on))
@@ -152,10 +154,12 @@ class Steering:
     def _clock(self) -> dict[str, Any]:
         run = self._run
         playback = self._playback
-        to_end = playback.seconds_to_end()
+        cursor = playback.cursor
+        end = max(end_of(playback.programs), Place(cursor.source, cursor.last_position))
+        to_end = seconds_until(end, cursor, playback.programs)
         return {
             "unix_ms": run.settings.date.unix_ms(playback.moment().t),
-            "to_stop_s": playback.seconds_to(playback.stop) if playback.stop else 0,
+            "to_stop_s": seconds_until(playback.stop, cursor, playback.programs) if playback.stop else 0,
             "to_end_s": to_end if to_end < math.inf else None,
             "failure": run.results.failure(),
             "result": (run.result or run.result_so_far()).as_json() if run.is_over else None,

@@ -7,8 +7,9 @@ import scproxy
 from scproxy.faults.outcomes import ConnectionState, Dropped, Held, Send
 from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Due, Moment
+from scproxy.player.cursor import Place
 from scproxy.player.lockstep import Ticker
-from scproxy.player.playback import Place, Playback
+from scproxy.player.playback import Playback
 from scproxy.player.playhead import Playhead
 from scproxy.player.steps import Discard, Tick
 from scproxy.player.wire import Wire
@@ -56,18 +57,17 @@ def at(t):
     return Moment(t, t)
 
 
-def test_a_playhead_moves_only_while_it_runs_and_never_past_a_limit():
+def test_a_playhead_moves_only_while_it_runs():
     clock = FakeClock()
     playhead = Playhead(clock, speed=2)
     playhead.anchor(10)
     clock.time += 3
-    assert playhead.position(at_most=math.inf) == 10
+    assert playhead.position() == 10
 
     playhead.anchor(10)
     playhead.waiting = False
     clock.time += 3
-    assert playhead.position(at_most=math.inf) == 16
-    assert playhead.position(at_most=12) == 12
+    assert playhead.position() == 16
     assert playhead.time_of(20) == 108
 
 
@@ -152,3 +152,13 @@ def test_at_a_horizon_the_clocks_keep_running_also_past_the_end():
     playback.resume()
     assert rig.steps_after(0) == [Tick(2.5, running=False)]
     assert playback.ended
+
+
+def test_steering_in_lockstep_never_gets_ahead_of_the_last_tick():
+    """Or several targets, which are given a second at a time, would never be given the next."""
+    rig = Rig(10, speed=math.inf, lockstep=True, rate=0.1)
+    playback = rig.playback
+    playback.wait(False)
+    assert playback.poll(99, until_t=1)[-1] == Tick(1, running=True)
+    playback.resume()
+    assert playback.poll(99, until_t=2) == [Tick(2, running=True)]
