@@ -61,7 +61,7 @@ class Replay(Service):
 
     def notes(self) -> list[str]:
         """The texts that `play_until` takes, also those written during the run."""
-        return self._call(lambda: self._steering.destinations.note_texts(from_source=self._run.playback.index))
+        return self._call(self._steering.note_texts)
 
     def control(self, action: str, argument: object = "") -> dict[str, Any]:
         """Any action of `scproxy ctl`. Returns the status after it."""

@@ -210,7 +210,3 @@ class Account:
             except Exception as error:  # Such as a full disk. The run has still to undo its faults.
                 self.readers = [each for each in self.readers if each is not read]
                 self._on_failure(error)
-
-
-Event = AccountEvent
-Started = RunStarted

@@ -3,7 +3,7 @@
 from collections import defaultdict
 
 from scproxy.errors import InputError
-from scproxy.player.playback import Place
+from scproxy.player.cursor import Place
 from scproxy.sources.program import Program
 from scproxy.text import moment, unknown_choice
 from scproxy.timeline.samples import Note, in_time_order

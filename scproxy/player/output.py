@@ -21,7 +21,7 @@ _SAME_TIME_S = 0.001
 
 
 class AccountWriter:
-    def __init__(self, file: IO[bytes], target: int, header: dict[str, Any] | None = None) -> None:  # noqa  MOVED
+    def __init__(self, file: IO[bytes], target: int) -> None:
         self._file = file
         self._target = target
         self._waiting: deque[Timed] = deque()

@@ -25,7 +25,7 @@ class Steering:
         self._run = run
         playback = run.playback
         self._playback = playback
-        self.destinations = Destinations(playback.programs)
+        self._destinations = Destinations(playback.programs)
         self.actions = {
             "note": Handler(self._note, "TEXT"),
             "start": Handler(partial(self._switch, on=True), "NAME"),
@@ -74,6 +74,9 @@ class Steering:
             return {"clock": self._clock()}
         return {}
 
+    def note_texts(self) -> list[str]:
+        return self._destinations.note_texts(from_source=self._playback.cursor.source)
+
     def leave(self) -> None:
         """A run that has played everything ends as usual. Any other is cut short."""
         playback = self._playback
@@ -117,7 +120,7 @@ class Steering:
 
     def _note(self, text: str) -> None:
         self._run.links.carry_out(self._playback.note(text))
-        self.destinations.add_note(text, self._playback.cursor.place)
+        self._destinations.add_note(text, self._playback.cursor.place)
 
     def _switch(self, name: str, *, on: bool) -> None:
         self._run.links.carry_out(self._playback.switch(name, on=on))
@@ -127,10 +130,10 @@ class Steering:
         self._run.links.carry_out(self._playback.change_faults(change))
 
     def _seek(self, text: str) -> None:
-        self._playback.move_to(self.destinations.for_seek(text, self._playback.place))
+        self._playback.move_to(self._destinations.for_seek(text, self._playback.place))
 
     def _play_until(self, text: str) -> None:
-        self._playback.resume(stop=self.destinations.for_play_until(text, self._playback.place))
+        self._playback.resume(stop=self._destinations.for_play_until(text, self._playback.place))
 
     # As one of several runs
 
@@ -141,7 +144,7 @@ class Steering:
 
     def _aim(self, text: str) -> None:
         """Choose where to pause, without going on."""
-        self._playback.stop = self.destinations.for_play_until(text, self._playback.place)
+        self._playback.stop = self._destinations.for_play_until(text, self._playback.place)
 
     def _set_date(self, text: str) -> None:
         playback = self._playback
