@@ -33,6 +33,7 @@ class Cursor:
         # All that comes before this position has been dealt with.
         self.reached = program.start
         self.moment = self.moment_at(self.reached)
+        self._mark: Mark
         self._find_marks()
 
     @property

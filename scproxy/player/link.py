@@ -37,6 +37,8 @@ from scproxy.protocol.lines import PING
 from scproxy.protocol.stream import Pace
 
 _RETRY_S = 0.2
+# How long a run that is cut short waits for replies, where it has no fault to undo.
+_LAST_REPLIES_S = 2
 
 LinkState = Literal["opening", "connected", "detached", "waiting", "failed", "connecting"]
 _WAYS_OUT: dict[LinkState, set[LinkState]] = {
@@ -168,6 +170,8 @@ class Link:
                 await self._restore_in_turn(lines)
             if self.pending.faulted_lines():
                 await self._restore_on_a_new_connection(self.endpoint, lines, left)
+        else:
+            await self._hear_last_replies()
         self._attempt.cancel()
         self._give_up()
 
@@ -357,6 +361,13 @@ class Link:
         return f"nothing can be delivered: the agent at {self.name} has no {' or '.join(self._channels)}"
 
     # Undoing faults
+
+    async def _hear_last_replies(self) -> None:
+        """The target is going to take what is on its way, so that should not count as unanswered."""
+        self.follow(ConnectionState())
+        with trio.move_on_after(_LAST_REPLIES_S):
+            while self._is_working_off:
+                await self._changed.wait()
 
     async def _restore_in_turn(self, lines: dict[str, bytes]) -> None:
         """Behind whatever is still on its way."""

@@ -11,8 +11,9 @@ import pytest
 import scproxy
 from scproxy.recording.reader import Recording
 from scproxy.recording.tally import tally_recording
+from tests import agents
 from tests.player.helpers import DATE, DETACH, lines_of, slow_climb, target
-from tests.support import plan
+from tests.support import plan, wait_until
 
 # What the error must say of each kind of target. The others must pass.
 CAUSES = {
@@ -194,3 +195,20 @@ def check_silence(seed):
 
 def test_no_stop_or_seek_breaks_a_silence():
     check_each(check_silence, range(24))
+
+
+def test_a_run_that_is_cut_short_hears_the_replies_that_are_on_their_way():
+    def answer_late(line):
+        if b"location" in line:
+            heard.append(line)
+            wait_until(lambda: has_left)
+        return agents.GREETING
+
+    heard = []
+    has_left = False
+    with agents.answering(answer_late) as port, scproxy.Replay(slow_climb(9), to=port, speed="max") as replay:
+        replay.play()
+        wait_until(lambda: heard)
+        replay.interrupt()
+        has_left = True
+    assert replay.result.commands_accepted == len(heard) == 10
