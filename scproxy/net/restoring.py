@@ -72,18 +72,21 @@ async def restore(
     """Deliver the true values, or warn of what is `left`: each channel's faulted value.
 
     An agent that is `behind` has still to answer earlier commands, which may yet overwrite the true values.
+    Returns whether it accepted them.
     """
     try:
         await deliver(agent, true_lines, writer, mark=encoding.RESTORES)
-        if behind and left:
-            raise NetworkError("it has still to answer earlier commands")
     except NetworkError as error:
-        values = "; ".join(
-            f"{channel} at {shorten(line.decode(errors='replace'), 200)}" for channel, line in left.items()
-        )
-        log.warning("a fault may be left on %s: %s. It could not be undone: %s", name or agent, values, error)
+        _warn_of(left, name or str(agent), cause=str(error))
         return False
+    if behind and left:
+        _warn_of(left, name or str(agent), cause="it has still to answer earlier commands")
     return True
+
+
+def _warn_of(left: Mapping[str, bytes], agent: str, *, cause: str) -> None:
+    values = "; ".join(f"{channel} at {shorten(line.decode(errors='replace'), 200)}" for channel, line in left.items())
+    log.warning("a fault may be left on %s: %s. It could not be undone: %s", agent, values, cause)
 
 
 async def deliver(agent: Address, lines: list[bytes], writer: RecordingWriter | None, *, mark: bytes) -> None:

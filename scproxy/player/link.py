@@ -387,7 +387,7 @@ class Link:
     async def _restore_on_a_new_connection(
         self, endpoint: Endpoint, lines: dict[str, bytes], left: dict[str, bytes]
     ) -> None:
-        is_behind = self.pending.in_flight > 0
+        is_behind = self.pending.has_values_in_flight
         self._attempt.cancel()
         self._give_up()
         if await restoring.restore(endpoint.address, [*lines.values()], left, name=self.name, behind=is_behind):

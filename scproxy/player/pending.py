@@ -72,6 +72,10 @@ class Pending:
         return len(self._in_flight)
 
     @property
+    def has_values_in_flight(self) -> bool:
+        return any(request.channel for request in self._in_flight)
+
+    @property
     def is_empty(self) -> bool:
         return not (self._queue or self._in_flight)
 
