@@ -4,6 +4,8 @@ Compaction proposes them. A route does not move quite as a scenario does: it fol
 milliseconds, and reports only some of its places. So the writer reads the route back, and `mend` adds what it lacks.
 """
 
+import cmath
+import math
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
@@ -39,6 +41,8 @@ _SHORTEST_WAIT_S = 2
 _CLEARING_S = 5
 # A leg slower than this is a receiver's drift, and becomes a wait if the tolerance allows.
 _DRIFT_MPS = 0.2
+# So does a leg that is shorter than this share of the tolerance, whatever its pace.
+_NEGLIGIBLE_SHARE = 0.1
 # A step of a millisecond that goes no further than this only makes a replay send a fix between two ticks.
 _SMALLEST_JUMP_M = 0.5
 # A route states accuracies to the centimetre, and takes none of 0.
@@ -74,8 +78,10 @@ class Waypoints:
         self.notes: dict[int, list[str]] = {}
         for note in timeline.notes:
             self.notes.setdefault(int(whole_ms(np.array(note.t))), []).append(note.text)
+        self._wait_edges = set(self._ms[_ends_of_waits(self._track, self._tolerance)].tolist())
         self.by_ms = self._compacted()
         self._turn_drift_into_waits()
+        self._drop_needless()
 
     @property
     def jump_count(self) -> int:
@@ -122,7 +128,7 @@ class Waypoints:
         track = self._track
         stated_ms = np.array([*self.notes, *self.accuracies, self.end_ms])
         # Compaction keeps a keyframe at each note.
-        pinned = np.union1d(stated_ms, self._ms[_ends_of_waits(track, self._tolerance)]) / 1000
+        pinned = np.unique([*stated_ms, *self._wait_edges]) / 1000
         timeline = Timeline({LOCATION: track}, self.end_ms / 1000, {}, notes=[Note(t, "") for t in pinned.tolist()])
         keyframes = compact(timeline, resolve_tolerances(self._tolerance * _COMPACTED_SHARE))
 
@@ -142,12 +148,50 @@ class Waypoints:
             if origin is None or goal.place is None or goal.is_jump or origin == goal.place:
                 continue
             seconds = (end - start) / 1000
-            if seconds < _SHORTEST_WAIT_S or geo.distance(*origin, *goal.place) > _DRIFT_MPS * seconds:
+            metres = geo.distance(*origin, *goal.place)
+            is_drift = seconds >= _SHORTEST_WAIT_S and metres <= _DRIFT_MPS * seconds
+            if not is_drift and metres > _NEGLIGIBLE_SHARE * self._tolerance:
                 continue
-            first, last = np.searchsorted(self._ms, [start, end])
-            fixes = self._track.values[first : last + 1]
-            if (geo.distance(*origin, fixes[:, LAT], fixes[:, LNG]) <= self._tolerance * _COMPACTED_SHARE).all():
+            if self._fits(start, origin, end, origin):
                 goal.place = origin
+
+    def _drop_needless(self) -> None:
+        """Compaction must pass through the ends of waits and losses, which can cost it a waypoint beside them."""
+        times = sorted(self.by_ms)
+        earlier = times[0]
+        for ms, later in pairwise(times[1:]):
+            self._simplify(earlier, ms, later)
+            if ms in self.by_ms:
+                earlier = ms
+
+    def _simplify(self, earlier: int, ms: int, later: int) -> None:
+        """Takes a waypoint between two travels away, or else lets it become a part of the wait beside it."""
+        own = self.by_ms[ms]
+        before = self.by_ms[earlier].place
+        after = self.by_ms[later].place
+        if before is None or own.place is None or after is None:
+            return
+        if own.place in (before, after) or own.is_jump or self.by_ms[later].is_jump:
+            return
+        is_stated = ms in self.notes or ms in self.accuracies
+        if not is_stated and self._fits(earlier, before, later, after):
+            del self.by_ms[ms]
+            return
+        for wait_ms, place in ((earlier, before), (later, after)):
+            is_near_wait = wait_ms in self._wait_edges and abs(wait_ms - ms) < _SHORTEST_WAIT_S * 1000
+            if is_near_wait and self._fits(earlier, before, ms, place) and self._fits(ms, place, later, after):
+                own.place = place
+                return
+
+    def _fits(self, start_ms: int, start: Place, end_ms: int, end: Place) -> bool:
+        """Whether a steady way between these two is within the tolerance of every sample."""
+        samples = slice(np.searchsorted(self._ms, start_ms), np.searchsorted(self._ms, end_ms, side="right"))
+        shares = (self._ms[samples] - start_ms) / (end_ms - start_ms)
+        way = cmath.rect(float(geo.distance(*start, *end)), math.radians(geo.bearing(*start, *end)))
+        lat, lng, _ = geo.follow(*start, np.asarray(shares * way))
+        fixes = self._track.values[samples]
+        apart = geo.distance(lat, lng, fixes[:, LAT], fixes[:, LNG])
+        return bool((apart <= self._tolerance * _COMPACTED_SHARE).all())
 
 
 def whole_ms(t: Floats) -> Indices:

@@ -97,6 +97,12 @@ def test_a_parked_receivers_drift_is_a_wait():
     assert actions(as_route(write_recording(RECORDING, samples))) == ["goto", "wait"]
 
 
+def test_a_few_centimetres_beside_a_wait_take_no_line():
+    samples = [(t, fix(48 + 10 * min(t, 5) * METRE)) for t in range(11)]
+    samples.append((10.1, fix(48 + 50.05 * METRE)))
+    assert actions(as_route(write_recording(RECORDING, samples))) == ["goto", "travel", "wait"]
+
+
 def test_a_long_straight_line_of_a_scenario_is_followed_between_its_keyframes():
     keyframes = [{"at_s": 0}, {"at_s": 2000, "location": {"lng": 11.6, "accuracy_m": 9}}]
     source = write_scenario(Path("east.json"), keyframes, duration=2000)
