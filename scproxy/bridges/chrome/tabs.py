@@ -283,5 +283,5 @@ class Tabs:
             self._notices.note(details, context.origin)
         elif word == "failure":
             context.fail(details)
-        elif word == "ownPage":
-            session.contexts.clear()
+        elif word == "noApp":
+            del session.contexts[params["executionContextId"]]

@@ -46,6 +46,20 @@ def test_an_error_in_our_script_fails_the_run_and_one_in_the_pages_does_not(jour
     assert "broken" in result.error
 
 
+def test_a_frame_without_scripts_and_one_that_is_rewritten_hold_nothing_up(journey, tmp_path):
+    script = """watch();
+        document.write("<iframe sandbox src=/other?idle></iframe>");
+        setTimeout(() => {
+            const { contentDocument } = document.body.appendChild(document.createElement("iframe"));
+            contentDocument.write("<p>an advertisement</p>");
+            contentDocument.close();
+        }, 5000);"""
+    with journey(walk(tmp_path, 30), script) as (run, page):
+        run.play_until(30)
+        assert page.frames[-1].evaluate("Date.now()") == page.evaluate("Date.now()")
+        assert run.finish().out_of_step == []
+
+
 @pytest.fixture
 def addresses_of(browser):
     """The key and the name of the address of each URL, as they are requested in turn."""

@@ -9,6 +9,7 @@ function createLink({ describeProgress }) {
   const unsent = [];
   let send = (report) => unsent.push(report);
   let knownDocument = document;
+  let areListenersAlive = probeListeners(globalThis);
   let reportedProgress;
 
   const link = {
@@ -23,14 +24,16 @@ function createLink({ describeProgress }) {
     },
 
     // A new window or frame begins with an empty document. The next may take over its globals, but not its listeners.
+    // `document.open` also removes them.
     forEachDocument(setUp) {
       documentSetUps.push(setUp);
       setUp();
     },
 
     noticeNewDocument() {
-      if (document === knownDocument) return;
+      if (document === knownDocument && areListenersAlive()) return;
       knownDocument = document;
+      areListenersAlive = probeListeners(globalThis);
       for (const setUp of documentSetUps) setUp();
     },
 
@@ -88,5 +91,12 @@ function createLink({ describeProgress }) {
       for (const resolve of roundTrips.splice(0)) resolve(false);
     },
   };
+  for (const name of ["open", "write", "writeln"]) {
+    patchMethod(Document.prototype, name, (original, _, args) => {
+      const result = original(...args);
+      link.noticeNewDocument();
+      return result;
+    });
+  }
   return link;
 }

@@ -169,7 +169,9 @@ function attendMeetings(waiting) {
     },
 
     join: () => tellHost({ isNew: true }),
-    sayAlive: () => tellHost(),
+
+    // If we have gone on without the host, it must not wait for us either.
+    sayAlive: () => tellHost(silentPolls > MOST_SILENT_POLLS ? { reached } : {}),
 
     startOver() {
       host = { asked: 0, passed: 0, isClose: true };

@@ -9,7 +9,7 @@ const { AbortController, AbortSignal, DOMException, ErrorEvent, Event, EventTarg
 const { MessagePort, Performance, Response, Scheduler, WebSocket, Worker, XMLHttpRequest } = globalThis;
 const { Blob, Cache, CacheStorage, FileReader, IDBDatabase, IDBFactory, StorageManager, SubtleCrypto } = globalThis;
 const { Animation, AnimationEvent, AnimationPlaybackEvent, AnimationTimeline, TransitionEvent } = globalThis;
-const { Document, Element } = globalThis;
+const { Document, Element, ServiceWorkerContainer } = globalThis;
 const { Geolocation, GeolocationCoordinates, GeolocationPosition, GeolocationPositionError } = globalThis;
 const { DeviceMotionEvent, DeviceOrientationEvent, Magnetometer, Sensor } = globalThis;
 const { Navigator, Permissions, PermissionStatus, WakeLock, isSecureContext, navigator } = globalThis;

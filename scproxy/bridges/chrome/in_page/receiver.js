@@ -26,8 +26,10 @@ function isScproxyThere() {
 }
 
 function createReceiver() {
-  if (isOwnPage()) {
-    return { prepare() {}, greet: () => takeBinding()?.("ownPage"), play() {}, script() {}, markLog() {} };
+  // In a sandbox that allows no scripts, the browser calls no listener, and so there is no app to serve.
+  const allowsScripts = probeListeners(new EventTarget());
+  if (isOwnPage() || !allowsScripts()) {
+    return { prepare() {}, greet: () => takeBinding()?.("noApp"), play() {}, script() {}, markLog() {}, adopt() {} };
   }
 
   const PROGRESS_MS = 100;

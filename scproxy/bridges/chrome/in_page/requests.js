@@ -85,6 +85,7 @@ function watchRequests(waiting, addresses) {
       ["indexedDB", IDBFactory?.prototype, ["databases"]],
       ["navigator.getBattery", Navigator?.prototype, ["getBattery"]],
       ["navigator.permissions", Permissions?.prototype, ["query"]],
+      ["navigator.serviceWorker", ServiceWorkerContainer?.prototype, ["register", "getRegistration"]],
       ["navigator.storage", StorageManager?.prototype, ["estimate", "persisted"]],
       ["navigator.wakeLock", WakeLock?.prototype, ["request"]],
       ["requestPermission", DeviceMotionEvent, ["requestPermission"]],

@@ -12,6 +12,7 @@ function createScriptLoads(link, waiting, addresses) {
   let canImport = false;
   // Something has happened that often begins one.
   let isUnsure = false;
+  let checkedAt = 0;
 
   function lookAtElements() {
     const { scripts } = document;
@@ -38,13 +39,17 @@ function createScriptLoads(link, waiting, addresses) {
 
         areLikely() {
           lookAtElements();
-          return link.isAttached && (canImport || isUnsure);
+          // To begin a load takes longer than one step of the browser's stopwatch, a tenth of a millisecond.
+          const hadTimeToImport = real.now() > checkedAt;
+          checkedAt = real.now();
+          return link.isAttached && (isUnsure || (canImport && hadTimeToImport));
         },
 
         async learn() {
           isUnsure = false;
           await link.roundTrip();
           canImport ||= Array.from(document.scripts).some(isUnsearched);
+          checkedAt = real.now();
         },
       };
     },
