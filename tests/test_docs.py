@@ -94,9 +94,9 @@ def anchors_of(path):
 
 
 def examples_of(path):
-    """The language and the text of each that can run here."""
+    """The language and the text of each that can run here. The slow browser tests run those in `js` and `py`."""
     blocks = re.findall(r"^```(\w+)\n(.*?)^```", path.read_text("utf-8"), re.DOTALL | re.MULTILINE)
-    return [(language, block) for language, block in blocks if language not in ("text", "js", "powershell")]
+    return [(language, block) for language, block in blocks if language not in ("text", "js", "py", "powershell")]
 
 
 @posix_only

@@ -127,3 +127,16 @@ def test_sim_takes_lockstep_and_an_agent_without_a_clock_is_refused_by_name():
     with agents.spy() as (port, received), pytest.raises(scproxy.InputError, match=f"{port} has no clock"):
         scproxy.replay(SOURCE, to=port, lockstep=True)
     assert not received
+
+
+@pytest.mark.parametrize(
+    ("options", "cause"),
+    [
+        ({"frame_rate": 60}, "add --lockstep"),
+        ({"frame_rate": 5000, "lockstep": True}, "--frame-rate is from"),
+        ({"frame_rate": "often", "lockstep": True}, "a rate such as"),
+    ],
+)
+def test_a_frame_rate_that_cannot_be_used_is_refused(options, cause):
+    with pytest.raises(scproxy.InputError, match=cause):
+        scproxy.Replay(scproxy.route("goto 48,11\nwait 2"), to="sim", **options)

@@ -6,7 +6,9 @@ import { compile } from "svelte/compiler";
 const svelte = {
   name: "svelte",
   setup(bundler) {
-    bundler.onLoad({ filter: /\.svelte$/ }, ({ path }) => ({ contents: compile(readFileSync(path, "utf8"), {}).js.code }));
+    bundler.onLoad({ filter: /\.svelte$/ }, ({ path }) => ({
+      contents: compile(readFileSync(path, "utf8"), {}).js.code,
+    }));
   },
 };
 const files = readdirSync("src").filter((file) => file.endsWith(".app.js"));

@@ -1,10 +1,10 @@
 import Geolocation from "ol/Geolocation.js";
 import OpenLayersMap from "ol/Map.js";
-import { useGeographic } from "ol/proj.js";
+import { useGeographic as takeDegrees } from "ol/proj.js";
 import View from "ol/View.js";
 import { ready, root, secondOf, tell } from "./story.js";
 
-useGeographic();
+takeDegrees();
 const view = new View({ center: [11, 48], zoom: 16 });
 const map = new OpenLayersMap({ target: root, view });
 const geolocation = new Geolocation({ tracking: true });
