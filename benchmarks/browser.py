@@ -7,18 +7,23 @@ import statistics
 import subprocess
 import time
 from contextlib import contextmanager
+from dataclasses import dataclass, field
 from importlib.util import find_spec
 
+from benchmarks import inputs
 from benchmarks.processes import SCPROXY, free_port, serving
-from benchmarks.replay import scenario
 
-RATE, FIXES, ROUNDS = 50, 100, 3
-SENSORS = ("accelerometer", "gyroscope", "magnetometer")
-SOURCE_SECONDS, SPEED = 100, 10
+RATE = 50
+FIXES = 100
+ROUNDS = 3
+SOURCE_SECONDS = 100
+SPEED = 10
+LAST_READING = 1000
 # Playwright answers for this address itself, so no server is needed.
 URL = "http://localhost/page"
 PAGE = """<script>
-const heard = [], now = () => performance.timeOrigin + performance.now();
+const heard = [];
+const now = () => performance.timeOrigin + performance.now();
 let errors = 0;
 function watch() {
   navigator.geolocation.watchPosition((fix) => heard.push([fix.coords.latitude, now()]), () => errors++);
@@ -29,6 +34,14 @@ function sense() {
   sensors.forEach((sensor) => sensor.start());
 }
 </script>"""
+
+
+@dataclass
+class Arrivals:
+    """What the page heard of one sender's fixes."""
+
+    delays_ms: list[float] = field(default_factory=list)
+    errors: int = 0
 
 
 @contextmanager
@@ -42,25 +55,28 @@ def open_page(browser, listen, **options):
         yield page
 
 
-def play_fixes(page, send):
-    """The delay of each fix that arrived, in milliseconds, and the number of errors."""
-    sent, began = {}, time.perf_counter()
+def play_fixes(page, send, arrivals):
+    # A fix is known by its latitude, which is exact in binary.
+    sent_at_ms = {}
+    began = time.perf_counter()
     for index in range(FIXES):
         time.sleep(max(0, began + index / RATE - time.perf_counter()))
-        sent[latitude := 1 + index / 64] = time.time() * 1000
+        latitude = 1 + index / 64
+        sent_at_ms[latitude] = time.time() * 1000
         send(latitude)
     page.wait_for_timeout(200)
     heard, errors = page.evaluate("[heard, errors]")
-    return [at - sent[latitude] for latitude, at in heard if latitude in sent], errors
+    arrivals.delays_ms += [at - sent_at_ms[latitude] for latitude, at in heard if latitude in sent_at_ms]
+    arrivals.errors += errors
 
 
-def with_playwright(browser):
+def with_playwright(browser, arrivals):
     start = {"latitude": 0, "longitude": 11, "accuracy": 5}
     with open_page(browser, "watch", permissions=["geolocation"], geolocation=start) as page:
-        return play_fixes(page, lambda latitude: page.context.set_geolocation(start | {"latitude": latitude}))
+        play_fixes(page, lambda latitude: page.context.set_geolocation(start | {"latitude": latitude}), arrivals)
 
 
-def with_scproxy(browser, target):
+def with_scproxy(browser, target, arrivals):
     port = free_port()
     with (
         serving([*SCPROXY, "agent", "--listen", port, "--to", target], port),
@@ -72,47 +88,58 @@ def with_scproxy(browser, target):
             client.sendall(json.dumps(message).encode() + b"\n")
             assert json.loads(replies.readline())["ok"]
 
+        def send(latitude):
+            ask({"cmd": "location", "lat": latitude, "lng": 11, "accuracy_m": 5})
+
         ask({"cmd": "ping"})
         with open_page(browser, "watch") as page:
-            return play_fixes(page, lambda lat: ask({"cmd": "location", "lat": lat, "lng": 11, "accuracy_m": 5}))
+            play_fixes(page, send, arrivals)
 
 
 def sensor_overrun(browser, target, folder):
     """How much longer than is due the page goes on hearing a replay of three sensors at 50 Hz, as a share."""
-    baseline = {name: [0, 0, 9] for name in SENSORS} | {"update_intervals_ms": {"sensors": 20}}
-    path = scenario(folder / "sensors.json", SOURCE_SECONDS, baseline, {name: [1000, 2, 3] for name in SENSORS})
+    path = folder / "sensors.json"
+    inputs.write_sensor_scenario(path, SOURCE_SECONDS, tick_ms=20, last_reading=[LAST_READING, 2, 3])
     with open_page(browser, "sense") as page:
-        subprocess.run(
-            [*SCPROXY, "replay", path, "--to", target, "--speed", str(SPEED)], check=True, capture_output=True
-        )
+        command = [*SCPROXY, "replay", path, "--to", target, "--speed", str(SPEED)]
+        subprocess.run(command, check=True, capture_output=True)
         heard = page.evaluate("heard")
-    (first, began), (last, ended) = heard[0], heard[-1]
-    assert last == 1000
+    first_reading, began_ms = heard[0]
+    last_reading, ended_ms = heard[-1]
+    assert last_reading == LAST_READING
     # The value is a clock too: it tells how far the run had come when the page first heard it.
-    due_s = SOURCE_SECONDS / SPEED * (last - first) / last
-    return (ended - began) / 1000 / due_s - 1
+    due_s = SOURCE_SECONDS / SPEED * (1 - first_reading / LAST_READING)
+    return (ended_ms - began_ms) / 1000 / due_s - 1
 
 
 def run(table, folder):
-    if not (program := shutil.which("chromium")) or not find_spec("playwright"):
+    program = shutil.which("chromium")
+    if not program or not find_spec("playwright"):
         table.skip("A fix's way to the page", "install chromium and playwright")
         return
     from playwright.sync_api import sync_playwright
 
     port = free_port()
+    target = f"chrome={port}"
     flags = [f"--remote-debugging-port={port}", "--enable-features=GenericSensorExtraClasses"]
+    ours = Arrivals()
+    theirs = Arrivals()
     with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
-        rounds = [(with_scproxy(browser, f"chrome={port}"), with_playwright(browser)) for _ in range(ROUNDS)]
-        overrun = sensor_overrun(browser, f"chrome={port}", folder)
-    (ours, our_errors), (theirs, their_errors) = (
-        ([delay for delays, _ in side for delay in delays], sum(errors for _, errors in side))
-        for side in zip(*rounds, strict=True)
-    )
-    peer, sent = "Playwright's `set_geolocation`", FIXES * ROUNDS
-    median = statistics.median
-    table.compare(
-        f"Median delay to the page's callback at {RATE} Hz", median(ours), peer, median(theirs), "ms", at_most=1
-    )
-    table.state(f"Fixes lost of {sent} (Playwright: {sent - len(theirs)})", sent - len(ours), "", at_most=0)
-    table.state(f"False errors (Playwright: {their_errors})", our_errors, "", at_most=0)
+        for _ in range(ROUNDS):
+            with_scproxy(browser, target, ours)
+            with_playwright(browser, theirs)
+        overrun = sensor_overrun(browser, target, folder)
+    report_fixes(table, ours, theirs)
     table.state(f"Three sensors at {SPEED}×: the page's last reading, past its time", overrun * 100, "%", at_most=1)
+
+
+def report_fixes(table, ours, theirs):
+    what = f"Median delay to the page's callback at {RATE} Hz"
+    our_median = statistics.median(ours.delays_ms)
+    their_median = statistics.median(theirs.delays_ms)
+    table.compare(what, our_median, "Playwright's `set_geolocation`", their_median, "ms", at_most=1)
+
+    sent = FIXES * ROUNDS
+    they_lost = sent - len(theirs.delays_ms)
+    table.state(f"Fixes lost of {sent} (Playwright: {they_lost})", sent - len(ours.delays_ms), "", at_most=0)
+    table.state(f"False errors (Playwright: {theirs.errors})", ours.errors, "", at_most=0)

@@ -8,68 +8,97 @@ from functools import partial
 
 import scproxy
 from benchmarks import inputs
-from benchmarks.processes import SCPROXY, measure, timed
+from benchmarks.processes import SCPROXY, best_in_turns, command_seconds, measure, timed
 
 BARE_LOOP = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
+COMMANDS = 1_000_000
+SAMPLES = 500_000
+# Near the end of the large recording, near its start, and half way.
+SEEKS_S = (6600, 10, 3300)
+# Ten times the input may take this many times as long.
+MOST_GROWTH = 12
+TENTH = "a tenth of the size"
+# These hold all the samples. The others stream.
+HOLD_THE_RUN = ("convert", "report")
 
 
-def beside_bare_loop(table, what, path, take_seconds, at_most=None, rounds=3):
-    """The two take turns and the best of each counts, since a virtual machine's speed drifts within a minute."""
-    pairs = [(measure(sys.executable, "-c", BARE_LOOP, path)[0], take_seconds()) for _ in range(rounds)]
-    bare, ours = map(min, zip(*pairs, strict=True))
+def run(table, folder):
+    small = inputs.write_recording(folder / "small.jsonl", inputs.drive(COMMANDS // 10))
+    large = inputs.write_recording(folder / "large.jsonl", inputs.drive(COMMANDS))
+
+    def to(name):
+        return ["-o", folder / name, "--force"]
+
+    time_command = partial(_time_command, table, small, large)
+    time_command("info", at_most=2)
+    time_command("lint", at_most=2)
+    time_command("convert", *to("out.json"), at_most=2.5)
+    time_command("mutate", *to("out.jsonl"), "--noise", 5, "--drop", 0.1, at_most=2.5)
+    time_command("report", *to("out.html"), at_most=4)
+    time_command("show", "--end", 1, at_most=0.25)
+
+    for options in ([], ["--start", str(SEEKS_S[0])]):
+        what = f"`{' '.join(['replay', *options])}` until its first command, a million commands"
+        beside_bare_loop(table, what, large, partial(_until_first_command, large, options), at_most=1.75)
+    _time_seeks(table, large, "without faults", faults=None, at_most=0.15)
+    _time_seeks(table, large, "with `--noise`", faults=scproxy.Faults(noise=5), at_most=None)
+
+    for name in inputs.SHAPES:
+        _time_growth(table, folder, name, partial(inputs.shape, name))
+    _time_growth(table, folder, "sensors noisier than their tolerance", partial(inputs.drive, sensor_noise=2))
+
+
+def beside_bare_loop(table, what, path, take_seconds, *, at_most=None, rounds=3):
+    def bare_loop_seconds():
+        return measure(sys.executable, "-c", BARE_LOOP, path).seconds
+
+    bare, ours = best_in_turns(bare_loop_seconds, take_seconds, rounds=rounds)
     table.compare(what, ours, "bare `orjson.loads` loop", bare, "s", at_most=at_most)
 
 
-def command_seconds(*arguments):
-    return measure(*SCPROXY, *arguments)[0]
+def _time_command(table, small, large, name, *options, at_most):
+    take_seconds = partial(command_seconds, name, large, *options)
+    beside_bare_loop(table, f"`{name}`, a million commands", large, take_seconds, at_most=at_most)
+
+    tenth = measure(*SCPROXY, name, small, *options)
+    whole = measure(*SCPROXY, name, large, *options)
+    table.compare(f"`{name}`, growth in time", whole.seconds, TENTH, tenth.seconds, "s", at_most=MOST_GROWTH)
+    if name in HOLD_THE_RUN:
+        table.state(f"`{name}`, peak memory", whole.peak_megabytes, "MB", at_most=400)
+    else:
+        table.compare(f"`{name}`, peak memory", whole.peak_megabytes, TENTH, tenth.peak_megabytes, "MB", at_most=1.2)
 
 
-def until_first_command(path, options):
+def _until_first_command(path, options):
     with socket.create_server(("127.0.0.1", 0)) as server:
-        command, began = [*SCPROXY, "replay", path, "--to", str(server.getsockname()[1]), *options], time.perf_counter()
+        command = [*SCPROXY, "replay", path, "--to", str(server.getsockname()[1]), *options]
+        began = time.perf_counter()
         with subprocess.Popen(command, stderr=subprocess.DEVNULL) as replay, server.accept()[0] as client:
-            while b"lat" not in (data := client.recv(999)) and b"values" not in data:
+            while not _holds_a_value(client.recv(999)):
                 client.sendall(b'{"ok":true,"version":"0.1.0"}\n')
             replay.kill()
             return time.perf_counter() - began
 
 
-def run(table, folder):
-    small, large = (
-        inputs.write_recording(folder / f"{size}.jsonl", inputs.drive(size)) for size in (100_000, 1_000_000)
-    )
-    to_scenario = ["-o", folder / "out.json", "--force"]
-    commands = {
-        "info": ([], 2),
-        "lint": ([], 2),
-        "convert": (to_scenario, 2.5),
-        "mutate": (["-o", folder / "out.jsonl", "--force", "--noise", 5, "--drop", 0.1], 2.5),
-        "report": (["-o", folder / "out.html", "--force"], 4),
-        "show": (["--end", 1], 0.25),
-    }
+def _holds_a_value(data):
+    return b"lat" in data or b"values" in data
 
-    def compare(what, take_seconds, at_most):
-        beside_bare_loop(table, f"{what}, a million commands", large, take_seconds, at_most)
 
-    for name, (options, at_most) in commands.items():
-        compare(f"`{name}`", partial(command_seconds, name, large, *options), at_most)
-        (tenth_s, tenth_mb), (seconds, megabytes) = (measure(*SCPROXY, name, path, *options) for path in (small, large))
-        table.compare(f"`{name}`, growth in time", seconds, "a tenth of the size", tenth_s, "s", at_most=12)
-        if name in ("convert", "report"):
-            table.state(f"`{name}`, peak memory", megabytes, "MB", at_most=400)
-        else:
-            table.compare(f"`{name}`, peak memory", megabytes, "a tenth of the size", tenth_mb, "MB", at_most=1.2)
-    for options in ([], ["--start", "6600"]):
-        what = f"`{' '.join(['replay', *options])}` until its first command"
-        compare(what, partial(until_first_command, large, options), 1.75)
-    for faults, at_most in ((None, 0.15), (scproxy.Faults(noise=5), None)):
-        with scproxy.Replay(large, to="sim", faults=faults) as replay:
-            what = f"The slowest of three seeks {'with `--noise`' if faults else 'without faults'}"
-            compare(what, lambda: max(timed(replay.seek, to) for to in (6600, 10, 3300)), at_most)
+def _time_seeks(table, path, how, *, faults, at_most):
+    with scproxy.Replay(path, to="sim", faults=faults) as replay:
 
-    cases = {name: lambda size, name=name: inputs.shape(name, size) for name in inputs.SHAPES}
-    cases["sensors noisier than their tolerance"] = lambda size: inputs.drive(size, sensor_noise=2)
-    for name, make in cases.items():
-        paths = (inputs.write_recording(folder / "shape.jsonl", make(size)) for size in (50_000, 500_000))
-        tenth_s, seconds = (measure(*SCPROXY, "convert", path, *to_scenario)[0] for path in paths)
-        table.compare(f"`convert`, 500,000 samples, {name}", seconds, "a tenth of the size", tenth_s, "s", at_most=12)
+        def slowest_seek():
+            return max(timed(replay.seek, to) for to in SEEKS_S)
+
+        what = f"The slowest of three seeks {how}, a million commands"
+        beside_bare_loop(table, what, path, slowest_seek, at_most=at_most)
+
+
+def _time_growth(table, folder, name, make_commands):
+    def convert_seconds(size):
+        path = inputs.write_recording(folder / "shape.jsonl", make_commands(size))
+        return command_seconds("convert", path, "-o", folder / "out.json", "--force")
+
+    tenth = convert_seconds(SAMPLES // 10)
+    whole = convert_seconds(SAMPLES)
+    table.compare(f"`convert`, {SAMPLES:,} samples, {name}", whole, TENTH, tenth, "s", at_most=MOST_GROWTH)

@@ -1,44 +1,50 @@
 """Converts a drive from each trace format to GPX, beside GPSBabel doing the same."""
 
-import logging
 import shutil
 import subprocess
+from typing import NamedTuple
 
 import scproxy
 from benchmarks import inputs
-from benchmarks.processes import SCPROXY, TRACES, measure
+from benchmarks.processes import SCPROXY, TRACES, command_seconds, measure
 
-# For each format that GPSBabel can write and read: its name there, the options for writing, and our target ratio.
+
+class BabelFormat(NamedTuple):
+    """A format that GPSBabel can write and read."""
+
+    name: str
+    options_for_writing: str = ""
+    # Our target, as a ratio to its time.
+    at_most: float | None = 1.5
+
+
 BABEL_FORMATS = {
-    "gpx": ("gpx", "", 1.5),
-    "kml": ("kml", ",track=1,points=0,lines=0", 1.5),
-    "tcx": ("gtrnctr", "", 1.5),
-    "nmea": ("nmea", "", 1.5),
-    "csv": ("unicsv", ",utc=0", 1.5),
-    "fit": ("garmin_fit", "", None),
+    "gpx": BabelFormat("gpx"),
+    "kml": BabelFormat("kml", options_for_writing=",track=1,points=0,lines=0"),
+    "tcx": BabelFormat("gtrnctr"),
+    "nmea": BabelFormat("nmea"),
+    "csv": BabelFormat("unicsv", options_for_writing=",utc=0"),
+    "fit": BabelFormat("garmin_fit", at_most=None),
 }
-SMALL, LARGE = 1000, 100_000
+SMALL = 1000
+LARGE = 100_000
 REAL_TRACES = ["phyphox/ios-walk", "sensorlogger/android-zurich", "gnsslogger/pixel6.txt"]
 ROUNDS = 3
 
 
 def run(table, folder):
-    logging.getLogger("scproxy").setLevel(logging.ERROR)
     for fixes in (SMALL, LARGE):
         recording = inputs.write_recording(folder / "track.jsonl", _drive(fixes))
-        gpx, geojson = (
-            scproxy.convert(recording, folder / f"track.{suffix}", force=True).output for suffix in ("gpx", "geojson")
-        )
-        seconds, megabytes = _to_gpx(geojson, folder)
-        table.state(f"geojson to GPX, {fixes:,} fixes", seconds, "s")
-        if fixes == LARGE:
-            table.state(f"Memory for that {geojson.stat().st_size / 1e6:.0f} MB file", megabytes, "MB")
-        if shutil.which("gpsbabel"):
-            _beside_gpsbabel(table, folder, gpx, fixes)
-        else:
+        _time_geojson(table, folder, recording, fixes)
+        if not shutil.which("gpsbabel"):
             table.skip("other formats", "install gpsbabel, which writes their inputs")
-    for name in REAL_TRACES if TRACES.is_dir() else ():
-        table.state(f"`info`, {name}", measure(*SCPROXY, "info", TRACES / name, rounds=ROUNDS)[0], "s")
+            continue
+        gpx = scproxy.convert(recording, folder / "track.gpx", force=True).output
+        for name in BABEL_FORMATS:
+            _beside_gpsbabel(table, folder, gpx, name, fixes)
+    if TRACES.is_dir():
+        for name in REAL_TRACES:
+            table.state(f"`info`, {name}", command_seconds("info", TRACES / name, rounds=ROUNDS), "s")
 
 
 def _drive(fixes):
@@ -46,23 +52,33 @@ def _drive(fixes):
         yield t, message | {"satellites": 7 + t // 40 % 5, "altitude_m": 500 + t % 97 / 10, "speed_mps": 0.54}
 
 
-def _beside_gpsbabel(table, folder, gpx, fixes):
-    for name, (theirs, options, target) in BABEL_FORMATS.items():
-        path = folder / f"babel.{name}"
-        subprocess.run(
-            ["gpsbabel", "-t", "-i", "gpx", "-f", gpx, "-x", "track,fix=3d", "-o", theirs + options, "-F", path],
-            check=True,
-        )
-        command = ["gpsbabel", "-t", "-i", theirs, "-f", path, "-o", "gpx", "-F", folder / "theirs.gpx"]
-        (seconds, megabytes), babel = _to_gpx(path, folder), measure(*command, rounds=ROUNDS)
-        # With few fixes, starting Python is most of the time.
-        at_most = target if fixes == LARGE else None
-        table.compare(f"{name} to GPX, {fixes:,} fixes", seconds, "GPSBabel", babel[0], "s", at_most=at_most)
-        if fixes == LARGE:
-            table.compare(
-                f"Memory for that {path.stat().st_size / 1e6:.0f} MB file", megabytes, "GPSBabel", babel[1], "MB"
-            )
+def _time_geojson(table, folder, recording, fixes):
+    path = scproxy.convert(recording, folder / "track.geojson", force=True).output
+    ours = _to_gpx(path, folder)
+    table.state(f"geojson to GPX, {fixes:,} fixes", ours.seconds, "s")
+    if fixes == LARGE:
+        table.state(_memory_for(path), ours.peak_megabytes, "MB")
+
+
+def _beside_gpsbabel(table, folder, gpx, name, fixes):
+    format = BABEL_FORMATS[name]
+    path = folder / f"babel.{name}"
+    writing = ["-x", "track,fix=3d", "-o", format.name + format.options_for_writing, "-F", path]
+    subprocess.run(["gpsbabel", "-t", "-i", "gpx", "-f", gpx, *writing], check=True)
+
+    ours = _to_gpx(path, folder)
+    to_gpx = ["-o", "gpx", "-F", folder / "theirs.gpx"]
+    theirs = measure("gpsbabel", "-t", "-i", format.name, "-f", path, *to_gpx, rounds=ROUNDS)
+    # With few fixes, starting Python is most of the time.
+    at_most = format.at_most if fixes == LARGE else None
+    table.compare(f"{name} to GPX, {fixes:,} fixes", ours.seconds, "GPSBabel", theirs.seconds, "s", at_most=at_most)
+    if fixes == LARGE:
+        table.compare(_memory_for(path), ours.peak_megabytes, "GPSBabel", theirs.peak_megabytes, "MB")
 
 
 def _to_gpx(path, folder):
     return measure(*SCPROXY, "convert", path, "-o", folder / "ours.gpx", "--force", rounds=ROUNDS)
+
+
+def _memory_for(path):
+    return f"Memory for that {path.stat().st_size / 1e6:.0f} MB file"

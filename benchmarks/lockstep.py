@@ -11,14 +11,15 @@ from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import scproxy
+from benchmarks.inputs import write_scenario
 from benchmarks.processes import HERE, free_port
-from benchmarks.replay import scenario
 
 SECONDS = 3600
 ROUNDS = 3
 # Playwright plays for this long, and its time is scaled to the hour.
 PEER_BUDGET_S = 6
-LAT, LNG = 48, 11
+LAT = 48
+LNG = 11
 DEGREES_A_SECOND = 0.0001
 LIBRARIES = ("leaflet@1.9.4", "leaflet.locatecontrol@0.91.0", "maplibre-gl@6.23.1")
 MODULES = HERE / ".peers/maps/node_modules"
@@ -145,7 +146,7 @@ def with_playwright(browser, body, clock_method):
 def an_hour_north(folder):
     baseline = {"location": {"lat": LAT, "lng": LNG, "accuracy_m": 5}, "update_intervals_ms": {"location": 1000}}
     end = {"location": {"lat": LAT + SECONDS * DEGREES_A_SECOND}}
-    return scproxy.load(scenario(folder / "hour.json", SECONDS, baseline, end))
+    return scproxy.load(write_scenario(folder / "hour.json", SECONDS, baseline, end))
 
 
 def run(table, folder):

@@ -8,16 +8,18 @@ import subprocess
 import sys
 import threading
 import time
+from collections import defaultdict
 from contextlib import contextmanager
 from importlib import resources
 
 from benchmarks import inputs
 from benchmarks.processes import SCPROXY, SCRIPTS, free_port, measure, serving
 from benchmarks.relay import round_trip_us
+from benchmarks.wide import HOUR
 
-# Fixes at 1 Hz and three sensors at 50 Hz.
-HOUR_OF_COMMANDS = 3600 * 151
 ROUNDS = 5
+CLICKS = 40
+LOADS = {"at 200 commands/s": {"commands": 600, "pause": 1 / 200}, "back to back": {"commands": 20_000}}
 # The same bytes, unpacked by the same script, with nothing else.
 PLAIN_PAGE = """<!doctype html><body><script type="application/octet-stream" id="content">{content}</script>
 <script type="module">{script}
@@ -29,8 +31,10 @@ WINDOW = {"width": 1440, "height": 900}
 PAINTED = "new Promise(done => requestAnimationFrame(() => setTimeout(() => done(performance.now()))))"
 # Moves the pointer along the charts once a frame, and gives the time that each frame took.
 SWEEP = """async () => {
-    const sheet = document.getElementById("sheet"), box = document.getElementById("plot-area").getBoundingClientRect();
-    const frames = [], readings = new Set();
+    const sheet = document.getElementById("sheet");
+    const box = document.getElementById("plot-area").getBoundingClientRect();
+    const frames = [];
+    const readings = new Set();
     let before = await new Promise(requestAnimationFrame);
     for (let step = 0; step < 240; step++) {
         sheet.dispatchEvent(new PointerEvent("pointermove", { clientX: box.left + (box.width * step) / 240 }));
@@ -49,7 +53,8 @@ def run(table, folder):
     measure(*SCPROXY, "report", million, "-o", folder / "million.html")
     table.state("Size of the page, a million commands", (folder / "million.html").stat().st_size / 1e6, "MB")
 
-    if not (chromium := shutil.which("chromium")):
+    chromium = shutil.which("chromium")
+    if not chromium:
         table.skip("the page in a browser", "install chromium")
         return
     from playwright.sync_api import sync_playwright
@@ -77,12 +82,14 @@ def plain_page(report):
 
 
 def drawing(table, folder, browser):
-    hour, ours = inputs.write_recording(folder / "hour.jsonl", inputs.drive(HOUR_OF_COMMANDS)), folder / "hour.html"
+    hour = inputs.write_recording(folder / "hour.jsonl", inputs.drive(HOUR))
+    ours = folder / "hour.html"
     subprocess.run([*SCPROXY, "report", hour, "-o", ours], capture_output=True, check=True)
     times = {ours: [], plain_page(ours): []}
-    for path in [*times] * ROUNDS:
-        with opened(browser, path.as_uri()) as page:
-            times[path].append(page.evaluate(PAINTED))
+    for _ in range(ROUNDS):
+        for path in times:
+            with opened(browser, path.as_uri()) as page:
+                times[path].append(page.evaluate(PAINTED))
     drawn, unpacked = map(statistics.median, times.values())
     what = "An hour with three 50 Hz sensors, until drawn"
     table.compare(what, drawn, "a page that only unpacks it", unpacked, "ms", at_most=2)
@@ -96,51 +103,74 @@ def drawing(table, folder, browser):
 @contextmanager
 def recording(folder, agent, *options):
     """Yields the proxy's port, and the page's URL if it has one."""
-    port, output = free_port(), folder / "output"
+    port = free_port()
+    output = folder / "output"
     command = [*SCPROXY, "record", "--quiet", "--listen", port, "--to", agent, "-o", folder / "run.jsonl", "--force"]
     with output.open("wb") as file, serving([*command, *options], port, file):
-        while "listening on" not in (said := output.read_text()):
+        while "listening on" not in output.read_text():
             time.sleep(0.01)
-        yield port, (found := re.search(r"ui on (\S+)", said)) and found[1]
+        announced = re.search(r"ui on (\S+)", output.read_text())
+        yield port, announced[1] if announced else None
 
 
 def round_trips(table, folder, browser):
-    loads = {"at 200 commands/s": (600, 0.005), "back to back": (20_000, 0)}
-    without, with_page, agent = {name: [] for name in loads}, {name: [] for name in loads}, free_port()
+    without_page = defaultdict(list)
+    with_page = defaultdict(list)
+
+    def time_loads(port, figures):
+        for name, load in LOADS.items():
+            figures[name].append(round_trip_us(port, **load))
+
+    agent = free_port()
     with serving([sys.executable, SCRIPTS / "counting_agent.py", agent], agent):
         for _ in range(ROUNDS):
             with recording(folder, agent) as (port, _):
-                for name, load in loads.items():
-                    without[name].append(round_trip_us(port, *load))
+                time_loads(port, without_page)
             with recording(folder, agent, "--ui") as (port, url), opened(browser, url):
-                for name, load in loads.items():
-                    with_page[name].append(round_trip_us(port, *load))
-    for name in loads:
-        ours, theirs = statistics.median(with_page[name]), statistics.median(without[name])
+                time_loads(port, with_page)
+    for name in LOADS:
+        ours = statistics.median(with_page[name])
+        theirs = statistics.median(without_page[name])
         table.compare(f"Round trip with a page open, {name}", ours, "no `--ui`", theirs, "µs", at_most=1.1)
 
 
-def clicks(table, folder, browser):
-    arrivals, delays = [], []
+@contextmanager
+def stamping_agent():
+    """Yields its port, and a list that gains the Unix time and the text of each line."""
+    arrivals = []
 
-    def stamp(listener):
+    def serve(listener):
         while True:
-            with listener.accept()[0] as connection, connection.makefile("rb") as lines:
+            connection, _ = listener.accept()
+            with connection, connection.makefile("rb") as lines:
                 for line in lines:
                     arrivals.append((time.time(), line))
                     connection.sendall(b'{"ok":true}\n')
 
     with socket.create_server(("127.0.0.1", 0)) as listener:
-        threading.Thread(target=stamp, args=[listener], daemon=True).start()
-        with recording(folder, listener.getsockname()[1], "--ui") as (_, url), opened(browser, url) as page:
-            page.get_by_role("button", name="London").click()
-            page.wait_for_selector(".phone i")
-            page.evaluate("addEventListener('pointerup', up => { window.at = performance.timeOrigin + up.timeStamp })")
-            for click in range(40):
-                seen, before = len(arrivals), arrivals[-1][1]
-                page.mouse.click(150 + 8 * click, 300)
-                page.wait_for_timeout(300)
-                arrived = next(t for t, line in arrivals[seen:] if line != before)
-                delays.append(arrived * 1000 - page.evaluate("at"))
+        threading.Thread(target=serve, args=[listener], daemon=True).start()
+        yield listener.getsockname()[1], arrivals
+
+
+def click_delay_ms(page, arrivals, x):
+    """Until the agent gets a fix other than the one that it had."""
+    seen = len(arrivals)
+    _, last_line = arrivals[-1]
+    page.mouse.click(x, 300)
+    page.wait_for_timeout(300)
+    arrived = next(t for t, line in arrivals[seen:] if line != last_line)
+    return arrived * 1000 - page.evaluate("at")
+
+
+def clicks(table, folder, browser):
+    with (
+        stamping_agent() as (agent, arrivals),
+        recording(folder, agent, "--ui") as (_, url),
+        opened(browser, url) as page,
+    ):
+        page.get_by_role("button", name="London").click()
+        page.wait_for_selector(".phone i")
+        page.evaluate("addEventListener('pointerup', up => { window.at = performance.timeOrigin + up.timeStamp })")
+        delays = [click_delay_ms(page, arrivals, x=150 + 8 * click) for click in range(CLICKS)]
     table.state("From a click on the map to the agent, median", statistics.median(delays), "ms", at_most=50)
-    table.state("From a click on the map to the agent, worst of 40", max(delays), "ms", at_most=50)
+    table.state(f"From a click on the map to the agent, worst of {CLICKS}", max(delays), "ms", at_most=50)

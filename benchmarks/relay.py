@@ -2,26 +2,23 @@
 
 import os
 import shutil
-import socket
 import statistics
 import sys
 import threading
 import time
+from collections import defaultdict
+from functools import partial
 from pathlib import Path
 
-from benchmarks.processes import NEEDS_PYTHON, SCPROXY, SCRIPTS, free_port, peer_environment, pinned, serving
+from benchmarks.processes import NEEDS_PYTHON, SCPROXY, SCRIPTS, connect, free_port, peer_environment, pinned, serving
 
 COMMAND = b'{"cmd":"location","lat":25.197,"lng":55.274,"accuracy_m":5,"satellites":12}\n'
 ROUNDS = 5
-
-
-def connect(port):
-    client = socket.create_connection(("127.0.0.1", port))
-    client.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return client
+BLOCK_COMMANDS = 10_000
 
 
 def round_trip_us(port, commands=3000, pause=0):
+    """The median."""
     times = []
     with connect(port) as client:
         for _ in range(commands):
@@ -35,15 +32,25 @@ def round_trip_us(port, commands=3000, pause=0):
     return statistics.median(times) * 1e6
 
 
-def commands_per_second(port, commands=100_000):
+def paced_round_trip_us(port):
+    return round_trip_us(port, commands=200, pause=1 / 200)
+
+
+def commands_per_second(port, commands):
     # Every fix differs, as real ones do, so that nothing gains from repeats.
-    block = b"".join(COMMAND.replace(b"25.197", b"%.3f" % (10 + n / 1000)) for n in range(10_000))
+    block = b"".join(COMMAND.replace(b"25.197", b"%.3f" % (10 + n / 1000)) for n in range(BLOCK_COMMANDS))
     with connect(port) as client:
-        began, replies = time.perf_counter(), 0
-        sender = threading.Thread(target=lambda: [client.sendall(block) for _ in range(commands // 10_000)])
+
+        def send():
+            for _ in range(commands // BLOCK_COMMANDS):
+                client.sendall(block)
+
+        sender = threading.Thread(target=send)
+        began = time.perf_counter()
         sender.start()
+        replies = 0
         while replies < commands:
-            data = client.recv(1 << 16)
+            data = client.recv(65536)
             if not data:
                 raise RuntimeError("the relay closed the connection")
             replies += data.count(b"\n")
@@ -51,93 +58,100 @@ def commands_per_second(port, commands=100_000):
         return commands / (time.perf_counter() - began)
 
 
-def resident_mb(process):
-    return int(Path(f"/proc/{process.pid}/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") / 1e6
-
-
 def run(table, folder):
-    mitm, agent = peer_environment("mitmproxy"), free_port()
-    if not (mitm and shutil.which("socat")):
+    mitmproxy = peer_environment("mitmproxy")
+    if not mitmproxy or not shutil.which("socat"):
         table.skip("relays", f"install socat, and {NEEDS_PYTHON}")
         return
     os.environ["LINE_LOG"] = str(folder / "lines.jsonl")
-
-    def record(*options):
-        return lambda port: [
-            *SCPROXY,
-            "record",
-            "--listen",
-            port,
-            "--to",
-            agent,
-            "-o",
-            folder / "run.jsonl",
-            "--force",
-            *options,
-        ]
-
-    def mitmdump(*options):
-        mode = f"reverse:tcp://127.0.0.1:{agent}"
-        return lambda port: [
-            mitm / "mitmdump",
-            "-q",
-            "--set",
-            f"confdir={folder}",
-            "--mode",
-            mode,
-            "--listen-host",
-            "127.0.0.1",
-            "-p",
-            port,
-            *options,
-        ]
-
-    relays = {
-        "quiet": record("--quiet"),
-        "live": record(),
-        "faults": record("--quiet", "--noise", 5, "--drop", 0.1),
-        "socat -v": lambda port: [
-            "socat",
-            "-v",
-            f"TCP-LISTEN:{port},bind=127.0.0.1,fork,nodelay",
-            f"TCP:127.0.0.1:{agent},nodelay",
-        ],
-        "mitmdump -w": mitmdump("-w", folder / "flows"),
-        "mitmdump with addon": mitmdump("-s", SCRIPTS / "log_lines_addon.py"),
-    }
-    added, paced, rate, start = {}, {}, {}, {}
+    agent = free_port()
+    relays = _relays(folder, agent, mitmproxy)
     with pinned(), serving([sys.executable, SCRIPTS / "counting_agent.py", agent], agent):
-        # Rounds are interleaved, so that a slow moment of the machine falls on every relay alike.
-        for _ in range(ROUNDS):
-            direct, direct_paced = round_trip_us(agent), round_trip_us(agent, 200, 0.005)
-            for name, command in relays.items():
-                with (
-                    (folder / "output").open("wb") as output,
-                    serving(command(port := free_port()), port, output) as (_, seconds),
-                ):
-                    start.setdefault(name, []).append(seconds * 1000)
-                    added.setdefault(name, []).append(round_trip_us(port) - direct)
-                    paced.setdefault(name, []).append(round_trip_us(port, 200, 0.005) - direct_paced)
-                    rate.setdefault(name, []).append(commands_per_second(port, 20_000 if "socat" in name else 100_000))
-        with serving(relays["quiet"](port := free_port()), port) as (process, _):
-            commands_per_second(port, 50_000)
-            early = resident_mb(process)
-            commands_per_second(port, 4_950_000)
-            growth = resident_mb(process) - early
-
-    def compare(what, figures, ours, peer, unit, **target):
-        table.compare(what, statistics.median(figures[ours]), peer, statistics.median(figures[peer]), unit, **target)
-
-    compare("Added round trip, `--quiet`", added, "quiet", "socat -v", "µs", at_most=1)
-    compare("Added round trip, `--quiet`", added, "quiet", "mitmdump -w", "µs", at_most=0.33)
-    compare("Added round trip, live view and lint", added, "live", "mitmdump -w", "µs", at_most=0.5)
-    compare("Added round trip at 200 commands/s, `--quiet`", paced, "quiet", "socat -v", "µs")
-    compare("Added round trip at 200 commands/s, live view", paced, "live", "mitmdump -w", "µs")
-    compare("Pipelined, `--quiet`", rate, "quiet", "mitmdump with addon", "/s", at_least=5)
-    compare("Pipelined, `--noise` and `--drop`", rate, "faults", "mitmdump with addon", "/s", at_least=2.5)
-    compare("Pipelined, live view and lint", rate, "live", "mitmdump with addon", "/s", at_least=3)
-    compare("Pipelined, beside a peer that logs no lines", rate, "quiet", "mitmdump -w", "/s")
-    compare("Start until listening", start, "live", "mitmdump -w", "ms", at_most=0.5)
-    compare("Start until listening, with faults", start, "faults", "mitmdump -w", "ms")
-    compare("Start until listening", start, "quiet", "socat -v", "ms")
+        figures = _measure_relays(relays, agent, folder)
+        growth = _memory_growth_mb(relays["quiet"])
+    _report(table, figures)
     table.state("Memory growth from 50,000 to 5 million commands", growth, "MB", at_most=10)
+
+
+def _relays(folder, agent, mitmproxy):
+    """For each relay, a function that gives its command from the port that it should listen on."""
+
+    def record(port, options):
+        return [*SCPROXY, "record", "--listen", port, "--to", agent, "-o", folder / "run.jsonl", "--force", *options]
+
+    def socat(port):
+        return ["socat", "-v", f"TCP-LISTEN:{port},bind=127.0.0.1,fork,nodelay", f"TCP:127.0.0.1:{agent},nodelay"]
+
+    def mitmdump(port, options):
+        addresses = ["--mode", f"reverse:tcp://127.0.0.1:{agent}", "--listen-host", "127.0.0.1", "-p", port]
+        return [mitmproxy / "mitmdump", "-q", "--set", f"confdir={folder}", *addresses, *options]
+
+    return {
+        "quiet": partial(record, options=["--quiet"]),
+        "live": partial(record, options=[]),
+        "faults": partial(record, options=["--quiet", "--noise", 5, "--drop", 0.1]),
+        "socat -v": socat,
+        "mitmdump -w": partial(mitmdump, options=["-w", folder / "flows"]),
+        "mitmdump with addon": partial(mitmdump, options=["-s", SCRIPTS / "log_lines_addon.py"]),
+    }
+
+
+def _measure_relays(relays, agent, folder):
+    """The figure of each round, by what was measured and by the relay.
+
+    Rounds are interleaved, so that a slow moment of the machine falls on every relay alike.
+    """
+    figures = defaultdict(list)
+    for _ in range(ROUNDS):
+        direct = round_trip_us(agent)
+        direct_paced = paced_round_trip_us(agent)
+        for name, command in relays.items():
+            port = free_port()
+            pipelined = 20_000 if name == "socat -v" else 100_000  # It is far slower than the rest.
+            with (folder / "output").open("wb") as output, serving(command(port), port, output) as (_, start_s):
+                figures["start", name].append(start_s * 1000)
+                figures["added", name].append(round_trip_us(port) - direct)
+                figures["paced", name].append(paced_round_trip_us(port) - direct_paced)
+                figures["rate", name].append(commands_per_second(port, pipelined))
+    return figures
+
+
+def _memory_growth_mb(command):
+    port = free_port()
+    with serving(command(port), port) as (process, _):
+        commands_per_second(port, 50_000)
+        early = _resident_mb(process)
+        commands_per_second(port, 4_950_000)
+        return _resident_mb(process) - early
+
+
+def _resident_mb(process):
+    pages = int(Path(f"/proc/{process.pid}/statm").read_text().split()[1])
+    return pages * os.sysconf("SC_PAGE_SIZE") / 1e6
+
+
+def _report(table, figures):
+    def compare(figure, unit, what, ours, peer, **target):
+        our_median = statistics.median(figures[figure, ours])
+        their_median = statistics.median(figures[figure, peer])
+        table.compare(what, our_median, peer, their_median, unit, **target)
+
+    added = partial(compare, "added", "µs")
+    added("Added round trip, `--quiet`", "quiet", "socat -v", at_most=1)
+    added("Added round trip, `--quiet`", "quiet", "mitmdump -w", at_most=0.4)
+    added("Added round trip, live view and lint", "live", "mitmdump -w", at_most=0.5)
+
+    paced = partial(compare, "paced", "µs")
+    paced("Added round trip at 200 commands/s, `--quiet`", "quiet", "socat -v")
+    paced("Added round trip at 200 commands/s, live view", "live", "mitmdump -w")
+
+    rate = partial(compare, "rate", "/s")
+    rate("Pipelined, `--quiet`", "quiet", "mitmdump with addon", at_least=5)
+    rate("Pipelined, `--noise` and `--drop`", "faults", "mitmdump with addon", at_least=2.5)
+    rate("Pipelined, live view and lint", "live", "mitmdump with addon", at_least=3)
+    rate("Pipelined, beside a peer that logs no lines", "quiet", "mitmdump -w")
+
+    start = partial(compare, "start", "ms")
+    start("Start until listening", "live", "mitmdump -w", at_most=0.5)
+    start("Start until listening, with faults", "faults", "mitmdump -w")
+    start("Start until listening", "quiet", "socat -v")

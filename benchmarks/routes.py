@@ -7,35 +7,49 @@ import numpy as np
 import polyline
 
 import scproxy
-from benchmarks.processes import SCPROXY, measure
+from benchmarks.inputs import METRES_PER_DEGREE_EAST, METRES_PER_DEGREE_NORTH
+from benchmarks.processes import command_seconds
 
-POINTS, METRES_APART, PACE_MPS = 100_000, 10, 20
+POINTS = 100_000
+METRES_APART = 10
+PACE_MPS = 20
 POINTS_A_STEP = 100
 ROUNDS = 3
 
 
 def run(table, folder):
     places = _winding_road()
-    words = [f"{lat},{lng}" for lat, lng in places]
-    written, reply = folder / "long.route", folder / "long.json"
-    written.write_text(f"goto {words[0]}\ntravel {' '.join(words[1:])} {PACE_MPS}m/s\n")
+    start, *way = (f"{lat},{lng}" for lat, lng in places)
+    written = folder / "long.route"
+    written.write_text(f"goto {start}\ntravel {' '.join(way)} {PACE_MPS}m/s\n")
+    reply = folder / "long.json"
     reply.write_text(json.dumps(_osrm_reply(places)))
-    for what, path, smooth in (("A route file", written, False), ("Smooth", written, True), ("A reply", reply, True)):
-        gpx = scproxy.convert(scproxy.load(path, smooth=smooth), folder / "long.gpx", force=True).output
-        ours, theirs = _load_seconds(path, smooth=smooth), _load_seconds(gpx)
-        table.compare(f"{what}, {POINTS:,} points: `load`", ours, "its fixes as GPX", theirs, "s", at_most=2)
-        ours, theirs = (
-            measure(*SCPROXY, "info", *source, rounds=ROUNDS)[0] for source in ([path, *["--smooth"] * smooth], [gpx])
-        )
-        table.compare(f"{what}, {POINTS:,} points: `info`", ours, "its fixes as GPX", theirs, "s", at_most=2)
+
+    _beside_gpx(table, "A route file", written, smooth=False)
+    _beside_gpx(table, "Smooth", written, smooth=True)
+    _beside_gpx(table, "A reply", reply, smooth=True)
+
+
+def _beside_gpx(table, what, path, *, smooth):
+    def compare(how, ours, theirs):
+        table.compare(f"{what}, {POINTS:,} points: {how}", ours, "its fixes as GPX", theirs, "s", at_most=2)
+
+    gpx = scproxy.convert(scproxy.load(path, smooth=smooth), path.with_suffix(".gpx"), force=True).output
+    compare("`load`", _load_seconds(path, smooth=smooth), _load_seconds(gpx))
+    options = ["--smooth"] if smooth else []
+    ours = command_seconds("info", path, *options, rounds=ROUNDS)
+    compare("`info`", ours, command_seconds("info", gpx, rounds=ROUNDS))
 
 
 def _winding_road():
     """It bends gently all the time, and turns a corner about every 5 km."""
     random = np.random.default_rng(1)
-    turns = random.normal(0, 0.03, POINTS) + random.choice([0, 1.57, -1.57], POINTS, p=[0.998, 0.001, 0.001])
-    metres = np.cumsum(METRES_APART * np.exp(1j * np.cumsum(turns)))
-    return np.column_stack([48 + metres.real / 111_195, 11 + metres.imag / 74_400]).round(6).tolist()
+    bends = random.normal(0, 0.03, POINTS)
+    corners = random.choice([0, 1.57, -1.57], POINTS, p=[0.998, 0.001, 0.001])
+    headings = np.cumsum(bends + corners)
+    lat = 48 + np.cumsum(METRES_APART * np.cos(headings)) / METRES_PER_DEGREE_NORTH
+    lng = 11 + np.cumsum(METRES_APART * np.sin(headings)) / METRES_PER_DEGREE_EAST
+    return np.column_stack([lat, lng]).round(6).tolist()
 
 
 def _osrm_reply(places):

@@ -4,36 +4,42 @@
 class Table:
     def __init__(self, title):
         self.missed = 0
-        print(f"\n## {title}\n\n| What | scproxy | Beside | Ratio | Target | |\n|---|---|---|---|---|---|", flush=True)
+        print(f"\n## {title}\n")
+        print("| What | scproxy | Beside | Ratio | Target | |")
+        print("|---|---|---|---|---|---|", flush=True)
 
     def compare(self, what, ours, peer, theirs, unit, *, at_most=None, at_least=None):
+        """A target is for the ratio of our figure to the peer's."""
         ratio = ours / theirs
-        self._row(
-            what,
-            _figure(ours, unit),
-            f"{peer}: {_figure(theirs, unit)}",
-            f"{ratio:.2f}×",
-            ratio,
-            "×",
-            at_most,
-            at_least,
-        )
+        target, verdict = self._judge(ratio, "×", at_most=at_most, at_least=at_least)
+        _print_row(what, _figure(ours, unit), f"{peer}: {_figure(theirs, unit)}", f"{ratio:.2f}×", target, verdict)
 
     def state(self, what, value, unit, *, at_most=None):
-        self._row(what, _figure(value, unit), "", "", value, f" {unit}", at_most, None)
+        target, verdict = self._judge(value, f" {unit}", at_most=at_most)
+        _print_row(what, _figure(value, unit), "", "", target, verdict)
 
     def skip(self, what, why):
-        print(f"| {what} | not measured: {why} | | | | |", flush=True)
+        _print_row(what, f"not measured: {why}", "", "", "", "")
 
-    def _row(self, what, ours, theirs, ratio, value, unit, at_most, at_least):
-        target = verdict = ""
-        if at_most is not None or at_least is not None:
-            met = value >= at_least if at_most is None else value <= at_most
-            target = f"≥ {at_least:g}{unit}" if at_most is None else f"≤ {at_most:g}{unit}"
-            verdict = "met" if met else "MISSED"
-            self.missed += not met
-        print(f"| {what} | {ours} | {theirs} | {ratio} | {target} | {verdict} |", flush=True)
+    def _judge(self, value, unit, *, at_most=None, at_least=None):
+        """The target and the verdict, in words."""
+        if at_most is not None:
+            target = f"≤ {at_most:g}{unit}"
+            is_met = value <= at_most
+        elif at_least is not None:
+            target = f"≥ {at_least:g}{unit}"
+            is_met = value >= at_least
+        else:
+            return "", ""
+        if not is_met:
+            self.missed += 1
+        return target, "met" if is_met else "MISSED"
+
+
+def _print_row(*cells):
+    print(f"| {' | '.join(cells)} |", flush=True)
 
 
 def _figure(value, unit):
-    return f"{value:,.0f} {unit}".strip() if abs(value) >= 100 else f"{value:.3g} {unit}".strip()
+    number = f"{value:,.0f}" if abs(value) >= 100 else f"{value:.3g}"
+    return f"{number} {unit}".strip()

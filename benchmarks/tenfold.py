@@ -1,11 +1,15 @@
 """The slowest commands on ten hours with three sensors. It runs only when it is named."""
 
-from benchmarks import inputs, wide
+from benchmarks import wide
+
+SIZE = 10 * wide.HOUR
+LABEL = "ten hours"
+COMMANDS = ("convert", "convert (to a route)", "replay (recording, `-o`)")
 
 
 def run(table, folder):
-    size, label = 10 * wide.HOUR, "ten hours"
-    recording = inputs.write_recording(folder / "run.jsonl", inputs.drive(size, 0.3))
+    recording = wide.write_drive(folder, SIZE)
     commands = wide.commands(folder, recording)
-    wide.time_commands(table, {name: commands[name] for name in ("convert", "replay (recording, `-o`)")}, label)
-    wide.time_slowest(table, folder, recording, size, label, rounds=1)
+    wide.time_commands(table, {name: commands[name] for name in COMMANDS}, LABEL)
+    wide.time_slowest(table, folder, recording, SIZE, LABEL, rounds=1)
+    wide.time_edits(table, folder, SIZE, LABEL, rounds=1)

@@ -1,71 +1,97 @@
 """Times the remaining commands at two sizes, from the command line and from Python."""
 
-import logging
 from functools import partial
 
 import scproxy
 from benchmarks import inputs
-from benchmarks.files import beside_bare_loop, command_seconds
-from benchmarks.processes import SCPROXY, measure, timed
+from benchmarks.files import beside_bare_loop
+from benchmarks.processes import best_in_turns, command_seconds, timed
 
 # Commands in one hour of fixes and three 50 Hz sensors.
 HOUR = 543_600
+SIZES = {"20 s": 3000, "one hour": HOUR}
+SENSOR_NOISE = 0.3
+# In the drive that is edited, the car stands for the last two minutes of every ten.
+STOP_EVERY_S = 600
+STOP_S = 120
+EDITS = (["--cut", "10m..15m"], ["--max-stop", "10s"], ["--reverse"])
 
 
 def run(table, folder):
-    for size, label in ((3000, "20 s"), (HOUR, "one hour")):
-        recording = inputs.write_recording(folder / "run.jsonl", inputs.drive(size, 0.3))
+    for label, size in SIZES.items():
+        recording = write_drive(folder, size)
         time_commands(table, commands(folder, recording), label)
         table.state(f"Size of the report, {label}", (folder / "out.html").stat().st_size / 1e6, "MB", at_most=10)
         _time_python(table, folder, recording, label)
-    time_slowest(table, folder, recording, HOUR, label, rounds=3)
+    time_slowest(table, folder, recording, HOUR, "one hour", rounds=3)
+    time_edits(table, folder, HOUR, "one hour", rounds=3)
     for fixes in (600, 6000, 60_000):
         _time_hunt(table, folder, fixes)
 
 
-def commands(folder, recording):
-    def output(suffix):
-        return ["-o", folder / f"out{suffix}", "--force"]
+def write_drive(folder, size):
+    return inputs.write_recording(folder / "run.jsonl", inputs.drive(size, SENSOR_NOISE))
 
-    scenario, area, quickly = folder / "out.json", folder / "area.yaml", ["--to", "sim", "--speed", "max"]
+
+def commands(folder, recording):
+    """The arguments of each, by a name that begins with the command. Some read what an earlier one wrote."""
+
+    def to(name):
+        return ["-o", folder / name, "--force"]
+
+    scenario = folder / "out.json"
+    quickly = ["--to", "sim", "--speed", "max"]
+    area = folder / "area.yaml"
     area.write_text("scenarios: {tunnel: {within: {lat: 48.001, lng: 11, radius_m: 300}, actions: [loss]}}")
     return {
-        "convert": [recording, *output(".json")],
-        "convert (to CSV)": [recording, *output(".csv")],
-        "convert (to GPX)": [recording, *output(".gpx")],
+        "convert": [recording, *to("out.json")],
+        "convert (to CSV)": [recording, *to("out.csv")],
+        "convert (to GPX)": [recording, *to("out.gpx")],
+        "convert (to a route)": [recording, *to("out.route")],
         "validate": [scenario],
         "replay (recording, max speed)": [recording, *quickly],
         "replay (scenario, max speed)": [scenario, *quickly],
-        "replay (recording, `-o`)": [recording, *quickly, *output(".jsonl")],
+        "replay (recording, `-o`)": [recording, *quickly, *to("out.jsonl")],
         "replay (recording, `--lockstep`)": [recording, *quickly, "--lockstep"],
-        "convert (`--move-to`)": [scenario, "-o", folder / "moved.json", "--force", "--move-to", "70,20"],
-        "convert (two joined)": [scenario, scenario, "-o", folder / "joined.json", "--force"],
-        "convert (`--derive-sensors`, to a recording)": [folder / "out.gpx", *output(".jsonl"), "--derive-sensors"],
-        "mutate (`within`)": [recording, *output(".jsonl"), "--faults", area],
+        "convert (`--move-to`)": [scenario, *to("moved.json"), "--move-to", "70,20"],
+        "convert (two joined)": [scenario, scenario, *to("joined.json")],
+        "convert (`--derive-sensors`, to a recording)": [folder / "out.gpx", *to("out.jsonl"), "--derive-sensors"],
+        "mutate (`within`)": [recording, *to("out.jsonl"), "--faults", area],
         "diff": [recording, scenario],
-        "report": [recording, *output(".html")],
+        "diff (two recordings)": [recording, recording],
+        "report": [recording, *to("out.html")],
     }
 
 
 def time_commands(table, chosen, label):
     for name, arguments in chosen.items():
-        table.state(f"{name}, {label} of three 50 Hz sensors", measure(*SCPROXY, name.split()[0], *arguments)[0], "s")
+        command = name.split()[0]
+        table.state(f"{name}, {label} of three 50 Hz sensors", command_seconds(command, *arguments), "s")
 
 
 def time_slowest(table, folder, recording, size, label, rounds):
+    def compare(what, command, path, *options, at_most):
+        take_seconds = partial(command_seconds, command, path, *options)
+        beside_bare_loop(table, f"{what}, {label}", path, take_seconds, at_most=at_most, rounds=rounds)
+
     fixes = inputs.write_recording(folder / "fixes.jsonl", inputs.shape("straight line", size))
     output = ["-o", folder / "out.jsonl", "--force"]
-    for what, path, (name, *options), at_most in (
-        ("`show` of everything", recording, ["show"], 7),
-        ("`mutate --faults cheap-imu`", recording, ["mutate", *output, "--faults", "cheap-imu"], 7),
-        ("`mutate --noise` of as many fixes alone", fixes, ["mutate", *output, "--noise", 5], 4),
-    ):
-        take_seconds = partial(command_seconds, name, path, *options)
-        beside_bare_loop(table, f"{what}, {label}", path, take_seconds, at_most, rounds)
+    compare("`show` of everything", "show", recording, at_most=7)
+    compare("`mutate --faults cheap-imu`", "mutate", recording, *output, "--faults", "cheap-imu", at_most=7)
+    compare("`mutate --noise` of as many fixes alone", "mutate", fixes, *output, "--noise", 5, at_most=4)
+
+
+def time_edits(table, folder, size, label, rounds):
+    """Each way to edit a source, beside the same `convert` without it."""
+    drive = inputs.drive(size, SENSOR_NOISE, stands=lambda t: t % STOP_EVERY_S >= STOP_EVERY_S - STOP_S)
+    recording = inputs.write_recording(folder / "stops.jsonl", drive)
+    convert = partial(command_seconds, "convert", recording, "-o", folder / "edited.json", "--force")
+    plain, *edited = best_in_turns(convert, *(partial(convert, *options) for options in EDITS), rounds=rounds)
+    for options, seconds in zip(EDITS, edited, strict=True):
+        table.compare(f"`convert {options[0]}`, {label}", seconds, "plain `convert`", plain, "s", at_most=1.5)
 
 
 def _time_python(table, folder, recording, label):
-    logging.getLogger("scproxy").setLevel(logging.ERROR)
     calls = {
         "`scproxy.load` of that CSV": lambda: scproxy.load(folder / "out.csv"),
         "`scproxy.convert`": lambda: scproxy.convert(recording, folder / "out.json", force=True),
@@ -78,10 +104,13 @@ def _time_python(table, folder, recording, label):
 def _time_hunt(table, folder, fixes):
     """The test only looks for one changed line, so the time is the hunt's own."""
     source = inputs.write_recording(folder / "hunted.jsonl", inputs.shape("straight line", fixes))
-    guilty, results = b'{"t":%d.000000' % (fixes // 3), []
+    start_of_guilty_line = b'{"t":%d.000000,"conn"' % (fixes // 3)
+    results = []
 
     def test(run):
-        assert b'"sent"' not in run.paths[0].read_bytes().partition(guilty + b',"conn"')[2].partition(b"\n")[0]
+        _, _, after = run.paths[0].read_bytes().partition(start_of_guilty_line)
+        guilty_line, _, _ = after.partition(b"\n")
+        assert b'"sent"' not in guilty_line
 
     def hunt():
         results.append(scproxy.hunt(source, scproxy.Faults(noise=5), test, output=folder / "out.jsonl", force=True))

@@ -15,4 +15,5 @@ def serve(client):
 
 listener = socket.create_server(("127.0.0.1", int(sys.argv[1])))
 while True:
-    threading.Thread(target=serve, args=(listener.accept()[0],)).start()
+    client, _ = listener.accept()
+    threading.Thread(target=serve, args=(client,)).start()
