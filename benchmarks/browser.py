@@ -100,16 +100,20 @@ def sensor_overrun(browser, target, folder):
     """How much longer than is due the page goes on hearing a replay of three sensors at 50 Hz, as a share."""
     path = folder / "sensors.json"
     inputs.write_sensor_scenario(path, SOURCE_SECONDS, tick_ms=20, last_reading=[LAST_READING, 2, 3])
-    with open_page(browser, "sense") as page:
-        command = [*SCPROXY, "replay", path, "--to", target, "--speed", str(SPEED)]
-        subprocess.run(command, check=True, capture_output=True)
-        heard = page.evaluate("heard")
-    first_reading, began_ms = heard[0]
-    last_reading, ended_ms = heard[-1]
-    assert last_reading == LAST_READING
-    # The value is a clock too: it tells how far the run had come when the page first heard it.
-    due_s = SOURCE_SECONDS / SPEED * (1 - first_reading / LAST_READING)
-    return (ended_ms - began_ms) / 1000 / due_s - 1
+    command = [*SCPROXY, "replay", path, "--to", target, "--speed", str(SPEED)]
+    with subprocess.Popen(
+        command, stdin=subprocess.DEVNULL, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE
+    ) as replay:
+        replay.stderr.readline()  # It has attached. Sensors that a page had started before that would stay silent.
+        with open_page(browser, "sense") as page:
+            _, messages = replay.communicate()
+            assert replay.returncode == 0, messages
+            heard = page.evaluate("heard")
+    assert heard[-1][0] == LAST_READING
+    # The value is a clock too. The schedule is laid through the reading that came most punctually.
+    due_ms = SOURCE_SECONDS / SPEED * 1000
+    lateness_ms = [heard_at - due_ms * reading / LAST_READING for reading, heard_at in heard]
+    return (lateness_ms[-1] - min(lateness_ms)) / due_ms
 
 
 def run(table, folder):
