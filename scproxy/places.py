@@ -87,13 +87,20 @@ def _not_a_place(value: object) -> InputError:
 
 
 def _place_in(match: re.Match[str]) -> Place:
-    first, second = (angle.upper() for angle in match.groups() if angle)
-    if first.endswith(("E", "W")):
+    first, second = filter(None, match.groups())
+    if first.endswith(("E", "W", "e", "w")):
         return _on_the_earth(lat=_degrees(second), lng=_degrees(first))
     return _on_the_earth(lat=_degrees(first), lng=_degrees(second))
 
 
 def _degrees(angle: str) -> float:
+    try:
+        return float(angle)
+    except ValueError:
+        return _marked_degrees(angle.upper())
+
+
+def _marked_degrees(angle: str) -> float:
     degrees, *sixtieths = (float(part.replace(",", ".")) for part in _ANGLE_PART.findall(angle))
     for power, part in enumerate(sixtieths, start=1):
         if part >= 60:

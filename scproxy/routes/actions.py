@@ -114,7 +114,7 @@ def _parse_places(text: str) -> tuple[tuple[Place | complex, ...], str]:
     while position < len(text):
         if places and _PACE_WITH_COMMA.fullmatch(text, position):
             return tuple(places), text[position:]
-        found = _way_at(text, position) or place_at(text, position)
+        found = place_at(text, position) or _way_at(text, position)
         if not found:
             break
         place, position = found
