@@ -168,7 +168,7 @@ read_options = _bundle(
         "--where",
         form="HEADER=VALUE",
         example="trip=7",
-        help="In a table, only the rows with this value, such as one trip or device; repeatable.",
+        help="In a table, only the rows with this value; repeatable. Among a file's alternatives, line=2.",
     ),
     click.option("--move-to", type=PLACE, help="Move the source so that it starts here."),
     click.option("--derive-motion", is_flag=True, help="Fill in missing speed and bearing from the track."),
