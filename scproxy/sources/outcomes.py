@@ -63,7 +63,8 @@ class OutcomeLog:
         self._tally.add_block(block)
         self._answered_late.extend(exchange.line for exchange in block.late)
         without_reply = [each for each in block.exchanges if each.reply is None] if self._was_played else []
-        notable = {each.line: each for each in (*block.late, *block.unusual, *without_reply)}
+        failed_or_closing = [each for each in (*block.late, *block.unusual) if each.failed or each.restores]
+        notable = {each.line: each for each in (*failed_or_closing, *without_reply)}
         for exchange in notable.values():
             self._add_exchange(exchange)
 

@@ -130,6 +130,16 @@ def test_a_hunt_holds_no_such_place(options):
     assert places_told("out.jsonl", hidden_by(options)) == []
 
 
+def test_a_plan_that_is_changed_during_a_replay_holds_no_such_place():
+    Path("plan.json").write_text(json.dumps(plan_with_places()))
+    with scproxy.Replay(scproxy.load(write_capture(3), **MOVED), to="sim", speed="max", output="out.jsonl") as replay:
+        replay.play_until(1)
+        replay.control("faults", "plan.json")
+        replay.finish()
+    assert read_events(Path("out.jsonl"), "faults")
+    assert places_told("out.jsonl", [HOME, AWAY]) == []
+
+
 def test_an_output_of_the_whole_source_keeps_the_plans_areas():
     scproxy.mutate(write_capture(0), "out.jsonl", scproxy.Faults(plan=plan_with_places(), seed=1))
     header = json.loads(Path("out.jsonl").read_text().partition("\n")[0])

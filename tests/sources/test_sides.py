@@ -94,3 +94,16 @@ def test_clocks_are_no_part_of_a_source():
     assert scproxy.convert(RECORDING, "out.json").left_out == {}
     scproxy.convert(RECORDING, "out.jsonl")
     assert [event["msg"] for event in read_events(Path("out.jsonl"), "command")] == [fix(1), fix(2)]
+
+
+def test_a_replay_and_a_hunt_keep_a_silence_at_the_start():
+    scproxy.mutate(scproxy.route(ROUTE), "slow.jsonl", scproxy.Faults(plan="slow-first-fix", seed=1))
+    scproxy.replay("slow.jsonl", to="sim", speed="max", output="replayed.jsonl")
+    assert played("replayed.jsonl") == played("slow.jsonl")
+    assert scproxy.diff("slow.jsonl", "replayed.jsonl").same
+
+    def fails_on_noise(source):
+        assert played(source) == played("slow.jsonl")
+
+    scproxy.hunt("slow.jsonl", scproxy.Faults(noise=5, seed=1), fails_on_noise, output="hunted.jsonl")
+    assert times("hunted.jsonl") == times("slow.jsonl")
