@@ -140,7 +140,9 @@ class StopFinder:
             return
         path = _Path(fixes, is_loss, keyframes=LOCATION in self._kind.keyframed)
         for run in path.widened(path.joined(path.still_runs())):
-            stop = Span(float(fixes.t[run.first]), float(fixes.t[run.last]))
+            # A stop that ends in a step lasts until that step is made.
+            last = fixes.t.searchsorted(fixes.t[run.last] + WITHIN_STEP_S) - 1
+            stop = Span(float(fixes.t[run.first]), float(fixes.t[last]))
             if self._stops and stop.end <= self._stops[-1].end:
                 continue
             if self._stops and stop.start < self._stops[-1].end:

@@ -39,8 +39,12 @@ def tick_commands(timeline: Timeline, start: float, end: float, channels: Collec
 def sample_commands(track: Series, start: float, end: float) -> Iterator[Command]:
     """A command for each sample of a track up to `end`, from the one that is in effect at `start`."""
     first = max(int(track.t.searchsorted(start)) - 1, 0)
-    for row in range(first, int(track.t.searchsorted(end, side="right"))):
-        yield Command(float(track.t[row]), LOCATION, orjson.dumps(_fix(track.values[row].tolist())))
+    stop = int(track.t.searchsorted(end, side="right"))
+    lost = track.lost
+    for row in range(first, stop):
+        is_still_lost = row > first and lost[row] and lost[row - 1]
+        if not is_still_lost:
+            yield Command(float(track.t[row]), LOCATION, orjson.dumps(_fix(track.values[row].tolist())))
 
 
 def merge(streams: Iterable[Iterable[Command]]) -> Iterator[Command]:

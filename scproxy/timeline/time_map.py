@@ -83,10 +83,15 @@ class TimeMap:
         t = t[order]
         rows = rows[order]
 
-        # A channel that sent nothing in what is left out has no step, and a millisecond has one sample.
-        is_new = np.diff(rows, prepend=-1) > 0
-        held = series.held[rows] | np.append((is_opening & is_new)[1:], False)
-        kept: Indices = np.flatnonzero(is_new)
+        # A channel whose value has not changed in what is left out is not sent again.
+        seams = np.flatnonzero(is_opening[1:]) + 1
+        is_unchanged = same(series.values[rows[seams]], series.values[rows[seams - 1]]).all(axis=1)
+        is_sent = series.t[rows[seams]] == starts[order[seams]]
+        held = series.held[rows]
+        held[seams[~is_unchanged] - 1] = True
+        kept = np.delete(np.arange(len(t)), seams[is_unchanged & ~is_sent])
+
+        # As in any recording, the last command of a millisecond is its sample.
         kept = kept[np.diff(np.round(t[kept] * 1e6) // 1000, append=np.inf) > 0]
         return Series(series.channel, t[kept], series.values[rows[kept]], held[kept])
 

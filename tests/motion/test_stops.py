@@ -87,7 +87,7 @@ def test_a_tunnel_is_no_stop(silent, speed):
 @pytest.mark.parametrize("metres", [0, 10, 100_000])
 def test_a_client_that_pauses_and_goes_on_or_jumps_has_stopped(metres, speed):
     [stop] = find_stops(with_a_gap(43, metres, recorded=True, speed=speed))
-    assert stop == pytest.approx((20, 63), abs=0.01)
+    assert stop == (20, 63)
 
 
 def test_a_stop_that_is_longer_than_a_window_is_one():

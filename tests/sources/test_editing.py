@@ -11,7 +11,20 @@ import pytest
 import scproxy
 from scproxy.errors import InputError
 from tests.page.unpacking import numbers_in, unpacked
-from tests.support import OK, PING, delivered, encode, fix, plan, played, read_events, reading, run, write_recording
+from tests.support import (
+    LOSS,
+    OK,
+    PING,
+    delivered,
+    encode,
+    fix,
+    plan,
+    played,
+    read_events,
+    reading,
+    run,
+    write_recording,
+)
 
 DEGREES_A_METRE = 1 / 111_195
 WIFI = b'{"cmd": "wifi",  "results": [], "note": 1.50}'
@@ -164,6 +177,12 @@ def test_it_is_the_edited_source_that_moves(capture, edits):
     assert (first["lat"], first["lng"]) == (10, 20)
 
 
+def test_a_reversed_recording_keeps_the_length_of_a_loss_and_sends_it_once():
+    path = write_recording(Path("run.jsonl"), [(0, fix(48)), (1, fix(48.0001)), (2, LOSS), (7, fix(48.0007))], end=7)
+    sent = [(t, message["lat"]) for t, message in played(path, reverse=True)]
+    assert sent == [(0, 48.0007), (0.001, None), (5, 48.0001), (6, 48.0001), (7, 48)]
+
+
 def test_reversed_sensors_are_derived_from_the_way_back():
     turns = []
     for reverse in (False, True):
@@ -256,7 +275,7 @@ def test_ground_speed_says_that_it_retimes_a_trace(capture):
 
 def test_info_lists_the_longest_stops_losses_and_silences():
     fixes = [(t, fix(48 + metres_at(t) * DEGREES_A_METRE)) for t in range(200) if not 150 < t < 160]
-    fixes = [(t, fix(None, None, accuracy_m=None) if 170 <= t < 174 else message) for t, message in fixes]
+    fixes = [(t, LOSS if 170 <= t < 174 else message) for t, message in fixes]
     path = write_recording(Path("run.jsonl"), fixes)
 
     for part in ({}, {"start": 10}):
