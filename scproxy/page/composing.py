@@ -2,7 +2,7 @@
 
 from msgspec.structs import replace
 
-from scproxy.page.content import Content, Layer, ListedEvent, Log, Summary
+from scproxy.page.content import Content, DrawnLayer, ListedEvent, Log, Summary
 from scproxy.page.gathering import Gathered, gather
 from scproxy.page.layers import compared, samples_of, sent_layer, shown_channels, shown_track, untouched_sensors
 from scproxy.page.listing import note_event
@@ -68,7 +68,7 @@ class _Composition:
     def __init__(self, runs: list[Gathered], *, is_growing: bool) -> None:
         self._runs = runs
         self._is_growing = is_growing
-        self.layers: list[Layer] = []
+        self.layers: list[DrawnLayer] = []
         self.events: list[ListedEvent] = []
         self.logs: list[Log] = []
         self.comparisons: list[Summary] = []
@@ -103,7 +103,7 @@ class _Composition:
         touched = {name: series for name, series in shown_channels(run.original).items() if name not in untouched}
         sent = len(self.layers) - 1
         channels = {name: samples_of(series) for name, series in touched.items()}
-        self.layers.append(Layer(label, channels, end=self.layers[sent].end))
+        self.layers.append(DrawnLayer(label, channels, end=self.layers[sent].end))
         return self._compare(sent + 1, run.original, to_layer=sent, to=run.source, without=untouched)
 
     def _compare(

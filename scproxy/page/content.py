@@ -29,7 +29,7 @@ class Distance(Struct, frozen=True):
     end: float | None
 
 
-class Layer(Struct, frozen=True):
+class DrawnLayer(Struct, frozen=True):
     """One version of the run, drawn in one colour: a source, what a target got, or that before any fault."""
 
     label: str
@@ -152,7 +152,7 @@ class Content(Struct, frozen=True, kw_only=True):
     end: float
     # How far the run has come. That is before `end` only in a live replay, whose source goes on.
     reached: float
-    layers: tuple[Layer, ...]
+    layers: tuple[DrawnLayer, ...]
     events: list[ListedEvent]
     logs: tuple[Log, ...] = ()
     summaries: list[Summary] = []

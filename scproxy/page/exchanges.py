@@ -14,7 +14,7 @@ from scproxy.page.content import ExactLines, Log
 from scproxy.page.part import Part
 from scproxy.page.wording import as_text
 from scproxy.protocol.fields import CHANNELS, LOCATION, SENSORS
-from scproxy.recording.blocks import Block
+from scproxy.recording.blocks import Block, line_number
 from scproxy.recording.events import Event, Exchange, Reply, Unfinished
 from scproxy.recording.time_zero import is_time_zero
 from scproxy.timeline.samples import Floats
@@ -88,11 +88,14 @@ class ExchangeIndex:
         self._line.fromlist([each.line for each in exchanges])
         self._channel += bytes([CHANNEL_CODES[each.asked.channel] for each in exchanges])
 
-        are_all_ok = not block.unusual and not np.isnan(latencies).any()
-        if are_all_ok:
-            self._results += bytes([Result.OK]) * len(exchanges)
-        else:
-            self._results += bytes([self._result_of(each) for each in exchanges])
+        # Only the unusual ones, and those without a reply time, can be other than ok.
+        self._results += bytes([Result.OK]) * len(exchanges)
+        untimed = np.flatnonzero(np.isnan(latencies)).tolist()
+        unusual = [
+            bisect_left(exchanges, each.line, key=line_number) for each in block.unusual if not is_time_zero(each)
+        ]
+        for index in (*untimed, *unusual):
+            self._results[first_row + index] = self._result_of(exchanges[index])
         for row in self._rows_to_keep(first_row):
             self._exact[row] = self._lines_of(exchanges[row - first_row], row)
 

@@ -12,6 +12,7 @@ from scproxy.analysis.summary_rows import summary_rows
 from scproxy.analysis.traffic_count import TrafficCount
 from scproxy.page.content import ListedEvent, Log, RunOutcome, Summary, TargetLine
 from scproxy.page.exchanges import ExchangeIndex, Result
+from scproxy.page.in_step import in_step
 from scproxy.page.listing import RecordedEvents, loss_events, note_event
 from scproxy.page.outages import OutageSpan, outages_in
 from scproxy.page.part import Part
@@ -147,12 +148,16 @@ class RecordingGatherer:
             summary=_summary(source, describe(source, sent.timeline if sent else None, self._traffic)),
             notices=self._notices(duration, has_findings=bool(findings)),
             log=log,
-            original=self._original(sent) if self.differs_from_original else None,
+            original=self._original(sent, origin) if self.differs_from_original else None,
             target=self._target_line(outages, origin),
             stretches=stretches,
             ending=self._ending() if self._is_replay else None,
             given_up_at=round(outages[-1].t - origin, 6) if is_given_up else None,
         )
+
+    def added_fixes(self) -> Floats:
+        """When a fault sent a fix of its own, on the file's own clock."""
+        return self._exchanges.times_of(LOCATION, Result.ADDED)
 
     def missed_fixes(self) -> Floats:
         """When a fix was due that is on neither side of the recording, on the file's own clock."""
@@ -200,15 +205,14 @@ class RecordingGatherer:
             return sent
         return sent.with_timeline(replace(timeline, channels=channels)) if channels else None
 
-    def _original(self, sent: Source | None) -> Source | None:
+    def _original(self, sent: Source | None, origin: float) -> Source | None:
         if not self.unfaulted.channels:
             return None
         timeline = self.unfaulted.timeline_so_far()
-        if sent and timeline.track:
-            # Where only one of them stepped, they would seem to part for a moment.
-            timeline.channels[LOCATION] = timeline.track.stepping_at(sent.whole.jumps)
-        original = self._source.with_timeline(timeline)
-        return original.beside(sent) if sent else original
+        if sent is None:
+            return self._source.with_timeline(timeline)
+        timeline = in_step(timeline, sent.whole, added=np.round(self.added_fixes() - origin, 6))
+        return self._source.with_timeline(timeline).beside(sent)
 
     def _notices(self, duration: float, *, has_findings: bool) -> list[str]:
         source = self._source

@@ -65,6 +65,9 @@ class GrowingRecording:
         run = self._gatherer.so_far(sent, self._gatherer.linter.so_far(), origin=0)
         return replace(run, original=self._on_own_clock(self._gatherer.unfaulted))
 
+    def added_fixes(self) -> Floats:
+        return self._gatherer.added_fixes()
+
     def missed_fixes(self) -> Floats:
         return self._gatherer.missed_fixes()
 

@@ -5,7 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from scproxy.analysis.comparison import compare, difference_rows, track_distances
-from scproxy.page.content import REPLIES, Distance, Layer, ListedEvent, Samples, Summary
+from scproxy.page.content import REPLIES, Distance, DrawnLayer, ListedEvent, Samples, Summary
 from scproxy.page.gathering import Gathered
 from scproxy.page.listing import difference_events
 from scproxy.page.stretches import shifted
@@ -46,14 +46,14 @@ def has_keyframes(source: Source | None) -> bool:
     return bool(source and source.kind in ("scenario", "route") and source.whole.keyframed)
 
 
-def sent_layer(run: Gathered, label: str, *, end: float | None) -> Layer:
+def sent_layer(run: Gathered, label: str, *, end: float | None) -> DrawnLayer:
     channels = {name: samples_of(series) for name, series in shown_channels(run.sent).items()}
     if run.log:
         is_answered = ~np.isnan(run.log.reply_ms)
         if is_answered.any():
             held = np.ones(is_answered.sum(), bool)
             channels[REPLIES] = Samples(run.log.t[is_answered], held, values=(run.log.reply_ms[is_answered],))
-    return Layer(label, channels, end=end, keyframes=has_keyframes(run.sent))
+    return DrawnLayer(label, channels, end=end, keyframes=has_keyframes(run.sent))
 
 
 def untouched_sensors(run: Gathered) -> set[str]:

@@ -9,9 +9,10 @@ import numpy as np
 from msgspec.structs import replace
 
 from scproxy.page.composing import in_order, labelled, likeness
-from scproxy.page.content import Content, Layer, ListedEvent, Log, Playing, Summary
+from scproxy.page.content import Content, DrawnLayer, ListedEvent, Log, Playing, Summary
 from scproxy.page.gathering import Gathered, gather_values
 from scproxy.page.growing import GrowingRecording
+from scproxy.page.in_step import in_step
 from scproxy.page.layers import compared, has_keyframes, samples_of, sent_layer, shown_track, untouched_sensors
 from scproxy.page.placing import TRUE_PLACE, LayerTrack, placed
 from scproxy.page.stretches import Stretches
@@ -26,7 +27,7 @@ from scproxy.timeline.samples import Floats, Series, Timeline
 _OF_THE_RUN = ("note", "seek", "fault", "change")
 
 
-class _PlayedSource:
+class _DrawnSource:
     """One of the replay's sources, which is read only once the replay has come to it."""
 
     def __init__(self, source: Source) -> None:
@@ -53,11 +54,11 @@ class ReplayComposer:
     def __init__(self, story: GrowingRecording, targets: list[GrowingRecording], sources: list[Source]) -> None:
         self._story = story
         self._targets = targets
-        self._sources = [_PlayedSource(source) for source in sources]
+        self._sources = [_DrawnSource(source) for source in sources]
         # A long source takes a while to lay out, so these are kept until the next stretch begins.
         self._stretches_laid_out = 0
         self._timeline = Timeline({}, duration=0, ticks_ms={})
-        self._source_layer = Layer("source", channels={}, end=0)
+        self._source_layer = DrawnLayer("source", channels={}, end=0)
 
     def content(self) -> Content:
         story = self._story.gathered()
@@ -69,7 +70,7 @@ class ReplayComposer:
 
         targets = _TargetLayers(has_several=len(runs) > 1, source_layer=len(runs))
         for run, recording in zip(runs, self._targets, strict=True):
-            targets.add(with_fields(run, original=self._as_due(run, recording.missed_fixes())))
+            targets.add(with_fields(run, original=self._as_due(run, recording)))
 
         events = [event for event in story.events if event.kind in _OF_THE_RUN]
         events += [self._in_story(event, stretches) for event in targets.events]
@@ -99,14 +100,14 @@ class ReplayComposer:
             return
         self._stretches_laid_out = len(stretches.listed)
         self._timeline = stretches.lay_out({index: each.source for index, each in enumerate(self._sources)})
-        self._source_layer = Layer(
+        self._source_layer = DrawnLayer(
             "source",
             channels={name: samples_of(series) for name, series in self._timeline.channels.items()},
             end=self._timeline.duration,
             keyframes=has_keyframes(self._sources[stretches.listed[-1].source].source),
         )
 
-    def _as_due(self, run: Gathered, missed: Floats) -> Source | None:
+    def _as_due(self, run: Gathered, recording: GrowingRecording) -> Source | None:
         """What the target would have got without faults or refusals.
 
         The source itself moves on between two fixes, and would be up to a tick ahead of a target that lacks nothing.
@@ -115,10 +116,9 @@ class ReplayComposer:
             return run.original
         timeline = run.original.whole
         if timeline.track and self._timeline.track:
-            track = _due_track(run, timeline.track, source=self._timeline.track, missed=missed)
-            # Where only one of them stepped, they would seem to part for a moment.
-            track = track.stepping_at([*timeline.jumps, *run.sent.whole.jumps])
-            timeline = with_fields(timeline, channels=timeline.channels | {LOCATION: track})
+            track = _due_track(run, timeline.track, source=self._timeline.track, missed=recording.missed_fixes())
+            timeline = with_fields(timeline, channels=timeline.channels | {LOCATION: track.stepping_at(timeline.jumps)})
+        timeline = in_step(timeline, run.sent.whole, added=recording.added_fixes())
         due = run.original.with_timeline(timeline)
         if run.given_up_at is None:
             return due
@@ -222,7 +222,7 @@ class _TargetLayers:
     def __init__(self, *, has_several: bool, source_layer: int) -> None:
         self._has_several = has_several
         self._source_layer = source_layer
-        self.layers: list[Layer] = []
+        self.layers: list[DrawnLayer] = []
         self.logs: list[Log] = []
         self.events: list[ListedEvent] = []
         self.comparisons: list[Summary] = []

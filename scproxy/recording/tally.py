@@ -188,7 +188,9 @@ class RecordingTally(Tally):
 
     def _add_alike(self, block: Block, channel: str, group: list[Exchange]) -> bool:
         """Count a channel's exchanges in one step if all have the same fate, as they nearly always do."""
-        if block.unusual or not (self._is_within(group[0].t) and self._is_within(group[-1].t)):
+        if any(each.asked.channel == channel for each in block.unusual):
+            return False
+        if not (self._is_within(group[0].t) and self._is_within(group[-1].t)):
             return False
         without_reply = [each for each in group if each.reply is None]
         if not without_reply:

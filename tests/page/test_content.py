@@ -64,6 +64,16 @@ def test_a_delay_is_the_distance_that_the_agent_was_behind():
     assert log["held_s"].max() == 2
 
 
+def test_a_fault_that_leaves_the_position_alone_shows_no_distance():
+    vague = plan({"override": {"target": "accuracy_m", "value": 25}}, start=4.8, duration=5)
+    scproxy.replay(north(duration=20), to="sim", speed="max", faults=vague, output=REPLAYED)
+
+    content = content_of(REPLAYED)
+
+    assert [event["title"] for event in events_of(content, "difference")] == ["Worst accuracy difference: 20 m"]
+    assert content["layers"][1]["distance"]["metres"].max() == 0
+
+
 def test_a_target_that_dies_has_only_the_fixes_that_it_took():
     taken = []
 

@@ -8,7 +8,7 @@ from itertools import pairwise
 import msgspec
 import numpy as np
 
-from scproxy.page.content import Content, Layer, ListedEvent, Samples
+from scproxy.page.content import Content, DrawnLayer, ListedEvent, Samples
 from scproxy.page.packing import pack
 from tests.page.scripts import in_node
 
@@ -28,7 +28,7 @@ def content(values, notes=(), layers=1):
     t = (np.arange(len(values)) - 150) / 50
     channels = {"barometer": Samples(t, np.zeros(len(t)), (values, None))} if len(values) else {}
     events = [ListedEvent(t=0, end=math.inf, kind="note", lane="notes", title=text) for text in notes]
-    layer = Layer("run", channels, end=None)
+    layer = DrawnLayer("run", channels, end=None)
     return Content(title="run", start=0, end=len(t), reached=len(t), layers=(layer,) * layers, events=events)
 
 
