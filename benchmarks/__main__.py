@@ -20,6 +20,7 @@ USUAL = (
     "page",
     "compaction",
     "files",
+    "edits",
     "formats",
     "routes",
     "wide",

@@ -8,7 +8,8 @@ from scproxy.analysis.field_errors import TIME_SLACK_S, ComparedSource, SourcePa
 from scproxy.protocol.fields import CHANNELS
 from scproxy.sources.outcomes import NO_OUTCOMES, OTHER_COMMANDS, Outcomes
 from scproxy.timeline.samples import Series, usual_gap
-from scproxy.timeline.silences import Silence, silences
+from scproxy.timeline.silences import silences
+from scproxy.timeline.time_map import Span
 
 # Two runs of one client differ by a few values. They may by this share of the larger number.
 _COUNT_SLACK = 0.1
@@ -76,7 +77,7 @@ def _recorded_series(source: ComparedSource, channel: str) -> Series | None:
     return None if channel in source.timeline.keyframed else source.timeline.channels.get(channel)
 
 
-def _silences(source: ComparedSource, channel: str, *, before: float) -> list[Silence]:
+def _silences(source: ComparedSource, channel: str, *, before: float) -> list[Span]:
     """The time after the last value is none, since it only tells when the tester stopped the recorder."""
     series = _recorded_series(source, channel)
     if series is None:
@@ -84,7 +85,7 @@ def _silences(source: ComparedSource, channel: str, *, before: float) -> list[Si
     return [silence for silence in silences(series) if silence.end < before - TIME_SLACK_S]
 
 
-def _lone(own: list[Silence], other: ComparedSource, channel: str) -> list[Silence]:
+def _lone(own: list[Span], other: ComparedSource, channel: str) -> list[Span]:
     """Those in which the other sends. Its silence may be one of its gaps shorter at either end."""
     series = _recorded_series(other, channel)
     if not own or series is None:

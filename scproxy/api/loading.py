@@ -25,7 +25,7 @@ SourceLike = Source | StrPath | Mapping[str, Any]
 _Stretch = str | Sequence[float | str]
 
 
-class _RouteText(str):
+class _TextInPlaceOfPath(str):
     """The text of a route, where `load` would take a path."""
 
 
@@ -86,7 +86,7 @@ def load(
 
 def route(text: str, **read: Any) -> Source:
     """A source from the text of a route file, or of a routing engine's reply. It takes the keywords of `load`."""
-    return load(_RouteText(text), **read)
+    return load(_TextInPlaceOfPath(text), **read)
 
 
 def load_each(paths: Sequence[StrPath], **read: Any) -> list[Source]:
@@ -193,7 +193,7 @@ def _open(given: StrPath | Mapping[str, Any], options: ReadOptions) -> Source:
     """All but a recording is read at once, so that it fails early. Each reader is imported only if it is needed."""
     if isinstance(given, Mapping):
         return _open_scenario_dict(given, options)
-    if isinstance(given, _RouteText):
+    if isinstance(given, _TextInPlaceOfPath):
         return _open_route_text(given, options)
 
     path = Path(given)

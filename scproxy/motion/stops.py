@@ -204,16 +204,16 @@ def _waits(timeline: Timeline, fixes: Series) -> Bools:
     return np.asarray(waits & (metres > 0) & (seconds > 2 * STEP_S))
 
 
-class _Run(NamedTuple):
+class _FixRange(NamedTuple):
     """Consecutive fixes, by the indices of the first and the last."""
 
     first: int
     last: int
 
 
-def _runs_of(legs: Bools) -> list[_Run]:
+def _runs_of(legs: Bools) -> list[_FixRange]:
     edges = np.flatnonzero(np.diff(legs, prepend=False, append=False)).tolist()
-    return [_Run(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
+    return [_FixRange(first, last) for first, last in zip(edges[::2], edges[1::2], strict=True)]
 
 
 class _Path:
@@ -234,7 +234,7 @@ class _Path:
         by_accuracy = _STRAY_ACCURACIES * fixes.values[1:, ACCURACY]
         self._stray_m = np.fmax(by_accuracy, _STRAY_JITTERS * self._jitter_m).clip(*_STRAY_M)
 
-    def still_runs(self) -> list[_Run]:
+    def still_runs(self) -> list[_FixRange]:
         """Where the phone stands, once the jitter is smoothed away."""
         legs = measure_legs(self._fixes, keyframes=self._keyframes, creep_mps=STILL_MPS)
         stands = legs.travel & (legs.velocity == 0)
@@ -242,28 +242,28 @@ class _Path:
         is_still = (stands & self._makes_no_headway(stands)) | (is_telling & self._is_slow)
         return _runs_of(is_still)
 
-    def joined(self, runs: list[_Run]) -> list[_Run]:
+    def joined(self, runs: list[_FixRange]) -> list[_FixRange]:
         """Runs are one stop if only the receiver strayed between them."""
-        stops: list[_Run] = []
+        stops: list[_FixRange] = []
         for run in runs:
             while (earlier := self._continued_by(run, stops)) is not None:
-                run = _Run(stops[earlier].first, run.last)
+                run = _FixRange(stops[earlier].first, run.last)
                 del stops[earlier:]
             stops.append(run)
         return stops
 
-    def _continued_by(self, run: _Run, stops: list[_Run]) -> int | None:
+    def _continued_by(self, run: _FixRange, stops: list[_FixRange]) -> int | None:
         """The index of the stop that this run goes on with. A glitch between them may itself stand still."""
         for index in reversed(range(len(stops))):
             if self._is_one_stop(stops[index], run):
                 return index
-            if self._duration(_Run(stops[index].first, run.first)) > _GLITCH_S:
+            if self._duration(_FixRange(stops[index].first, run.first)) > _GLITCH_S:
                 break
         return None
 
-    def widened(self, stops: list[_Run]) -> list[_Run]:
+    def widened(self, stops: list[_FixRange]) -> list[_FixRange]:
         """With the fixes at each end that are at its place already, or still."""
-        widened: list[_Run] = []
+        widened: list[_FixRange] = []
         for index, stop in enumerate(stops):
             earliest = int(self._t.searchsorted(self._t[stop.first] - _HIDDEN_END_S))
             latest = int(self._t.searchsorted(self._t[stop.last] + _HIDDEN_END_S, side="right")) - 1
@@ -273,7 +273,7 @@ class _Path:
                 latest = min(latest, stops[index + 1].first)
             first = self._last_at_place(self._head(stop), np.arange(stop.first, earliest - 1, -1))
             last = self._last_at_place(self._tail(stop), np.arange(stop.last, latest + 1))
-            widened.append(_Run(first, last))
+            widened.append(_FixRange(first, last))
         return widened
 
     def _makes_no_headway(self, stands: Bools) -> Bools:
@@ -296,8 +296,8 @@ class _Path:
         passed_until = np.maximum.accumulate(np.where(passes, start + 2 * half, -np.inf))
         return np.asarray(passed_until >= t[1:] - STEP_S)
 
-    def _is_one_stop(self, earlier: _Run, later: _Run) -> bool:
-        between = _Run(earlier.last, later.first)
+    def _is_one_stop(self, earlier: _FixRange, later: _FixRange) -> bool:
+        between = _FixRange(earlier.last, later.first)
         if self._tunnels[between.first] != self._tunnels[between.last]:
             return False
         if self._duration(between) > max(_STRAY_S, min(self._duration(earlier), self._duration(later))):
@@ -305,7 +305,7 @@ class _Path:
         stray_m = self._stray_m[between.first : between.last].max()
         place = self._tail(earlier).mean()
         apart = abs(self._head(later).mean() - place)
-        if apart > min(stray_m, STILL_MPS * self._duration(_Run(earlier.first, later.last)) / 2):
+        if apart > min(stray_m, STILL_MPS * self._duration(_FixRange(earlier.first, later.last)) / 2):
             return False
         is_away = np.abs(self._places[between.first + 1 : between.last + 1] - place) > stray_m
         return bool(self._seconds[between.first : between.last][is_away].sum() <= _GLITCH_S)
@@ -320,14 +320,14 @@ class _Path:
         is_near &= self._tunnels[outwards[1:]] == self._tunnels[outwards[0]]
         return int(outwards[np.argmin(np.append(is_near, False))])
 
-    def _duration(self, run: _Run) -> float:
+    def _duration(self, run: _FixRange) -> float:
         return float(self._t[run.last] - self._t[run.first])
 
-    def _head(self, run: _Run) -> Vectors:
+    def _head(self, run: _FixRange) -> Vectors:
         """The places of a run's first minutes."""
         stop = self._t.searchsorted(self._t[run.first] + _PLACE_S, side="right")
         return self._places[run.first : min(stop, run.last + 1)]
 
-    def _tail(self, run: _Run) -> Vectors:
+    def _tail(self, run: _FixRange) -> Vectors:
         start = self._t.searchsorted(self._t[run.last] - _PLACE_S)
         return self._places[max(start, run.first) : run.last + 1]

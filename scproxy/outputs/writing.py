@@ -25,9 +25,10 @@ from scproxy.timeline.collector import HOLD_AFTER_S
 from scproxy.timeline.editing import keep_only
 from scproxy.timeline.options import resolve_tolerances
 from scproxy.timeline.samples import ALTITUDE, BEARING, SATELLITES, SPEED, Timeline, usual_gap
-from scproxy.timeline.silences import Silence, silences_between
+from scproxy.timeline.silences import silences_between
 from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import resample
+from scproxy.timeline.time_map import Span
 
 log = logging.getLogger(__name__)
 
@@ -276,7 +277,7 @@ def _name_hold_after(source: Source) -> None:
         )
 
 
-def _with_silences(written: Written, filled: list[Silence]) -> Written:
+def _with_silences(written: Written, filled: list[Span]) -> Written:
     if not filled:
         return written
     longest = max(filled, key=lambda silence: silence.seconds)

@@ -18,7 +18,8 @@ from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import LAT, LNG, MAX_DURATION_S, STEP_S, Note, Series, Timeline
-from scproxy.timeline.silences import Silence, clipped
+from scproxy.timeline.silences import clipped
+from scproxy.timeline.time_map import Span
 
 # A step needs a held value before it, so a part comes to rest this long before the next one begins.
 _SEAM_S = 2 * STEP_S
@@ -63,12 +64,12 @@ class JoinedSource(Source):
         return crop(timeline, *self.span)
 
     @property
-    def silences(self) -> list[Silence]:
+    def silences(self) -> list[Span]:
         start, end = self.span
         found = []
         for part, offset in zip(self._parts, self._offsets, strict=True):
             shift = offset - part.span[0]
-            found += [Silence(each.start + shift, each.end + shift) for each in part.silences]
+            found += [Span(each.start + shift, each.end + shift) for each in part.silences]
         return clipped(found, start, end)
 
     @property

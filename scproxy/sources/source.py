@@ -19,7 +19,7 @@ from scproxy.timeline.editing import crop
 from scproxy.timeline.moving import moved, moved_beside
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
-from scproxy.timeline.silences import Silence, silences_between
+from scproxy.timeline.silences import silences_between
 from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import tick_commands
 from scproxy.timeline.time_map import Span
@@ -90,7 +90,7 @@ class Source:
         return crop(standing, *self.span_within(standing.duration))
 
     @property
-    def silences(self) -> list[Silence]:
+    def silences(self) -> list[Span]:
         """Those of a recording, as far as they lie in the chosen part."""
         return silences_between(self.whole, *self.span_within(self.whole.duration))
 
