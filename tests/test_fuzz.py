@@ -126,7 +126,7 @@ def test_our_exports(suffix):
 
 def test_scenarios():
     data = (ROOT / "scenarios/tunnel-multi-sensor.json").read_bytes()
-    survive(data, "scenario.json", [scproxy.validate, scproxy.info, converting(".json")])
+    survive(data, "scenario.json", [scproxy.validate, scproxy.info, converting(".json"), converting(".route")])
 
 
 def test_recordings():
@@ -136,7 +136,14 @@ def test_recordings():
     def mutating(name):
         scproxy.mutate(name, "again.jsonl", faults, force=True)
 
-    operations = [scproxy.lint, scproxy.info, showing, mutating, converting(".json"), converting(".jsonl")]
+    def moving(name):
+        scproxy.convert(scproxy.load(name, move_to="10,20"), "moved.jsonl", force=True)
+
+    def comparing(name):
+        scproxy.diff(name, "seed.jsonl")
+
+    operations = [scproxy.lint, scproxy.info, showing, mutating, moving, comparing]
+    operations += [converting(".json"), converting(".jsonl"), converting(".route")]
     survive(data, "run.jsonl", operations)
 
 

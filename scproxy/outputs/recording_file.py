@@ -9,9 +9,11 @@ import msgspec
 import numpy as np
 
 from scproxy import progress
+from scproxy.errors import InputError
 from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Dropped, Held, Outcome, Send, fault_mark
 from scproxy.protocol.fields import CHANNELS
+from scproxy.protocol.injections import DECODE_ERRORS
 from scproxy.protocol.lines import join
 from scproxy.protocol.stream import Command, Switch
 from scproxy.recording.blocks import Block, ByChannel
@@ -28,6 +30,7 @@ from scproxy.recording.events import Ended, WireLine
 from scproxy.recording.reader import Recording
 from scproxy.recording.time_zero import encode_time_zero
 from scproxy.sources.program import Program
+from scproxy.text import printable, shorten
 from scproxy.timeline.samples import Timeline, to_microsecond
 
 _CLIENT = 1
@@ -254,5 +257,9 @@ def restamped(stored: bytes, t: float) -> bytes:
 
 def _rebuilt(stored: bytes, **changes: float | None) -> bytes:
     """With these keys changed, or with None removed. Every other value keeps its bytes."""
-    keys = {**msgspec.json.decode(stored, type=dict[str, msgspec.Raw]), **changes}
+    try:
+        keys = {**msgspec.json.decode(stored, type=dict[str, msgspec.Raw]), **changes}
+    except DECODE_ERRORS as error:  # The reader passes over a key that it does not know, whatever its bytes.
+        line = shorten(printable(stored.decode(errors="replace")))
+        raise InputError(f"the line {line} is not JSON ({error}); mend or delete that line") from None
     return msgspec.json.encode({key: value for key, value in keys.items() if value is not None})

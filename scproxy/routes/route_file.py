@@ -17,9 +17,9 @@ from scproxy.timeline.samples import Note, Timeline
 # A file with more problems than this is something other than a route.
 _MAX_PROBLEMS = 100
 # A jump or a loss comes this long after an arrival, which it would otherwise hide.
-_AFTER_ARRIVAL_S = 0.002
+AFTER_ARRIVAL_S = 0.002
 # How long the phone stays where each of these actions has put it, before a `goto` takes it away.
-_BEFORE_JUMP_S = {"goto": 1, "travel": _AFTER_ARRIVAL_S}
+_BEFORE_JUMP_S = {"goto": 1, "travel": AFTER_ARRIVAL_S}
 
 
 class _RouteLeg(NamedTuple):
@@ -103,7 +103,7 @@ class RouteFile:
                 self._go(self._places[-1:], _RouteLeg(wait=action.amount))
             case "lose":
                 has_just_arrived = self._last_move in ("goto", "travel")
-                self._report(lost=True, delay=_AFTER_ARRIVAL_S if has_just_arrived else 0)
+                self._report(lost=True, delay=AFTER_ARRIVAL_S if has_just_arrived else 0)
             case "recover":
                 self._report(lost=False)
             case "accuracy":

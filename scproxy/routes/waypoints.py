@@ -249,12 +249,14 @@ def _accuracy_steps(ms: Indices, accuracies: Floats, tolerance: float) -> dict[i
 def _runs_within(values: Floats, width: float) -> list[int]:
     """Where each of the fewest runs begins whose values lie within `width` of each other."""
     firsts = [0]
-    low = high = float(values[0])
+    low = float(values[0])
+    high = low
     changes = np.flatnonzero(np.diff(values)) + 1
     for index, value in zip(changes.tolist(), values[changes].tolist(), strict=True):
         low = min(low, value)
         high = max(high, value)
         if high - low > width:
             firsts.append(index)
-            low = high = value
+            low = value
+            high = low
     return firsts

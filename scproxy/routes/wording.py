@@ -4,11 +4,12 @@ import math
 
 from scproxy import geo
 from scproxy.routes.actions import Place
+from scproxy.routes.route_file import AFTER_ARRIVAL_S
 from scproxy.routes.waypoints import Waypoint, Waypoints
 from scproxy.scenario.bands import MOST_DECIMALS
 
 # The reader puts a jump or a loss this long after an arrival by itself.
-_AFTER_ARRIVAL_MS = 2
+_AFTER_ARRIVAL_MS = round(AFTER_ARRIVAL_S * 1000)
 # It rounds times up to the millisecond, so a leg may end this much too early.
 _EARLIEST_MS = 0.9
 # Being early may use up this share of the tolerance.
@@ -26,7 +27,7 @@ def route_lines(waypoints: Waypoints, tolerance: float) -> list[str]:
     first_fix_ms = next(ms for ms in times if waypoints.by_ms[ms].place)
     start = waypoints.by_ms[first_fix_ms].place
     assert start
-    route = _RouteText(start, begins_lost=first_fix_ms > 0, tolerance=tolerance)
+    route = _RouteSoFar(start, begins_lost=first_fix_ms > 0, tolerance=tolerance)
     for ms in times:
         waypoint = waypoints.by_ms[ms]
         is_stated = ms in waypoints.accuracies or ms in waypoints.notes or ms == times[-1]
@@ -41,7 +42,7 @@ def route_lines(waypoints: Waypoints, tolerance: float) -> list[str]:
     return route.lines
 
 
-class _RouteText:
+class _RouteSoFar:
     """A route as far as it is written. A wait is written only once something follows it, so waits add up."""
 
     def __init__(self, start: Place, *, begins_lost: bool, tolerance: float) -> None:

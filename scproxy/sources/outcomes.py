@@ -35,7 +35,7 @@ class Outcomes(NamedTuple):
 NO_OUTCOMES = Outcomes(values=np.empty(0), refused=np.empty(0), unanswered=np.empty(0), closing=np.empty(0))
 
 
-class _Noted:
+class _CommandTimes:
     """Some commands of one channel, by their lines and their times."""
 
     def __init__(self) -> None:
@@ -54,9 +54,9 @@ class OutcomeLog:
         self._was_played = was_played
         self._original = original
         self._tally = RecordingTally(was_played=was_played)
-        self._refused: defaultdict[str, _Noted] = defaultdict(_Noted)
-        self._unanswered: defaultdict[str, _Noted] = defaultdict(_Noted)
-        self._closing: defaultdict[str, _Noted] = defaultdict(_Noted)
+        self._refused: defaultdict[str, _CommandTimes] = defaultdict(_CommandTimes)
+        self._unanswered: defaultdict[str, _CommandTimes] = defaultdict(_CommandTimes)
+        self._closing: defaultdict[str, _CommandTimes] = defaultdict(_CommandTimes)
         self._answered_late = array("q")
 
     def add(self, block: Block) -> None:

@@ -60,3 +60,11 @@ def test_an_export_of_a_year_is_refused_at_once(suffix):
     with pytest.raises(scproxy.InputError, match="past the limit"):
         scproxy.mutate(SCENARIO, f"out{suffix}", scproxy.Faults(noise=1))
     assert list(Path().iterdir()) == [SCENARIO]
+
+
+def test_a_line_that_cannot_be_rewritten_is_named():
+    faults = scproxy.Faults(noise=1, seed=1)
+    scproxy.mutate(write_scenario(SCENARIO), RECORDING, faults)
+    RECORDING.write_bytes(RECORDING.read_bytes().replace(b'"conn"', b'"\xff":1,"conn"'))
+    with pytest.raises(scproxy.InputError, match="is not JSON"):
+        scproxy.mutate(RECORDING, "again.jsonl", faults)
