@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 
 from scproxy import geo
+from scproxy.places import Place
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M, LOCATION
-from scproxy.routes.actions import Place
 from scproxy.scenario.bands import EARTH_MARGIN, MOST_DECIMALS
 from scproxy.scenario.compaction import compact
 from scproxy.timeline.interpolator import errors, values_at

@@ -3,7 +3,7 @@
 import math
 
 from scproxy import geo
-from scproxy.routes.actions import Place
+from scproxy.places import Place
 from scproxy.routes.route_file import AFTER_ARRIVAL_S
 from scproxy.routes.waypoints import Waypoint, Waypoints
 from scproxy.scenario.bands import MOST_DECIMALS
