@@ -18,6 +18,7 @@ from typing import Any, NamedTuple, TextIO
 import click
 import orjson
 
+from scproxy.cli import windows
 from scproxy.errors import DiskError
 from scproxy.text import printable
 
@@ -45,9 +46,15 @@ def render(line: Line, stream: TextIO) -> str:
     return printable("".join(texts))
 
 
+def is_terminal(stream: TextIO) -> bool:
+    if sys.platform == "win32":
+        return stream.isatty() and windows.is_console(stream)
+    return stream.isatty()
+
+
 @cache
 def _is_coloured(stream: TextIO) -> bool:
-    return stream.isatty() and not os.environ.get("NO_COLOR")
+    return is_terminal(stream) and not os.environ.get("NO_COLOR")
 
 
 def _painted(piece: str | Styled) -> str:

@@ -4,10 +4,12 @@ import os
 import sys
 import threading
 
+from scproxy.cli.console import is_terminal
+
 
 def announce_page(url: str) -> str:
     """The line to print. On a terminal, the page is opened too."""
-    if sys.stderr.isatty() and _has_screen():
+    if is_terminal(sys.stderr) and _has_screen():
         import webbrowser
 
         threading.Thread(target=webbrowser.open, args=(url,), daemon=True).start()

@@ -5,10 +5,12 @@ import sys
 if sys.platform == "win32":
     import ctypes
     import io
+    import msvcrt
     import os
     import signal
     import time
     from ctypes import wintypes
+    from typing import TextIO
 
     import colorama
 
@@ -31,6 +33,11 @@ if sys.platform == "win32":
         _write_utf_8()
         colorama.just_fix_windows_console()  # Switches escape sequences on.
         ctypes.windll.kernel32.SetConsoleCtrlHandler(_on_console_event, True)
+
+    def is_console(stream: TextIO) -> bool:
+        """`isatty` also says yes to NUL, the place for no input and for unwanted output."""
+        handle = wintypes.HANDLE(msvcrt.get_osfhandle(stream.fileno()))
+        return bool(ctypes.windll.kernel32.GetConsoleMode(handle, ctypes.byref(wintypes.DWORD())))
 
     def _write_utf_8() -> None:
         """To a pipe or a file, Python would write in a code page that lacks most of the world's letters."""

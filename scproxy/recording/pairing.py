@@ -245,8 +245,9 @@ class Pairing:
         if connection.held_commands:  # The agent never got these, so it owes nothing for them.
             first_held = connection.held_commands[0].line
             connection.waiting = deque(each for each in connection.waiting if each.line < first_held)
+        is_owed_a_reply = any(each.eol for each in connection.waiting)  # A line without its newline needs none.
         # An agent that has died leaves the last commands unanswered, unless the times show an earlier one.
-        if connection.waiting and (not by_agent or self._answered_after_a_gap(conn)):
+        if is_owed_a_reply and (not by_agent or self._answered_after_a_gap(conn)):
             self._match_by_time(conn, in_flight=in_flight)
         del self._connections[conn]
         return [*connection.unanswered, *connection.waiting]

@@ -64,7 +64,7 @@ def test_a_reply_that_a_stall_kept_back_is_not_shown_as_given_and_the_client_is_
             proxy.control("start", "fault")
             client.socket.sendall(encode(fix()))
             wait_until(lambda: len(read_events(RECORDING, "response")) == 2)
-        wait_until(lambda: proxy.control("status")["commands"] == 2)
+        wait_until(lambda: read_events(RECORDING, "close"))
 
     [withheld] = shown("--errors", "--cmd", "location")
     assert withheld["reply"] is None

@@ -1,6 +1,7 @@
 """The recording that `-o` writes."""
 
 import json
+import sys
 from pathlib import Path
 
 import pytest
@@ -117,7 +118,7 @@ def test_the_clocks_of_a_recorded_run_in_lockstep_are_not_played_again():
     assert second.taken == first.taken
 
 
-@pytest.mark.skipif(not Path("/dev/full").exists(), reason="needs a device that is always full")
+@pytest.mark.skipif(sys.platform != "linux", reason="needs a device that is always full")
 def test_a_recording_that_cannot_be_written_fails_the_run_in_its_report_too():
     Path("full.jsonl").symlink_to("/dev/full")
     result = scproxy.replay(slow_climb(5), to="sim", speed="max", output="full.jsonl", report="report.json", force=True)

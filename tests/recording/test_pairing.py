@@ -178,3 +178,10 @@ def test_an_agent_that_passed_over_a_command_long_before_it_died_is_matched_by_t
 def test_an_agent_whose_replies_come_unevenly_goes_by_order():
     write([(0, 0), (1, 1), (2, 2)], [(1.001, BUSY), (2.001, OK), (2.002, OK)])
     assert latitudes() == [1, 2]
+
+
+def test_a_last_line_without_its_newline_takes_no_reply_from_a_slow_agent():
+    write([(0, 1), (0, 2), (0.05, 3)], [(0.09, OK), (0.09, BUSY)])
+    RECORDING.write_bytes(RECORDING.read_bytes().replace(b'{"t": 0.05,', b'{"t": 0.05, "eol": "",'))
+    assert latitudes() == [1]
+    assert [each.rule for each in scproxy.lint(RECORDING, ignore="no-ping")] == ["refused", "missing-newline"]
