@@ -5,7 +5,7 @@ from typing import Any
 import trio
 
 from scproxy.bridges.chrome import script
-from scproxy.bridges.chrome.devtools import Call, DevTools, Json
+from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 from scproxy.text import printable, shorten
 
 # The name of one of the receiver's actions, and its arguments.
@@ -44,12 +44,12 @@ class Context:
         expression = f"{script.IN_FRAME}.greet({int(is_marked)}, getEventListeners(this))"
         self._send("Runtime.evaluate", {"expression": expression, "contextId": self._id, "includeCommandLineAPI": True})
 
-    def play(self, steps: list[Step], first_number: int = 0) -> Call:
+    def play(self, steps: list[Step], first_number: int = 0) -> DevToolsCall:
         """The answer comes after the page's callbacks have run."""
         self.steps_given += len(steps)
         return self.call("play", {"steps": steps, "firstNumber": first_number})
 
-    def call(self, function: str, argument: object = None) -> Call:
+    def call(self, function: str, argument: object = None) -> DevToolsCall:
         """The argument travels as data beside the code, which the browser therefore compiles only once."""
         params = {
             "functionDeclaration": f"argument => {script.RECEIVER}.{function}(argument)",
@@ -63,14 +63,14 @@ class Context:
         cause = printable(shorten(error.partition("\n")[0], 200))
         self._devtools.fail(f"scproxy's script failed in {self.origin} ({cause})")
 
-    def _send(self, method: str, params: Json) -> Call:
+    def _send(self, method: str, params: Json) -> DevToolsCall:
         if not self.unanswered:
             self.heard_at = trio.current_time()
         self.unanswered += 1
         options = {"awaitPromise": True, "silent": True}
         return self._devtools.send(method, params | options, self._session, then=self._on_answer)
 
-    def _on_answer(self, call: Call) -> None:
+    def _on_answer(self, call: DevToolsCall) -> None:
         if call.error:  # Its document is going, and what it has not played is for the next.
             self.is_listening = False
             return

@@ -30,13 +30,13 @@ from scproxy.net.sockets import CHUNK_BYTES, CONNECT_TIMEOUT_S, connect, receive
 from scproxy.net.tasks import Signal, move_on_after_awake, task_group
 
 Json = dict[str, Any]
-_Then = Callable[["Call"], None]
+_Then = Callable[["DevToolsCall"], None]
 
 _PEER = "a browser's debugging port"
 
 
 @dataclass
-class Call:
+class DevToolsCall:
     """A command on its way. Once `done`, it has a `result` or an `error`."""
 
     session: str | None
@@ -54,17 +54,17 @@ class DevTools:
         self._protocol = protocol
         self._outlet = outlet
         self._ids = itertools.count(1)
-        self._calls: dict[int, Call] = {}
+        self._calls: dict[int, DevToolsCall] = {}
         self._changed = Signal()
         # Why nothing more can be played. Whoever waits gets it as an error.
         self._failure: str | None = None
         # Takes an event's name, its parameters and its session, which is "" for the browser's own.
         self.on_event: Callable[[str, Json, str], None] | None = None
 
-    def send(self, method: str, params: Json, session: str | None = None, then: _Then | None = None) -> Call:
+    def send(self, method: str, params: Json, session: str | None = None, then: _Then | None = None) -> DevToolsCall:
         """Send a command now. `then` is called with its outcome."""
         number = next(self._ids)
-        call = Call(session, then)
+        call = DevToolsCall(session, then)
         command = {"id": number, "method": method, "params": params}
         if session:
             command["sessionId"] = session
@@ -79,7 +79,7 @@ class DevTools:
         self._failure = self._failure or cause
         self._changed.notify()
 
-    async def answered(self, calls: list[Call], seconds: float = math.inf) -> bool:
+    async def answered(self, calls: list[DevToolsCall], seconds: float = math.inf) -> bool:
         return await self.wait(lambda: all(call.done for call in calls), seconds)
 
     async def check_alive(self) -> None:

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from functools import partial
 
 from scproxy.bridges.chrome.context import Context
-from scproxy.bridges.chrome.devtools import Call, DevTools, Json
+from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 
 # A bundler's loader often waits for a style before it imports the script.
 _AWAITED_TYPES = ("Script", "Stylesheet")
@@ -56,7 +56,7 @@ class ScriptLoads:
             self._frames[request] = params.get("frameId", "")
             self._tell(self._frames[request], {"id": request, "url": params["request"]["url"]})
 
-    def _searched(self, request: str, search: Call) -> None:
+    def _searched(self, request: str, search: DevToolsCall) -> None:
         if search.result.get("result"):
             self._has_import = True
         self._end(request)

@@ -8,7 +8,7 @@ import math
 import trio
 
 from scproxy.bridges.chrome.context import Context
-from scproxy.bridges.chrome.devtools import Call, DevTools, Json
+from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 from scproxy.bridges.chrome.script_loads import ScriptLoads
 
 # A tab that has lost its document gets the next, or closes, within this time.
@@ -29,7 +29,7 @@ class Session:
         self.is_ours = False
         self.contexts: dict[int, Context] = {}
         # Its answer comes after the browser has announced the frames that it had.
-        self.announcing: Call | None = None
+        self.announcing: DevToolsCall | None = None
         self.shows_dialog = False
         # The run's time as it last reported it, which may be ahead of what all have played.
         self.unix_ms = 0.0
@@ -42,7 +42,7 @@ class Session:
     def is_between_documents(self) -> bool:
         return not self.contexts and trio.current_time() - self._lost_document_at < _NEXT_DOCUMENT_S
 
-    def send(self, method: str, params: Json | None = None) -> Call:
+    def send(self, method: str, params: Json | None = None) -> DevToolsCall:
         return self._devtools.send(method, params or {}, self.name)
 
     def lose_documents(self, context_ids: list[int]) -> None:
@@ -54,7 +54,7 @@ class Session:
         """Have it run before the document's own scripts, in place of the last such source."""
         self._devtools.send("Page.addScriptToEvaluateOnNewDocument", {"source": source}, self.name, self._on_prepared)
 
-    def _on_prepared(self, call: Call) -> None:
+    def _on_prepared(self, call: DevToolsCall) -> None:
         if self._preparing:
             self.send("Page.removeScriptToEvaluateOnNewDocument", {"identifier": self._preparing})
         self._preparing = call.result.get("identifier")

@@ -7,7 +7,7 @@ import trio
 
 from scproxy.bridges.chrome import console, script
 from scproxy.bridges.chrome.context import Context
-from scproxy.bridges.chrome.devtools import Call, DevTools, Json
+from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 from scproxy.bridges.chrome.notices import Notices
 from scproxy.bridges.chrome.session import Session
 from scproxy.recording.app_log import LogEntry
@@ -101,7 +101,7 @@ class Tabs:
 
     # Setting sessions up
 
-    def _attach_to(self, kinds: list[str], session: str | None) -> Call:
+    def _attach_to(self, kinds: list[str], session: str | None) -> DevToolsCall:
         params = {
             "autoAttach": True,
             "waitForDebuggerOnStart": True,
@@ -176,7 +176,7 @@ class Tabs:
         return self._name in (None, session.browser_context)
 
     def _mark(self, browser_context: str | None) -> None:
-        def retry_in_default_context(call: Call) -> None:
+        def retry_in_default_context(call: DevToolsCall) -> None:
             if call.error:
                 self._devtools.send("Browser.setPermission", _MARK)
 
