@@ -19,8 +19,8 @@ from scproxy.net.control import open_control_port
 from scproxy.net.sockets import bound_address, listen, would_reach
 from scproxy.page.tiles import TileServer
 from scproxy.protocol.fields import AGENT_PORT
+from scproxy.proxy.app_log_writer import AppLogWriter
 from scproxy.proxy.fault_actions import check_entries
-from scproxy.proxy.app_log import RecordedAppLog
 from scproxy.proxy.relay import Relay
 from scproxy.recording.writer import RecordingWriter
 
@@ -110,7 +110,7 @@ class Proxy(Service):
         async with AsyncExitStack() as stack:
             listener = stack.enter_context(listen(self._listen))
             self.address = bound_address(listener)
-            app_log = RecordedAppLog()
+            app_log = AppLogWriter()
             on_log = app_log.take if self._wants_app_log else None
             agent = await stack.enter_async_context(open_target(self._to, on_log=on_log))
             self.control_address = await stack.enter_async_context(open_control_port(self._control, self.control))

@@ -16,7 +16,7 @@ from scproxy.errors import InputError
 from scproxy.net.address import Address
 from scproxy.net.tasks import task_group
 from scproxy.page.tiles import TileServer
-from scproxy.player.port import ControlPort
+from scproxy.player.control_port import ControlPort
 from scproxy.player.reports import remove_earlier_reports
 from scproxy.player.result import ReplayResult
 from scproxy.player.run import Run

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from scproxy.page.live import RunFiles
 from scproxy.player.account import AccountEvent, Due, RunStarted
-from scproxy.player.output import AccountWriter
+from scproxy.player.account_writer import AccountWriter
 
 
 class AccountFiles:

@@ -21,11 +21,10 @@ from scproxy.bridges.bridge import Endpoint
 from scproxy.bridges.targets import has_app_log, open_target
 from scproxy.errors import NetworkError
 from scproxy.faults.outcomes import ConnectionState
-from scproxy.net import restoring
 from scproxy.net.sockets import connect
-from scproxy.net.tasks import Signal, awake_step, task_group
-from scproxy.player.account import Account, Connected, Disconnected, Due, NotSent, Restated, WhyNotSent
-from scproxy.player.app_log import AppLog
+from scproxy.net.tasks import Signal, task_group
+from scproxy.player.account import Account, Connected, Disconnected, Due, NotSent, WhyNotSent
+from scproxy.player.app_log_timing import AppLogTiming
 from scproxy.player.conversation import Conversation
 from scproxy.player.handshake import CAPABILITIES, Capabilities, UnfitTargetError, check_version, read_capabilities
 from scproxy.player.lockstep import no_clock
@@ -37,8 +36,6 @@ from scproxy.protocol.lines import PING
 from scproxy.protocol.stream import Pace
 
 _RETRY_S = 0.2
-# How long a run that is cut short waits for replies, where it has no fault to undo.
-_LAST_REPLIES_S = 2
 
 LinkState = Literal["opening", "connected", "detached", "waiting", "failed", "connecting"]
 _WAYS_OUT: dict[LinkState, set[LinkState]] = {
@@ -69,10 +66,10 @@ class Link:
             asks_status=settings.max_position_error_km is not None,
             is_bridge=bool(settings.targets[number].bridge),
         )
-        self._app_log: AppLog | None = None
+        self._app_log: AppLogTiming | None = None
         if settings.app_log and has_app_log(settings.targets[number]):
             date = settings.date if settings.lockstep else None
-            self._app_log = AppLog(account, self.pending, number, lockstep_date=date)
+            self._app_log = AppLogTiming(account, self.pending, number, lockstep_date=date)
         self.state: LinkState = "opening"
         # Why it is waiting or has failed, and since when it is waited for.
         self.error: str | None = None
@@ -160,18 +157,8 @@ class Link:
         self._enter("failed", cause, dropped=dropped)
         self._give_up()
 
-    async def restore(self, true_lines: dict[str, bytes]) -> None:
-        """For a source that was cut short or has failed: undo what faults left on the target, and settle the rest."""
-        self.pending.give_up()
-        left = self.pending.faulted_lines()
-        if self.endpoint and left:
-            lines = {channel: true_lines[channel] for channel in left if channel in true_lines}
-            if self.state == "connected":
-                await self._restore_in_turn(lines)
-            if self.pending.faulted_lines():
-                await self._restore_on_a_new_connection(self.endpoint, lines, left)
-        else:
-            await self._hear_last_replies()
+    def hang_up(self) -> None:
+        """Close the connection, and settle all that the target has not answered."""
         self._attempt.cancel()
         self._give_up()
 
@@ -359,38 +346,3 @@ class Link:
 
     def _nothing_to_deliver(self) -> str:
         return f"nothing can be delivered: the agent at {self.name} has no {' or '.join(self._channels)}"
-
-    # Undoing faults
-
-    async def _hear_last_replies(self) -> None:
-        """The target is going to take what is on its way, so that should not count as unanswered."""
-        self.follow(ConnectionState())
-        with trio.move_on_after(_LAST_REPLIES_S):
-            while self._is_working_off:
-                await self._changed.wait()
-
-    async def _restore_in_turn(self, lines: dict[str, bytes]) -> None:
-        """Behind whatever is still on its way."""
-        self.follow(ConnectionState())
-        self.put_true_values(lines)
-        self.flush()
-        with trio.move_on_after(restoring.LONGEST_WIND_DOWN_S):
-            async with restoring.saying_why_it_waits():
-                while self._is_working_off:
-                    await awake_step()
-
-    @property
-    def _is_working_off(self) -> bool:
-        is_answering = self.state == "connected" and self.silent_for <= restoring.REPLY_TIMEOUT_S
-        return is_answering and not self.pending.is_empty
-
-    async def _restore_on_a_new_connection(
-        self, endpoint: Endpoint, lines: dict[str, bytes], left: dict[str, bytes]
-    ) -> None:
-        is_behind = self.pending.has_values_in_flight
-        self._attempt.cancel()
-        self._give_up()
-        if await restoring.restore(endpoint.address, [*lines.values()], left, name=self.name, behind=is_behind):
-            for channel, line in lines.items():
-                self._account.add(Restated(*self._account.now(), self.number, channel, line, "restore"))
-        self.pending.forget_faults(lines)

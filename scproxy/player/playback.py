@@ -2,8 +2,8 @@
 
     Playhead ── how far ──► Cursor and its Feed ── outcomes ──► Wire ── steps ──► Ticker, in lockstep ──► the run
 
-A seek has two halves, because catching the faults up can take long: `prepare` touches no state and may run in a
-thread, and `take` makes the move.
+A seek has two halves, because catching the faults up can take long: `prepare_seek` touches no state and may run in a
+thread, and `finish_seek` makes the move.
 """
 
 import math
@@ -51,15 +51,14 @@ class Playback:
         self.playhead = Playhead(now, speed)
         self._wire = Wire()
         self._ticker = Ticker() if programs[0].lockstep else None
-        # Where it is going to pause.
-        self.stop: Place | None = None
+        self.pause_at: Place | None = None
         # The time played at which it waits for other runs, without pausing. While there is one, the run does not end.
         self._horizon = math.inf
         # Of the latest command, in seconds.
         self.lateness = 0.0
-        self.open(0, played=0)
+        self.begin_source(0, played=0)
 
-    def open(self, index: int, *, played: float) -> None:
+    def begin_source(self, index: int, *, played: float) -> None:
         """Stand at the start of a source. The speed and a pause go on."""
         program = self.programs[index]
         self.cursor = Cursor(index, program, self._faults.engine(), played=played)
@@ -104,7 +103,7 @@ class Playback:
 
     @property
     def is_going_to_rest(self) -> bool:
-        return self.playhead.paused or self.stop is not None or self._horizon < math.inf
+        return self.playhead.paused or self.pause_at is not None or self._horizon < math.inf
 
     @property
     def needs_showing(self) -> bool:
@@ -171,7 +170,7 @@ class Playback:
             return self._play_commands(position, most)
         if feed.next_position <= position:
             return self._carry(feed.advance(position))
-        if self.stop == (self.cursor.source, position):
+        if self.pause_at == (self.cursor.source, position):
             self.pause()
             return []
         if position < self._last_position:
@@ -206,10 +205,10 @@ class Playback:
 
     @property
     def _next_halt(self) -> float:
-        """The next event, the stop or the end: the next position at which more happens than that time passes."""
+        """The next event, `pause_at` or the end: the next position at which more happens than that time passes."""
         position = min(self.cursor.next_event, self._last_position)
-        if self.stop and self.stop.source == self.cursor.source:
-            return min(position, self.stop.position)
+        if self.pause_at and self.pause_at.source == self.cursor.source:
+            return min(position, self.pause_at.position)
         return position
 
     @property
@@ -243,25 +242,25 @@ class Playback:
     def pause(self) -> None:
         self._anchor_here()
         self.playhead.paused = True
-        self.stop = None
+        self.pause_at = None
 
-    def resume(self, stop: Place | None = None) -> None:
+    def resume(self, pause_at: Place | None = None) -> None:
         self._anchor_here()
         self.playhead.paused = False
-        self.stop = stop
+        self.pause_at = pause_at
         self._horizon = math.inf
 
     def advance(self, seconds: float) -> None:
-        """Play so much further and wait there, with the targets' clocks running. A stop on the way still pauses."""
+        """Play so much further and wait there, with the targets' clocks running. `pause_at` still holds on the way."""
         if self.playhead.paused:
-            self.resume(self.stop)
+            self.resume(self.pause_at)
         self._horizon = to_microsecond(self.cursor.moment.t + seconds)
 
     def restate_clock(self) -> list[Step]:
         """In a pause, for targets whose date has changed."""
         return [self._ticker.stop(self.cursor.moment.t)] if self._ticker else []
 
-    def wait(self, waiting: bool) -> None:
+    def set_waiting(self, waiting: bool) -> None:
         """The clock stands while no target is there to listen."""
         if waiting != self.playhead.waiting:
             self._anchor_here()
@@ -278,11 +277,11 @@ class Playback:
         self._anchor_here()
         self.seek = Seek(position, self.playhead.speed, shown=True)
         self.ended = False
-        if self.stop and self.stop < (self.cursor.source, position):
+        if self.pause_at and self.pause_at < (self.cursor.source, position):
             self.pause()
 
     def note(self, text: str) -> list[Step]:
-        self._catch_up()
+        self._bring_cursor_to_now()
         return self._ticked([NoteReached(*self.cursor.moment, text, by_hand=True)])
 
     def switch(self, name: str, *, on: bool) -> list[Step]:
@@ -290,13 +289,15 @@ class Playback:
         self.engine.check_name(name)
         is_idle = self.seek is None  # After a seek, the state there follows anyway.
         if on:
-            return self._act(lambda engine, position: engine.start(name, position, idle=is_idle))
-        return self._act(lambda engine, position: engine.stop(name, position, idle=is_idle))
+            return self._act_on_faults(lambda engine, position: engine.start(name, position, idle=is_idle))
+        return self._act_on_faults(lambda engine, position: engine.stop(name, position, idle=is_idle))
 
     def change_faults(self, change: FaultChange) -> list[Step]:
         """Replace the plans, the noise or the drop, for the rest of the run."""
         is_idle = self.seek is None
-        steps = self._act(lambda engine, position: self._faults.change(change, engine, position, idle=is_idle))
+        steps = self._act_on_faults(
+            lambda engine, position: self._faults.change(change, engine, position, idle=is_idle)
+        )
         if any(entry.within for entry in change.entries) and not self.cursor.program.areas:
             for program in self.programs:
                 program.areas = True
@@ -306,16 +307,16 @@ class Playback:
 
     def stop_faults(self) -> list[Step]:
         """For a source that gives way to the next, or is cut short. Nothing is sent."""
-        self._catch_up()
+        self._bring_cursor_to_now()
         self._active_at_the_end = self.active_faults
         switches = [each for each in self.engine.stop_all(self.cursor.reached) if isinstance(each, Switch)]
         return self._wire.leave_source(self.cursor.moment) + self._carry(switches)
 
-    def _act(self, action: FaultAction) -> list[Step]:
+    def _act_on_faults(self, action: FaultAction) -> list[Step]:
         if self.seek:
             self._deferred.append(action)
             return []
-        self._catch_up()
+        self._bring_cursor_to_now()
         outcomes = action(self.engine, self.cursor.reached)
         return self._carry([*self.cursor.feed.release_tail(), *outcomes])
 
@@ -324,24 +325,24 @@ class Playback:
         is_shown = self.seek is not None and self.seek.shown
         self.seek = Seek(min(self.position, self.cursor.program.last_position), self.playhead.speed, shown=is_shown)
 
-    def _catch_up(self) -> None:
+    def _bring_cursor_to_now(self) -> None:
         if not self.seek:
             self.cursor.reach(self.position)
 
     def _anchor_here(self) -> None:
-        self._catch_up()
+        self._bring_cursor_to_now()
         self.playhead.anchor(self.cursor.reached)
 
     # The two halves of a seek
 
-    def prepare(self, seek: Seek) -> Feed:
+    def prepare_seek(self, seek: Seek) -> Feed:
         """It gives up early once `seek` is no longer the one that is wanted."""
         engine = self._faults.engine_at(
             self.cursor.program, seek.position, seek.speed, wanted=lambda: self.seek is seek, earlier=self.engine
         )
         return Feed(self.cursor.program.commands(seek.position, seek.speed), engine)
 
-    def take(self, seek: Seek, feed: Feed) -> list[Step]:
+    def finish_seek(self, seek: Seek, feed: Feed) -> list[Step]:
         """Go on with a feed that was prepared for `seek`, if that is still wanted."""
         if seek is not self.seek:
             return []
@@ -358,5 +359,5 @@ class Playback:
             self._wire.delay(send, self.cursor.moment)
         while self._deferred:
             with suppress(InputError):  # The fault has reached its run_limit here.
-                steps += self._act(self._deferred.pop(0))
+                steps += self._act_on_faults(self._deferred.pop(0))
         return steps

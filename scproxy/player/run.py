@@ -14,15 +14,16 @@ from scproxy.faults.setup import FaultSetup
 from scproxy.files.access import atomic_output
 from scproxy.net.tasks import Signal, task_group
 from scproxy.player.account import Account, AccountEvent, Disconnected, RunEnded, RunStarted, SourceFinished
+from scproxy.player.account_writer import AccountWriter
+from scproxy.player.all_links import AllLinks
 from scproxy.player.awake_clock import AwakeClock
 from scproxy.player.link import Link
-from scproxy.player.links import Links
 from scproxy.player.messages import Messages
-from scproxy.player.output import AccountWriter
 from scproxy.player.playback import Playback
 from scproxy.player.result import ReplayResult
-from scproxy.player.results import Results
+from scproxy.player.result_builder import ResultBuilder
 from scproxy.player.settings import Settings
+from scproxy.player.winding_down import wind_down
 from scproxy.protocol.fields import LOCATION_FIELDS
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
@@ -41,14 +42,14 @@ class Run:
         # Notified only when a deadline may have moved.
         self._steered = Signal()
 
-        self.results = Results(settings)
+        self.result_builder = ResultBuilder(settings)
         self.account = Account(self.playback.moment, on_failure=self.stop)
-        self.account.readers += [self.results.read, Messages(self.playback, settings).read]
+        self.account.readers += [self.result_builder.read, Messages(self.playback, settings).read]
         links = [
             Link(number, name, settings, self.account, self.changed, self._clock.now)
             for number, name in enumerate(settings.target_names)
         ]
-        self.links = Links(links, settings, self.account, speed=lambda: self.playback.playhead.speed)
+        self.links = AllLinks(links, settings, self.account, speed=lambda: self.playback.playhead.speed)
         self.account.readers.append(self._wake_at_a_loss)
 
         self.has_begun = False
@@ -97,9 +98,9 @@ class Run:
 
     def result_so_far(self) -> ReplayResult:
         if self.failure:
-            return self.results.result(stopped_by=str(self.failure))
-        cause = self.results.cause_so_far() if self._was_left else None
-        return self.results.result(stopped_by=f"it ended early: {cause}" if cause else None)
+            return self.result_builder.result(stopped_by=str(self.failure))
+        cause = self.result_builder.cause_so_far() if self._was_left else None
+        return self.result_builder.result(stopped_by=f"it ended early: {cause}" if cause else None)
 
     # Its life
 
@@ -196,7 +197,7 @@ class Run:
     def _begin_source(self, index: int) -> None:
         playback = self.playback
         if index:
-            playback.open(index, played=playback.moment().t)
+            playback.begin_source(index, played=playback.moment().t)
         self._began = None
         self._overruns = {}
         self.account.add(playback.cursor.moved("source"))
@@ -210,13 +211,13 @@ class Run:
         playback = self.playback
         while not self.links.have_failed:
             is_ready = self.links.are_ready
-            playback.wait(not is_ready)
+            playback.set_waiting(not is_ready)
             if is_ready and self._began is None:
                 self._began = time.perf_counter()
                 self.links.refuse_clocks_alone()
             elif seek := playback.seek:
-                feed = await trio.to_thread.run_sync(playback.prepare, seek, abandon_on_cancel=True)
-                self.links.carry_out(playback.take(seek, feed))
+                feed = await trio.to_thread.run_sync(playback.prepare_seek, seek, abandon_on_cancel=True)
+                self.links.carry_out(playback.finish_seek(seek, feed))
                 self.changed.notify()
             elif not (is_ready and self.links.have_room(playback.playhead.speed)):
                 await self.changed.wait()
@@ -268,7 +269,7 @@ class Run:
 
     async def _finish_source(self, *, complete: bool) -> None:
         seconds = 0 if self._began is None else time.perf_counter() - self._began
-        self.playback.wait(True)
+        self.playback.set_waiting(True)
         self._true_lines |= self.playback.engine.true_lines()
         has_ended_the_run = complete and self._next_program is None
         if not (has_ended_the_run and self.playback.ended and self.links.are_ready):
@@ -276,7 +277,7 @@ class Run:
 
         async def finish(link: Link) -> None:
             if link.state == "failed" or not complete:
-                await link.restore(self._true_lines)
+                await wind_down(link, self._true_lines, self.account, self.changed)
             if has_ended_the_run or self._was_left:
                 await link.check_heard()
             self.account.add(self._finished(link, complete=complete, seconds=seconds))

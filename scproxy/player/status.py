@@ -31,7 +31,7 @@ def status_of(run: Run) -> dict[str, Any]:
         "seeking": playback.seek is not None,
         "speed": speed if speed < math.inf else "max",
         "seed": run.settings.faults.seed,
-        "commands": max(delivery.sent for delivery in run.results.deliveries),
+        "commands": max(delivery.sent for delivery in run.result_builder.deliveries),
         "lateness_ms": round(playback.lateness * 1000, 3),
         "faults": playback.engine.status(),
         "targets": [_target_status(link) for link in run.links.all],

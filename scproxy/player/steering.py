@@ -104,8 +104,8 @@ class Steering:
 
     async def _until_arrived(self) -> None:
         run = self._run
-        await run.until(lambda: run.results.failure() or self._has_arrived)
-        if failure := run.results.failure():
+        await run.until(lambda: run.result_builder.failure() or self._has_arrived)
+        if failure := run.result_builder.failure():
             if run.links.have_failed and self._playback.is_in_last_source:
                 await run.until_over()
             raise NetworkError(failure)
@@ -133,7 +133,7 @@ class Steering:
         self._playback.move_to(self._destinations.for_seek(text, self._playback.place))
 
     def _play_until(self, text: str) -> None:
-        self._playback.resume(stop=self._destinations.for_play_until(text, self._playback.place))
+        self._playback.resume(pause_at=self._destinations.for_play_until(text, self._playback.place))
 
     # As one of several runs
 
@@ -144,7 +144,7 @@ class Steering:
 
     def _aim(self, text: str) -> None:
         """Choose where to pause, without going on."""
-        self._playback.stop = self._destinations.for_play_until(text, self._playback.place)
+        self._playback.pause_at = self._destinations.for_play_until(text, self._playback.place)
 
     def _set_date(self, text: str) -> None:
         playback = self._playback
@@ -162,8 +162,8 @@ class Steering:
         to_end = seconds_until(end, cursor, playback.programs)
         return {
             "unix_ms": run.settings.date.unix_ms(playback.moment().t),
-            "to_stop_s": seconds_until(playback.stop, cursor, playback.programs) if playback.stop else 0,
+            "to_stop_s": seconds_until(playback.pause_at, cursor, playback.programs) if playback.pause_at else 0,
             "to_end_s": to_end if to_end < math.inf else None,
-            "failure": run.results.failure(),
+            "failure": run.result_builder.failure(),
             "result": (run.result or run.result_so_far()).as_json() if run.is_over else None,
         }

@@ -82,8 +82,8 @@ def by_replay(source, faults, speed=1, seek=None, **read):
     playback = Playback([program], FaultSetup(faults), speed, lambda: now)
     if seek is not None:
         playback.move_to(seek)
-    steps = playback.take(playback.seek, playback.prepare(playback.seek))
-    playback.wait(False)
+    steps = playback.finish_seek(playback.seek, playback.prepare_seek(playback.seek))
+    playback.set_waiting(False)
     while not playback.ended:
         now = max(now, playback.deadline)
         steps += playback.poll(3)

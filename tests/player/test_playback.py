@@ -38,7 +38,7 @@ class Rig:
 
     def take_seek(self):
         seek = self.playback.seek
-        return self.playback.take(seek, self.playback.prepare(seek))
+        return self.playback.finish_seek(seek, self.playback.prepare_seek(seek))
 
     def steps_after(self, seconds):
         self.clock.time += seconds
@@ -101,14 +101,14 @@ def test_the_clock_stands_in_a_pause_and_while_nobody_listens():
     playback = rig.playback
     assert rig.times_after(50) == []
 
-    playback.wait(False)
+    playback.set_waiting(False)
     assert rig.times_after(1) == [0, 1, 2]
     assert playback.deadline == 151.5
 
     playback.pause()
     assert rig.times_after(50) == []
 
-    playback.resume(stop=Place(0, 4.5))
+    playback.resume(pause_at=Place(0, 4.5))
     assert rig.times_after(50) == [3, 4]
     assert playback.position == 4.5
     assert playback.is_at_rest
@@ -123,7 +123,7 @@ def test_the_clock_stands_in_a_pause_and_while_nobody_listens():
 def test_a_delay_waits_through_a_pause_and_a_seek_and_outlasts_the_source():
     rig = Rig(10, speed=1, faults=plan({"delay": {"latency": 2.5}}))
     playback = rig.playback
-    playback.wait(False)
+    playback.set_waiting(False)
     assert fixes(rig.steps_after(4)) == [(2.5, 0), (3.5, 1)]
 
     playback.pause()
@@ -142,7 +142,7 @@ def test_a_delay_waits_through_a_pause_and_a_seek_and_outlasts_the_source():
 def test_at_a_horizon_the_clocks_keep_running_also_past_the_end():
     rig = Rig(1, speed=math.inf, lockstep=True)
     playback = rig.playback
-    playback.wait(False)
+    playback.set_waiting(False)
     playback.advance(2.5)
     ticks = [step for step in rig.steps_after(0) if type(step) is Tick]
     assert ticks == [(0, True), (1, True), (2, True), (2.5, True)]
@@ -158,7 +158,7 @@ def test_steering_in_lockstep_never_gets_ahead_of_the_last_tick():
     """Or several targets, which are given a second at a time, would never be given the next."""
     rig = Rig(10, speed=math.inf, lockstep=True, rate=0.1)
     playback = rig.playback
-    playback.wait(False)
+    playback.set_waiting(False)
     assert playback.poll(99, until_t=1)[-1] == Tick(1, running=True)
     playback.resume()
     assert playback.poll(99, until_t=2) == [Tick(2, running=True)]

@@ -10,7 +10,7 @@ import pytest
 
 import scproxy
 from scproxy.player.account import Due
-from scproxy.player.output import AccountWriter
+from scproxy.player.account_writer import AccountWriter
 from tests import agents
 from tests.player.helpers import (
     FAR,

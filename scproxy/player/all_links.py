@@ -20,7 +20,7 @@ _MOST_QUEUED = 65_536
 _ROUNDING_S = 1e-6
 
 
-class Links:
+class AllLinks:
     def __init__(self, links: list[Link], settings: Settings, account: Account, speed: Callable[[], float]) -> None:
         self.all = links
         self._settings = settings

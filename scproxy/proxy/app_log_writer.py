@@ -8,7 +8,7 @@ from scproxy.recording.app_log import FloodCap, LogEntry
 from scproxy.recording.writer import RecordingWriter
 
 
-class RecordedAppLog:
+class AppLogWriter:
     def __init__(self) -> None:
         self._cap = FloodCap()
         self._writer: RecordingWriter | None = None

@@ -9,7 +9,7 @@ from scproxy.protocol.lines import parse
 from scproxy.recording.app_log import FloodCap, LogEntry
 
 
-class AppLog:
+class AppLogTiming:
     def __init__(self, account: Account, pending: Pending, target: int, *, lockstep_date: RunDate | None) -> None:
         self._account = account
         self._pending = pending

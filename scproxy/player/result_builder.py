@@ -32,7 +32,7 @@ class _PlayedSource:
     notes: list[dict[str, Any]] = field(default_factory=list)
 
 
-class Results:
+class ResultBuilder:
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._sources = [_PlayedSource([TargetDelivery() for _ in settings.targets]) for _ in settings.sources]
