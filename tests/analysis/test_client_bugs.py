@@ -1,5 +1,6 @@
 """Clients whose commands are valid and still wrong, live and afterwards."""
 
+import codecs
 import json
 from pathlib import Path
 
@@ -64,6 +65,14 @@ def test_decimal_commas(proxy, line, rule):
     with Client(proxy.port) as client:
         client.finish(encode(PING) + line + b"\n")
     assert [finding.rule for finding in scproxy.lint(proxy.path)] == [rule]
+
+
+def test_a_missing_newline_does_not_hide_a_bom_on_its_line(proxy):
+    indented = json.dumps(fix(), indent=2).encode() + b"\n"
+    with Client(proxy.port) as client:
+        client.finish(encode(PING) + indented + codecs.BOM_UTF8 + encode(fix()).rstrip())
+    wait_until(lambda: proxy.control("status")["connections"] == 0)
+    assert {finding.rule for finding in scproxy.lint(proxy.path)} == {"pretty-printed", "bom", "missing-newline"}
 
 
 def test_a_check_of_no_traffic_does_not_pass(recording_proxy):

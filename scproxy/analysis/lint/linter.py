@@ -1,5 +1,6 @@
 """Checks recorded traffic against the protocol, a block at a time. `lint`, the live view and the page all feed this."""
 
+import codecs
 import math
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
@@ -169,6 +170,8 @@ class Linter:
         elif ending.endswith(b"\r"):
             message += "; it ends in a carriage return alone"
         self._report_trouble(event, "missing-newline", message)
+        if line.startswith(codecs.BOM_UTF8):  # Unlike invalid JSON, that does not follow from a line being cut short.
+            self._findings.add(event, diagnose_unreadable(line))
 
     def _check_unknown_keys(self, exchanges: list[Exchange]) -> None:
         """A client sends the same keys in every command, so each set of them is diagnosed once."""
