@@ -6,8 +6,7 @@ Windows has no jobs, so there most of this does nothing.
 import os
 import signal
 import sys
-import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 if sys.platform != "win32":
@@ -20,15 +19,7 @@ _LOCAL_FLAGS = 3
 _SPECIAL_KEYS = 6
 
 
-def wait_for_foreground(*, unless: Callable[[], bool]) -> bool:
-    while not unless():
-        if not _is_in_background():
-            return True
-        time.sleep(BACKGROUND_RETRY_S)
-    return False
-
-
-def _is_in_background() -> bool:
+def is_in_background() -> bool:
     if sys.platform != "win32":
         with suppress(OSError):  # A terminal that does not control us has no jobs.
             return os.tcgetpgrp(STDIN) != os.getpgrp()
@@ -62,8 +53,12 @@ def interrupt() -> None:
 def suspend() -> None:
     """Returns when the shell lets the job go on."""
     if sys.platform != "win32":
+        # Another thread may take the job's signal, and stop this one only later. So this one gets its own, which
+        # stops it on the last line, unless the job has been stopped and continued by then.
+        signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGTSTP])
+        signal.raise_signal(signal.SIGTSTP)
         os.killpg(os.getpgrp(), signal.SIGTSTP)
-        time.sleep(BACKGROUND_RETRY_S)  # Another thread may take the signal, and stop this one a moment later.
+        signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGTSTP])
 
 
 @contextmanager
@@ -72,10 +67,10 @@ def restoring_terminal() -> Iterator[None]:
     if sys.platform == "win32":
         yield
     else:
-        mode = None if _is_in_background() else termios.tcgetattr(STDIN)
+        mode = None if is_in_background() else termios.tcgetattr(STDIN)
         try:
             yield
         finally:
-            if mode and not _is_in_background():
+            if mode and not is_in_background():
                 with suppress(termios.error):
                     termios.tcsetattr(STDIN, termios.TCSANOW, mode)

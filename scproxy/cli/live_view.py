@@ -9,10 +9,11 @@ import trio
 
 from scproxy.analysis.lint.findings import Finding
 from scproxy.analysis.lint.linter import Linter
-from scproxy.cli.console import Styled
+from scproxy.cli.console import Line, Styled
 from scproxy.cli.printer import Printer
 from scproxy.cli.transcript import Pieces, finding_lines
-from scproxy.cli.window_fitting import TRANSCRIPT_INDENT, columns_of, event_lines, wrapped
+from scproxy.cli.window_fitting import TRANSCRIPT_INDENT, event_lines
+from scproxy.cli.wrapping import columns_of, wrapped
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Ended, Event, Exchange, FaultsChanged, Noted, Outage, Switched
@@ -105,7 +106,7 @@ class LiveView:
 
             by_line = {event.line: event for event in self._choose(block)}
             columns = columns_of(sys.stdout)
-            lines: list[Pieces] = []
+            lines: list[Line] = []
             for number in sorted(by_line):
                 lines += event_lines(by_line[number], self._follower.origin, columns=columns)
             self._printer.print(lines)

@@ -18,6 +18,7 @@ from prompt_toolkit.document import Document
 from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.output import create_output
 from prompt_toolkit.output.vt100 import Vt100_Output
+from prompt_toolkit.shortcuts import CompleteStyle
 
 from scproxy.cli import job_control
 from scproxy.text import printable
@@ -48,8 +49,7 @@ class Prompt:
         self._on_end = on_end
         self._status = ""
         self._is_closed = False
-        self._is_off_screen = threading.Event()
-        self._is_off_screen.set()
+        self._has_ended = threading.Event()
         self._loop = asyncio.new_event_loop()
 
         # A stream of its own: a blocked write holds the stream's lock, and Python needs that of stderr to exit.
@@ -61,6 +61,7 @@ class Prompt:
             message=self._message,
             completer=_ActionCompleter(completions),
             complete_while_typing=False,
+            complete_style=CompleteStyle.MULTI_COLUMN,
             reserve_space_for_menu=_MENU_ROWS,
             key_bindings=self._key_bindings(),
             erase_when_done=True,
@@ -69,34 +70,31 @@ class Prompt:
         self._session.default_buffer.accept_handler = self._accept
 
     def run(self) -> None:
-        """Until `close`. While the command is a background job, the terminal is left alone."""
+        """Until `close`."""
         sys.setswitchinterval(_THREAD_TURN_S)
-        while job_control.wait_for_foreground(unless=lambda: self._is_closed):
-            self._is_off_screen.clear()
-            try:
-                self._loop.run_until_complete(self._session.app.run_async(self._on_shown, handle_sigint=False))
-            except (EOFError, OSError):  # The terminal has gone.
-                self._end_input()
-                return
-            finally:
-                self._is_off_screen.set()
-            if not self._is_closed:
-                job_control.suspend()
+        try:
+            self._loop.run_until_complete(self._show_while_in_foreground())
+        except (EOFError, OSError):  # The terminal has gone.
+            self._end_input()
+        finally:
+            self._has_ended.set()
 
     def close(self) -> None:
         self._is_closed = True
         self._loop.call_soon_threadsafe(self._leave_screen)
-        self._is_off_screen.wait(_CLOSING_S)
+        self._has_ended.wait(_CLOSING_S)
 
     def print_above(self, text: str) -> bool:
-        """Waits until the terminal has the text. False if the prompt is not on the screen, and nothing was printed."""
-        if self._is_off_screen.is_set():
+        """Waits until the terminal has the text. False if the prompt has ended, and nothing was printed.
+
+        It also prints for a job in the background, so that no other thread writes while the prompt comes back.
+        """
+        if self._has_ended.is_set():
             return False
         printed = threading.Event()
-        call = self._loop.call_soon_threadsafe(self._print, text, printed)
-        while not printed.wait(_LOOK_AGAIN_S):
-            if self._is_off_screen.is_set():
-                call.cancel()
+        self._loop.call_soon_threadsafe(self._print, text, printed)
+        while not self._has_ended.is_set():
+            if printed.wait(_LOOK_AGAIN_S):
                 break
         return printed.is_set()
 
@@ -105,6 +103,15 @@ class Prompt:
         if status != self._status:
             self._status = status
             self._session.app.invalidate()
+
+    async def _show_while_in_foreground(self) -> None:
+        while not self._is_closed:
+            if job_control.is_in_background():
+                await asyncio.sleep(job_control.BACKGROUND_RETRY_S)
+                continue
+            await self._session.app.run_async(self._on_shown, handle_sigint=False)
+            if not self._is_closed:
+                job_control.suspend()
 
     def _message(self) -> str:
         return f"{self._status}\n{_MARK}" if self._status else _MARK
@@ -116,19 +123,19 @@ class Prompt:
 
     def _print(self, text: str, printed: threading.Event) -> None:
         app = self._session.app
-        if not app.is_running or app.is_done:
-            return
         with suppress(OSError):
-            app.renderer.erase()
-            app.output.enable_autowrap()
+            if app.is_running:
+                app.renderer.erase()
+                app.output.enable_autowrap()
             app.output.write_raw(text)
             app.output.flush()
         app.invalidate()
         printed.set()
 
     def _accept(self, buffer: Buffer) -> bool:
-        """Returns whether the text stays on the line. A paste may hold several lines."""
-        for line in buffer.text.splitlines() or [""]:
+        """Returns whether the text stays on the line. A paste may hold several lines, and empty ones."""
+        lines = [line for line in buffer.text.splitlines() if line.strip()]
+        for line in lines or [""]:
             self._on_line(line)
         return False
 

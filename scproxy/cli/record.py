@@ -17,6 +17,7 @@ from scproxy.cli.printer import Printer, background_messages
 from scproxy.cli.signals import stop_signals
 from scproxy.cli.typed_lines import can_type, typed_lines
 from scproxy.errors import InputError
+from scproxy.faults.change import CHANGE_ACTIONS
 from scproxy.faults.setup import Faults
 from scproxy.net.control import UnknownActionError
 from scproxy.net.tasks import task_group
@@ -146,4 +147,6 @@ def _carry_out(proxy: Proxy, line: str) -> str:
             return f"undone: {status['hand']['undone']}"
         case "note":
             return f"noted: {argument.strip()}"
+    if action in CHANGE_ACTIONS:
+        return f"done: {line} (seed {proxy.seed})"
     return f"done: {line}"

@@ -39,7 +39,7 @@ _GROUPS = {
     "Results": "--output --app-log --report --junit --force",
     _READING: "",
 }
-_KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT, noise METRES; Tab shows more"
+_KEYS = "Enter pauses or resumes; or type seek TIME, speed N, note TEXT; Tab shows more"
 _MOST_DIGITS_OF_PASSES = 9
 
 

@@ -12,7 +12,8 @@ from scproxy.cli.event_filter import EventFilter
 from scproxy.cli.listings import Listing
 from scproxy.cli.progress_bar import showing_progress
 from scproxy.cli.transcript import event_json
-from scproxy.cli.window_fitting import columns_of, event_lines
+from scproxy.cli.window_fitting import event_lines
+from scproxy.cli.wrapping import columns_of
 from scproxy.errors import InputError
 from scproxy.recording.events import Event
 from scproxy.recording.reader import Recording

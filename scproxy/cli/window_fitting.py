@@ -1,19 +1,15 @@
 """Lays a transcript out for a terminal. A good exchange is one line, and a faulty one is shown in full."""
 
-import os
-import re
-from contextlib import suppress
-from typing import Any, TextIO
+from typing import Any
 
 from scproxy.cli import transcript
-from scproxy.cli.console import Styled
+from scproxy.cli.console import Line, Styled
 from scproxy.cli.transcript import Pieces
+from scproxy.cli.wrapping import width_of, wrapped
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.events import Event, Exchange
 from scproxy.text import printable
 
-# Below this, lines are left to the terminal to wrap.
-_NARROWEST = 50
 # As far as the time and the connection reach, so that further lines stand under the command.
 TRANSCRIPT_INDENT = 17
 _CUT = " ..."
@@ -21,41 +17,13 @@ _CUT = " ..."
 _BRIEF_FIELDS = {"accuracy_m": "±{:.3g}m", "speed_mps": "{:.3g}m/s", "bearing_deg": "{:.0f}°"}
 
 
-def columns_of(stream: TextIO) -> int | None:
-    """None unless it is a terminal. The last column stays free, since some terminals wrap as soon as it is filled."""
-    with suppress(OSError, ValueError):
-        columns = os.get_terminal_size(stream.fileno()).columns
-        if columns >= _NARROWEST:
-            return columns - 1
-    return None
-
-
-def event_lines(event: Event, origin: float | None, *, columns: int | None, needs_reply: bool = True) -> list[Pieces]:
+def event_lines(event: Event, origin: float | None, *, columns: int | None, needs_reply: bool = True) -> list[Line]:
     line = transcript.event_line(event, origin, needs_reply=needs_reply)
-    if columns is None or _width(line) <= columns:
+    if columns is None or width_of(line) <= columns:
         return [line]
     if isinstance(event, Exchange) and _is_good(event, needs_reply=needs_reply):
         return [_one_line(event, origin, columns=columns, needs_reply=needs_reply)]
     return wrapped(line, columns=columns, indent=TRANSCRIPT_INDENT)
-
-
-def wrapped(line: Pieces, *, columns: int | None, indent: int) -> list[Pieces]:
-    """Breaks between words, and keeps their colours. An outcome or a remark that does not fit begins a new line."""
-    if columns is None:
-        return [line]
-    lines: list[Pieces] = [[]]
-    for piece in line:
-        text = _text(piece)
-        stands_apart = text.startswith("  ") and lines[-1]
-        if stands_apart and _width(lines[-1]) + len(text) > columns:
-            lines.append([" " * indent])
-            text = text.lstrip()
-        for word in re.findall(rf" *\S{{1,{columns - indent}}}| +$", text):
-            if _width(lines[-1]) + len(word) > columns:
-                lines.append([" " * indent])
-                word = word.lstrip()
-            lines[-1].append(Styled(word, piece.colour) if isinstance(piece, Styled) else word)
-    return lines
 
 
 def _is_good(exchange: Exchange, *, needs_reply: bool) -> bool:
@@ -78,10 +46,10 @@ def _one_line(exchange: Exchange, origin: float | None, *, columns: int, needs_r
     outcome = transcript.outcome(exchange, needs_reply=needs_reply)
     if exchange.reply and not exchange.reply.withheld:
         reply, *wait = outcome
-        room = columns - _width([start, command, *marks, *wait])
+        room = columns - width_of([start, command, *marks, *wait])
         outcome = [Styled(_cut(reply.text, room, least="  -> ok"), reply.colour), *wait]
 
-    room = columns - _width([start, *marks, *outcome])
+    room = columns - width_of([start, *marks, *outcome])
     name = command.partition(" ")[0]
     return [start, _cut(command, room, least=name[: max(room, 1)]), *marks, *outcome]
 
@@ -103,11 +71,3 @@ def _cut(text: str, room: int, *, least: str) -> str:
         return text
     kept = text[: max(room - len(_CUT) + 1, 0)].rpartition(" ")[0]
     return kept + _CUT if len(kept) >= len(least) else least
-
-
-def _text(piece: str | Styled) -> str:
-    return printable(piece.text if isinstance(piece, Styled) else piece)
-
-
-def _width(line: Pieces) -> int:
-    return sum(len(_text(piece)) for piece in line)

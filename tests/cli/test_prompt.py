@@ -2,17 +2,38 @@
 
 import shlex
 import shutil
+import sys
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
+from scproxy.faults.plan_files import presets
 from tests.cli.terminal import CTRL_C, CTRL_Z, ENTER, TAB, UP, in_terminal
 from tests.support import OK, PING, SCPROXY, Client, fix, posix_only, read_events, wait_until
 
 pytestmark = posix_only
 
 RECORD = [*SCPROXY, "record", "--to", "sim", "--listen", "0", "-o", "run.jsonl"]
+COUNTING_WHILE_THE_PROMPT_APPEARS = """
+import sys, trio
+from scproxy.cli.printer import background_messages
+from scproxy.cli.typed_lines import typed_lines
+
+async def main(printer):
+    with typed_lines(print, printers=[printer], completions=dict):
+        number = 0
+        after_loading = 0
+        while after_loading < 200:
+            printer.print([str(number)])
+            number += 1
+            after_loading += hasattr(sys.modules.get("scproxy.cli.prompt"), "Prompt")
+            await trio.sleep(0.002)
+    printer.print([f"last {number}"])
+
+with background_messages() as printer:
+    trio.run(main, printer)
+"""
 
 
 def port_of(terminal):
@@ -62,6 +83,22 @@ def test_tab_completes_and_the_arrow_recalls():
 
         terminal.type(UP)
         terminal.expect_prompt("goto 48,11")
+
+
+def test_an_answer_is_broken_between_words_and_a_change_names_its_seed():
+    with recording() as (terminal, _):
+        terminal.type("faults no-such-preset" + ENTER + "noise 5" + ENTER)
+        terminal.expect(r"^done: noise 5 \(seed \d+\)")
+
+        words = {word.strip(",)") for word in " ".join(terminal.lines()).split()}
+        assert set(presets()) <= words
+
+
+def test_nothing_is_lost_or_mixed_up_while_the_prompt_appears():
+    with in_terminal(sys.executable, "-c", COUNTING_WHILE_THE_PROMPT_APPEARS) as terminal:
+        assert terminal.wait() == 0
+        last = int(terminal.expect(r"^last (\d+)")[1])
+        assert terminal.lines() == [*map(str, range(last)), f"last {last}"]
 
 
 def test_a_terminal_that_takes_no_output_stops_neither_traffic_nor_ctrl_c():
