@@ -69,7 +69,7 @@ class LiveFaults:
     def from_client(self, traffic: Traffic, chunk: bytes) -> None:
         t = self._writer.now()
         traffic.client_spoke_at = t
-        while chunk and not traffic.faults:
+        while chunk and not traffic.fault_state:
             chunk = self._pass(traffic, t, chunk)
         if chunk:
             self._feed(traffic, t, traffic.split_commands(t, chunk))
@@ -81,7 +81,7 @@ class LiveFaults:
         channel = decode([rest])[0].channel if rest else None
         fate = None
         if channel:
-            result = self.engine.feed(Command(self._catch_up(t, idle=False), channel, rest), traffic)
+            result = self.engine.feed(Command(self._run_plan_until(t, idle=False), channel, rest), traffic)
             self.carry_out(t, result.before)
             fate = result.fate
             if isinstance(fate, Send | Held):
@@ -95,7 +95,7 @@ class LiveFaults:
             self._origin = t
         self.carry_out(t, action(self._clock(t)))
         if self.engine.connection.detached:
-            self._catch_up(t)  # No first command can come to start the clock, and the fault has to end.
+            self._run_plan_until(t)  # No first command can come to start the clock, and the fault has to end.
 
     def carry_out(self, t: float, outcomes: Iterable[Outcome]) -> None:
         for outcome in outcomes:
@@ -120,7 +120,7 @@ class LiveFaults:
             wait = math.inf if self._origin is None else self.engine.due - self._clock(self._writer.now())
             await self._changed.wait(trio.current_time() + wait)
             if self._origin is not None:
-                self._catch_up(self._writer.now())
+                self._run_plan_until(self._writer.now())
 
     async def send_for_gone_clients(self) -> None:
         while True:
@@ -181,7 +181,7 @@ class LiveFaults:
         if fix := _last_fix(lines):
             self.on_fix(traffic, fix)
         engine = self.engine
-        clock = self._catch_up(t, idle=False)
+        clock = self._run_plan_until(t, idle=False)
         due_before = engine.due
         commands = [Command(clock, value.channel, line) for line, value in zip(lines, decode(lines), strict=True)]
         if engine.connection.detached:
@@ -204,7 +204,7 @@ class LiveFaults:
             traffic.flush(t)
             self.carry_out(t, result.before)
         fate = result.fate or Dropped()
-        traffic.take_own(command.line, fate, is_json=command.channel is not None)
+        traffic.take_command(command.line, fate, is_json=command.channel is not None)
         if type(fate) is not Dropped:
             self._note_sending(fate, traffic)
         for copy in result.after:
@@ -259,8 +259,8 @@ class LiveFaults:
     def _clock(self, t: float) -> float:
         return 0 if self._origin is None else t - self._origin
 
-    def _catch_up(self, t: float, *, idle: bool = True) -> float:
-        """Run the plan up to `t`, and return the time on its clock."""
+    def _run_plan_until(self, t: float, *, idle: bool = True) -> float:
+        """`t` is the recording's time. Returns the time on the plan's clock."""
         if self._origin is None:
             self._origin = t
             self._changed.notify()

@@ -6,16 +6,16 @@ the client gets one reply for each of its commands, in order, whatever was dropp
 Nothing here awaits. So a command is in the file before any other task can relay its reply.
 """
 
-from collections import deque
 from functools import lru_cache
 
 from scproxy.faults.outcomes import ConnectionState, Dropped, Held, Send, fault_mark
 from scproxy.net.outlet import Outlet
 from scproxy.net.restoring import Leftovers
 from scproxy.net.tasks import Signal
-from scproxy.protocol.lines import LINE_TOO_LONG, OK, Framer, count_commands, is_blank, is_success, join, parse, refusal
+from scproxy.protocol.lines import LINE_TOO_LONG, OK, Framer, count_commands, join, refusal
 from scproxy.protocol.stream import Pace
 from scproxy.proxy.holding import HeldCommands, HeldReplies
+from scproxy.proxy.turns import Answered, Turns
 from scproxy.recording import encoding
 from scproxy.recording.encoding import BY_PROXY, COMMAND, RESPONSE, encode_line, encode_lines, wire_prefix
 from scproxy.recording.writer import RecordingWriter
@@ -25,13 +25,8 @@ _SAMPLE_BYTES = 1024
 # Commands that may await a reply, and bytes that a delay may hold, before the proxy stops reading that client.
 _MAX_TURNS = 200_000
 _MAX_DELAYED_BYTES = 4 * 1024 * 1024
-# The turn of a command that had passed before the faults took the connection over.
-_PASSED_EARLIER = Send(t=0, channel=None, line=b"")
 # The replies that come together are nearly all the same.
 _encode_reply = lru_cache(maxsize=4)(encode_line)
-
-# A reply as it is recorded: its line, its marks, and what goes to the client unless it is swallowed.
-_Answered = tuple[bytes, bytes, bytes | None]
 
 
 class Traffic:
@@ -50,17 +45,13 @@ class Traffic:
         # Since when the agent has owed a reply and said nothing.
         self.agent_silent_since: float | None = None
         self.changed = Signal()
-        # None until the faults take the connection over.
-        self.faults: ConnectionState | None = None
+        # What the faults do to the connection itself. None until they take it over.
+        self.fault_state: ConnectionState | None = None
 
         self._writer = writer
-        self._leftovers = leftovers
         self._held_commands = HeldCommands(conn)
         self._held_replies = HeldReplies(conn)
-        # The protocol has no ids. For each coming reply: the proxy's own, or the command that the agent will answer.
-        self._turns: deque[bytes | Send | Held] = deque()
-        # How many commands the agent has got and not answered.
-        self._at_agent = 0
+        self._turns = Turns(leftovers)
         # What the next `flush` sends to the agent, where that ends in the outlet, and what it writes to the recording.
         self._outgoing: list[bytes] = []
         self._outgoing_end = 0
@@ -87,7 +78,7 @@ class Traffic:
 
     @property
     def can_send(self) -> bool:
-        return self.faults is not None and not (self.to_agent.closed or self._has_ended)
+        return self.fault_state is not None and not (self.to_agent.closed or self._has_ended)
 
     @property
     def kept_client_waiting(self) -> bool:
@@ -97,7 +88,7 @@ class Traffic:
     @property
     def unterminated(self) -> bytes:
         """What the client has sent after its last newline, and the agent has not got."""
-        if not self.faults or self.commands.overflowed:
+        if not self.fault_state or self.commands.overflowed:
             return b""
         return bytes(self.commands.partial)
 
@@ -120,22 +111,21 @@ class Traffic:
 
     def follow(self, state: ConnectionState) -> None:
         """The first call takes the connection over, unless part of a line has passed. Then call it again later."""
-        if not self.faults:
+        if not self.fault_state:
             if self.commands.partial or self.replies.partial:
                 return
-            self._turns.extend([_PASSED_EARLIER] * self.owed)
-            self._at_agent = self.owed
+            self._turns.begin_behind(self.owed)
             self._outgoing_end = self.to_agent.put_bytes
-        self.faults = state
+        self.fault_state = state
         self.to_client.set_pace(state.pace)
         self.to_agent.set_pace(Pace(bytes_per_second=state.pace.bytes_per_second))
 
     def split_commands(self, t: float, chunk: bytes) -> list[bytes]:
-        """The lines that `chunk` completes. Give each to `take_own` or `take_blank`, and then `flush`."""
+        """The lines that `chunk` completes. Give each to `take_command` or `take_blank`, and then `flush`."""
         self._prefix = wire_prefix(t, self.conn, COMMAND)
         return self.commands.feed(chunk)
 
-    def take_own(self, line: bytes, fate: Send | Held | Dropped, *, is_json: bool) -> None:
+    def take_command(self, line: bytes, fate: Send | Held | Dropped, *, is_json: bool) -> None:
         self.command_count += 1
         record = encode_line(b"", line, fault_mark(fate), is_json=is_json)
         if type(fate) is not Dropped:
@@ -143,7 +133,7 @@ class Traffic:
             return
         self._records.append(self._prefix + record)
         if not self._has_ended:  # Or a fault has just closed the connection, and nobody gets a reply.
-            self._turns.append(refusal(fate.refusal) if fate.refusal else OK)
+            self._turns.add_proxy_reply(refusal(fate.refusal) if fate.refusal else OK)
 
     def take_blank(self, line: bytes) -> None:
         self._records.append(encode_line(self._prefix, line))
@@ -175,7 +165,7 @@ class Traffic:
     def from_agent(self, t: float, chunk: bytes) -> None:
         self.agent_silent_since = None
         lines = self.replies.feed(chunk)
-        if self.faults:
+        if self.fault_state:
             self._answer(t, lines)
             return
         if self.commands.overflowed:
@@ -218,7 +208,7 @@ class Traffic:
         self._record_releases(t)
 
     def end_replies(self, t: float) -> None:
-        if self.faults and not self.replies.overflowed:
+        if self.fault_state and not self.replies.overflowed:
             self.to_client.put(bytes(self.replies.partial))
         if record := _record_of_rest(self.replies):
             self._writer.write(wire_prefix(t, self.conn, RESPONSE) + record)
@@ -252,7 +242,7 @@ class Traffic:
 
     def _take(self, command: Send | Held, prefix: bytes, record: bytes) -> None:
         """Give a command that goes to the agent its turn, and its line in the recording."""
-        self._turns.append(command)
+        self._turns.add_command(command)
         if type(command) is Held:
             self._held_commands.delay(command.line, record)
             record = encoding.marked(record, encoding.HELD)
@@ -262,7 +252,7 @@ class Traffic:
             record = encoding.marked(record, encoding.HELD)
         else:
             self._add_outgoing(command.line)
-            self._at_agent += 1
+            self._turns.at_agent += 1
         self._records.append(prefix + record)
 
     def _add_outgoing(self, line: bytes) -> None:
@@ -270,7 +260,7 @@ class Traffic:
         self._outgoing_end += len(line) + 1
 
     def _watch_agent(self, t: float) -> None:
-        if not self._at_agent:
+        if not self._turns.at_agent:
             self.agent_silent_since = None
         elif self.agent_silent_since is None:
             self.agent_silent_since = t
@@ -281,7 +271,7 @@ class Traffic:
             return
         if lines := self._held_commands.released(t, self.to_agent.sent_bytes):
             self._writer.write(lines)
-            self._at_agent += held - self._held_commands.count
+            self._turns.at_agent += held - self._held_commands.count
             self._watch_agent(t)
 
     def _record_deliveries(self, t: float | None = None) -> None:
@@ -296,49 +286,14 @@ class Traffic:
 
     def _answer(self, t: float, from_agent: list[bytes]) -> None:
         """Deliver the agent's replies, and the proxy's own wherever their turn has come."""
-        answered = self._own_replies()
-        for line in from_agent:
-            answered.append(self._agent_reply(line))
-            if self._turns and type(self._turns[0]) is bytes:
-                answered += self._own_replies()
+        answered = self._turns.answer(from_agent, self.fault_state)
         self.owed = len(self._turns)
         self._watch_agent(t)
         self.changed.notify()
         if answered:
             self._deliver(t, answered)
 
-    def _own_replies(self) -> list[_Answered]:
-        answered = []
-        while self._turns:
-            turn = self._turns[0]
-            if not isinstance(turn, bytes):
-                break
-            self._turns.popleft()
-            answered.append(self._for_client(turn, BY_PROXY))
-        return answered
-
-    def _agent_reply(self, line: bytes) -> _Answered:
-        if not self._turns or is_blank(line):
-            return self._for_client(line)
-        command = self._turns.popleft()
-        assert not isinstance(command, bytes)
-        if self._at_agent:
-            self._at_agent -= 1
-        undoes_fault = command.original is None and command.channel in self._leftovers.lines
-        if undoes_fault and command.channel and is_success(parse(line)):
-            self._leftovers.accepted(command.channel, command)
-        if command.added:
-            return line, encoding.SWALLOWED, None
-        return self._for_client(line)
-
-    def _for_client(self, line: bytes, marks: bytes = b"") -> _Answered:
-        if self.faults and self.faults.damage:
-            damaged = self.faults.damaged(line)
-            if damaged != line:
-                return line, marks + encoding.damaged_to(damaged), damaged
-        return line, marks, line
-
-    def _deliver(self, t: float, answered: list[_Answered]) -> None:
+    def _deliver(self, t: float, answered: list[Answered]) -> None:
         to_client = self.to_client
         end = to_client.put_bytes
         to_client.put(join([for_client for _, _, for_client in answered if for_client is not None]))
