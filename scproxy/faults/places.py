@@ -1,13 +1,15 @@
 """Takes the places out of a plan, for an output that must not tell where its source really was."""
 
+import re
 from typing import Any
 
 LEFT_OUT = "left out"
-_COORDINATES = ("position", "lat", "lng")
+# In any spelling of a target, such as "LAT" or "#attr(lat)".
+_COORDINATE = re.compile(r"\b(position|lat|lng)\b", re.IGNORECASE)
 
 
 def without_places(stated: Any) -> Any:
-    """A copy of the faults as a header states them, with each area and each forced coordinate left out."""
+    """A copy of the faults as a header states them, without their areas, forced coordinates and descriptions."""
     if isinstance(stated, list):
         return [without_places(item) for item in stated]
     if not isinstance(stated, dict):
@@ -23,6 +25,8 @@ def _holds_a_place(mapping: dict[str, Any], key: str) -> bool:
     value = mapping[key]
     if key == "within":  # An entry may have that name too.
         return isinstance(value, dict) and ("lat" in value or "polygon" in value)
+    if key == "description":
+        return isinstance(value, str)
     if key == "value":
-        return mapping.get("target") in _COORDINATES
-    return key in _COORDINATES and not isinstance(value, dict)
+        return bool(_COORDINATE.search(str(mapping.get("target"))))
+    return bool(_COORDINATE.search(key)) and not isinstance(value, dict)

@@ -15,6 +15,7 @@ from scproxy.page.outages import OutageSpan
 from scproxy.page.part import Part
 from scproxy.page.stretches import Stretches
 from scproxy.page.wording import as_paragraph, as_text, joined
+from scproxy.places import without_coordinates
 from scproxy.protocol.fields import LOCATION, QUANTITIES
 from scproxy.recording.events import Event, Seeked, Skipped, Switched
 from scproxy.text import count, moment, quantity
@@ -141,7 +142,10 @@ class RecordedEvents:
             command = self.exchanges.fix_before(event)
         else:
             return []
-        return [self._at(event, kind, line.title(event), aside=line.aside(event), line=command)]
+        title = line.title(event)
+        if kind == "note" and self.part.is_moved:
+            title = without_coordinates(title)
+        return [self._at(event, kind, title, aside=line.aside(event), line=command)]
 
     def _skipped(self, recorded: list[Event]) -> Iterator[ListedEvent]:
         """One event for all that were skipped on one channel for one cause."""

@@ -64,6 +64,7 @@ def write_capture(seed):
         for t, (command, reply) in zip((second, second + 0.25), lines, strict=True):
             events.append({"t": t, "conn": 1, "kind": "command", **command})
             events.append({"t": t, "conn": 1, "kind": "response", "msg": reply})
+        events.append({"t": second + 0.3, "kind": "note", "text": f"now at {lat:.5f}, {lng}"})
     RECORDING.write_bytes(encode(*events, {"t": SECONDS, "kind": "end"}))
     return RECORDING
 
@@ -76,6 +77,7 @@ def plan_with_places():
             "garage": {"within": {"lat": lat, "lng": lng, "radius_m": 50}, "actions": ["loss"]},
             "street": {"within": {"polygon": triangle}, "actions": [{"noise": {"std": 3}}]},
             "spoof": {"start": "manual", "overrides": {"lat": lat, "lng": lng}},
+            "named": {"description": f"at {lat},{lng}", "start": "manual", "overrides": {"#attr(lat)": lat}},
             "again": {"start": "manual", "actions": [{"override": {"target": "lat", "value": lat}}]},
         }
     }

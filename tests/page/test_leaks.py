@@ -39,7 +39,7 @@ def mishap(chance, lat):
     )
 
 
-def messy_recording(chance, *, with_notes):
+def messy_recording(chance):
     events = [{"scproxy": 1, "started": "2027-01-02T10:00:00Z"}, {"t": 0, "conn": 1, "kind": "open"}]
 
     def exchange(t, command, reply):
@@ -56,7 +56,7 @@ def messy_recording(chance, *, with_notes):
             exchange(second + 0.1, *mishap(chance, lat))
         if chance.random() < 0.2:
             events.append({"t": second + 0.15, "kind": "log", "level": "error", "text": f"too far: {lat}"})
-        if with_notes and chance.random() < 0.2:
+        if chance.random() < 0.2:
             events.append({"t": second + 0.2, "kind": "note", "text": f"now at {lat}"})
     Path("run.jsonl").write_bytes(encode(*events, {"t": LENGTH_S, "kind": "end"}))
     return Path("run.jsonl")
@@ -90,10 +90,10 @@ def seconds_given_away(paths, **options):
     return np.unique(seconds[(seconds > -1) & (seconds < LENGTH_S + 1)].round(1))
 
 
-def sources(seed, *, with_notes):
+def sources(seed):
     """A recording or something made from it, alone or beside the recording."""
     chance = random.Random(seed)
-    recording = messy_recording(chance, with_notes=with_notes)
+    recording = messy_recording(chance)
     makers = [lambda _chance, same: same, with_faults, replayed, converted]
     made = makers[seed % len(makers)](chance, recording)
     return [made, recording] if seed >= len(makers) else [made]
@@ -101,14 +101,14 @@ def sources(seed, *, with_notes):
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_moved_report_holds_no_true_place(seed):
-    paths = sources(seed, with_notes=False)
+    paths = sources(seed)
     assert len(seconds_given_away(paths)) > 2
     assert seconds_given_away(paths, move_to=(48.1, 11.5)).tolist() == []
 
 
 @pytest.mark.parametrize("seed", range(8))
 def test_a_part_holds_no_place_from_outside_it(seed):
-    paths = sources(seed, with_notes=True)
+    paths = sources(seed)
     start = random.Random(seed).randrange(5, 40)
     end = start + 15
     seconds = seconds_given_away(paths, start=start, end=end)
@@ -120,7 +120,7 @@ def test_a_part_holds_no_place_from_outside_it(seed):
 @pytest.mark.parametrize("seed", range(8))
 def test_a_cut_report_holds_no_place_from_the_cut(seed):
     more = [{}, {"max_stop": 1}, {"reverse": True}][seed % 3]
-    paths = sources(seed, with_notes=True)
+    paths = sources(seed)
     start = random.Random(seed).randrange(5, 40)
     end = start + 15
     seconds = seconds_given_away(paths, cut=[(start, end)], **more)
@@ -129,7 +129,7 @@ def test_a_cut_report_holds_no_place_from_the_cut(seed):
 
 
 def test_a_moved_report_still_names_its_findings():
-    recording = messy_recording(random.Random(1), with_notes=False)
+    recording = messy_recording(random.Random(1))
     report = scproxy.report(scproxy.load(recording, move_to=(48.1, 11.5)), "report.html")
     listed = json.dumps(unpacked(report)["events"])
     findings = scproxy.lint(recording)
