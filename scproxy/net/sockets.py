@@ -158,6 +158,17 @@ async def receive(sock: socket.socket) -> bytes | None:
             return None
 
 
+def acknowledge_at_once(sock: socket.socket) -> None:
+    """Until our next write, where the system can.
+
+    A peer without TCP_NODELAY keeps each reply back until the one before it is acknowledged, which may take 40 ms.
+    If it crashes meanwhile, those replies are lost, and it seems to have crashed at an earlier command.
+    """
+    if sys.platform == "linux":
+        with suppress(OSError):
+            sock.setsockopt(socket.IPPROTO_TCP, socket.TCP_QUICKACK, 1)
+
+
 def has_failed(sock: socket.socket) -> bool:
     return bool(sock.getsockopt(socket.SOL_SOCKET, socket.SO_ERROR))
 

@@ -9,7 +9,7 @@ import trio
 
 from scproxy.errors import NetworkError
 from scproxy.net.outlet import Outlet
-from scproxy.net.sockets import AGENT_HINT, receive
+from scproxy.net.sockets import AGENT_HINT, acknowledge_at_once, receive
 from scproxy.net.tasks import Signal, awake_step
 from scproxy.player.pending import Pending, Request
 from scproxy.protocol.lines import PING, Framer, is_blank, parse
@@ -61,6 +61,8 @@ class Conversation:
 
     def send_pending(self) -> None:
         self._outlet.put(self._pending.take(self._now(), self._outlet.put_bytes))
+        if self._pending.in_flight > 1:
+            acknowledge_at_once(self._socket)
 
     def set_pace(self, pace: Pace) -> None:
         if self._outlet.paced and not self._pending.is_empty:

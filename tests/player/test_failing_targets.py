@@ -2,6 +2,9 @@
 
 import json
 import math
+import socket
+import sys
+import threading
 from contextlib import ExitStack
 from pathlib import Path
 
@@ -154,3 +157,24 @@ def test_a_recording_that_is_replaced_during_a_loop_ends_it(agent):
         recording.write_bytes(b"")
         assert process.wait() == 3
     assert "replaced, cut or removed" in process.output
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux can be told to acknowledge at once")
+def test_a_crash_is_put_at_its_command_for_an_agent_that_bundles_its_replies():
+    def serve_nine_fixes(listener):
+        connection, _ = listener.accept()
+        device = Device("any")
+        fixes = 0
+        with connection, connection.makefile("rb") as lines:
+            for line in lines:
+                fixes += b'"location"' in line
+                if fixes == 10:
+                    return
+                connection.sendall(device.answer(line.rstrip()) + b"\n")
+
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        agent = threading.Thread(target=serve_nine_fixes, args=[listener], daemon=True)
+        agent.start()
+        result = scproxy.replay(climbing(70), to=listener.getsockname()[1], speed="max")
+    assert result.commands_accepted == 9
+    assert result.failed_at_s == 9
