@@ -181,9 +181,13 @@ def _forgive_late_values(apart: Floats, t: Floats, name: str, a: Series, b: Seri
 
 def _least_error_nearby(name: str, *, fixed: Series, shifted: Series, times: Floats) -> Floats:
     wanted = values_at(fixed, times)
-    earlier = errors(name, wanted, values_at(shifted, times - TIME_SLACK_S))
-    later = errors(name, wanted, values_at(shifted, times + TIME_SLACK_S))
-    return np.minimum(earlier, later)
+    earliest = times - TIME_SLACK_S
+    latest = times + TIME_SLACK_S
+    # Noisy values part so quickly that only the very sample matches.
+    following = np.searchsorted(shifted.t, times, side="right")
+    samples = [shifted.t.take(index, mode="clip").clip(earliest, latest) for index in (following - 1, following)]
+    nearby = [errors(name, wanted, values_at(shifted, t)) for t in (earliest, latest, *samples)]
+    return np.asarray(np.min(nearby, axis=0))
 
 
 def _in_a_shared_edge(t: Floats, a: Series, b: Series) -> Bools:

@@ -165,3 +165,17 @@ def test_recordings_that_are_cut_compare_as_the_files_that_convert_would_write()
     quarter = write_run("quarter.jsonl", standing(range(0, 41, 4)))
     assert "the same" in run("diff", good, good, "--cut", "8..20").stdout
     assert "29 and 8" in run("diff", good, quarter, "--cut", "8..20", code=1).stdout
+
+
+def test_noisy_fixes_that_come_a_millisecond_later_are_the_same():
+    def delayed_by(seconds):
+        events = [{"scproxy": 1}, {"t": 0, "conn": 1, "kind": "command", "msg": fix(48), "sent": None}]
+        for index in range(5):
+            t = 0.4 + index * 0.05 + seconds
+            events.append({"t": t, "conn": 1, "kind": "command", "msg": fix(48 + index % 2 * 25 * METRE)})
+        path = Path(f"{seconds}.jsonl")
+        path.write_bytes(encode(*events, {"t": 0.7, "kind": "end"}))
+        return path
+
+    assert scproxy.diff(delayed_by(0), delayed_by(0.001)).same
+    assert not scproxy.diff(delayed_by(0), delayed_by(0.02)).same
