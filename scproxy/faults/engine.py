@@ -205,7 +205,10 @@ class Engine:
         Commands from before `start`, where the run itself begins, shape the faults but are never sent.
         """
         just_before = math.nextafter(t, -math.inf)
+        in_the_run: set[str | None] = set()
         for command in history:
+            if command.t >= start and not command.unsent:
+                in_the_run.add(command.channel)
             if self._coming_changes:
                 self._repeat_changes(until=command.t)
             self.feed(command)
@@ -216,6 +219,8 @@ class Engine:
         for state in self._states.values():
             if state.delivered and state.delivered.t < start:
                 state.delivered = None
+            if state.name not in in_the_run:
+                state.true = None  # Or a fault's start or stop would send it again.
 
     def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
         """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pytest
 
-from scproxy import Faults
+from scproxy import Faults, load, replay
 from tests.faults.driving import EngineRun, climbing, faults_of
 from tests.support import fix, played, write_recording
 
@@ -129,3 +129,13 @@ def test_a_seek_under_a_delay_goes_on_as_a_run_from_the_start(position):
 def test_a_delay_brings_nothing_from_before_the_start():
     run = EngineRun(climbing(60), faults_of(late={"actions": [{"delay": {"latency": 2.5}}]}), start=20)
     assert run.opening + run.play_until(24) == [(22.5, 20), (23.5, 21)]
+
+
+def test_a_fault_never_sends_a_value_from_before_the_start_again():
+    Path("north.route").write_text("goto 48,11\ntravel 1km@0 36km/h\n")
+    faults = faults_of(rough={"start": 37, "overrides": {"accuracy_m": 99}})
+    part = load("north.route", start=35)
+    replay(part, to="sim", speed=1000, rate=100, faults=faults, output="run.jsonl")
+    sent = load("run.jsonl").timeline.track
+    assert sent.t[:3].tolist() == [0, 2, 5]
+    assert sent.values[1, 0] == sent.values[0, 0]
