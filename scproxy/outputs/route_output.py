@@ -75,7 +75,7 @@ def _samples_to_follow(timeline: Timeline) -> Series:
             held=np.append(False, track.held),
         )
     is_last = np.append(np.diff(whole_ms(track.t)) > 0, True)
-    return Series(LOCATION, track.t[is_last], track.values[is_last], track.held[is_last])
+    return track.rows(is_last)
 
 
 def _with_ticks(timeline: Timeline) -> Series:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 from scproxy.errors import InputError
-from scproxy.motion.stops import excess_of_stops
+from scproxy.motion.long_stops import excess_of_stops
 from scproxy.protocol.fields import LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission

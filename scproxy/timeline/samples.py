@@ -70,6 +70,10 @@ class Series:
         held[arrivals - 1] = True
         return replace(self, held=held)
 
+    def rows(self, chosen: slice | Indices | Bools) -> "Series":
+        """Only these samples."""
+        return Series(self.channel, self.t[chosen], self.values[chosen], self.held[chosen])
+
     def has(self, column: int) -> bool:
         return not np.isnan(self.values[:, column]).all()
 

@@ -73,4 +73,4 @@ def without_made_up_fixes(track: Series) -> Series:
     stands = at_rest[:-1] & at_rest[1:] & ~is_edge
     real = np.ones(len(track.t), bool)
     real[1:-1] = ~((is_edge[:-1] & stands[1:]) | (stands[:-1] & is_edge[1:]))
-    return Series(track.channel, track.t[real], track.values[real], track.held[real])
+    return track.rows(real)

@@ -5,7 +5,8 @@ import numpy as np
 import pytest
 from hypothesis import given, settings
 
-from scproxy.motion.stops import excess_of_stops, find_stops
+from scproxy.motion.long_stops import excess_of_stops
+from scproxy.motion.stops import find_stops
 from scproxy.timeline.time_map import Span, TimeMap
 from tests.motion.made_tracks import odd_timelines, scatter, timeline
 
