@@ -1,6 +1,7 @@
 """Files that a release wrote play as they did then, with the same values for the same seed."""
 
 import json
+import sys
 
 import pytest
 
@@ -11,6 +12,10 @@ RELEASED = ROOT / "tests/released"
 PLAYED = sorted(RELEASED.glob("*/played/*"))
 
 
+def nearly(message):
+    return {key: pytest.approx(value, rel=1e-12) for key, value in message.items()}
+
+
 @pytest.mark.parametrize("expected", PLAYED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
 def test_it_plays_the_same(expected):
     release = expected.parent.parent
@@ -18,7 +23,11 @@ def test_it_plays_the_same(expected):
     if expected.stem.endswith(".faulted"):
         faults = scproxy.Faults(plan=release / "plan.yaml", noise=3, drop=0.1, seed=7)
     commands = [tuple(json.loads(line)) for line in expected.read_text().splitlines()]
-    assert played(release / expected.stem.removesuffix(".faulted"), faults) == commands
+    actual = played(release / expected.stem.removesuffix(".faulted"), faults)
+    if faults and sys.platform != "linux":
+        # The files were written on Linux, and each system's sine and logarithm round their last bit in their own way.
+        commands = [(t, nearly(message)) for t, message in commands]
+    assert actual == commands
 
 
 def test_the_recording_opens_whole():

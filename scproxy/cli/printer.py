@@ -9,7 +9,7 @@ from contextlib import contextmanager, suppress
 from functools import partial
 from typing import TYPE_CHECKING, Any, TextIO
 
-from scproxy.cli.console import Line, LogHandler, render
+from scproxy.cli.console import Line, LogHandler, is_terminal, render
 from scproxy.cli.wrapping import columns_of, wrapped
 from scproxy.text import count
 
@@ -39,7 +39,7 @@ class Printer:
 
     def print_above(self, prompt: "Prompt") -> None:
         """From now on, if this prints to the terminal. Returns when nothing more can be written past the prompt."""
-        if self._stream.isatty():
+        if is_terminal(self._stream):
             is_done = threading.Event()
             self._waiting.put(partial(self._writer.hand_over, prompt))
             self._waiting.put(is_done.set)

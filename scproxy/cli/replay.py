@@ -158,7 +158,7 @@ def replay(
     if paused:
         player.control("pause")
     with background_messages() as messages:
-        show_progress = not quiet and sys.stderr.isatty()
+        show_progress = not quiet and console.is_terminal(sys.stderr)
         result = trio.run(partial(_play, player, messages, show_progress=show_progress, end_with_stdin=end_with_stdin))
     print_summary(result)
     return result.exit_code
