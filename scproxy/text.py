@@ -1,7 +1,7 @@
 """Wording for messages, and the one guard that keeps foreign text inert."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from functools import lru_cache
 
@@ -45,6 +45,14 @@ def count(number: int, noun: str, plural: str = "") -> str:
     if number != 1:
         noun = plural or f"{noun}s"
     return f"{number:,} {noun}"
+
+
+def first_few(items: Sequence[str], most: int) -> str:
+    """`a, b, c and 4 more`."""
+    shown = ", ".join(items[:most])
+    if len(items) > most:
+        return f"{shown} and {len(items) - most:,} more"
+    return shown
 
 
 def quantity(value: float, unit: str, digits: int = 4) -> str:

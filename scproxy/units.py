@@ -9,6 +9,9 @@ from scproxy.errors import InputError
 # Seconds, or the text of a note.
 TimeOrNote = float | str
 
+METRES_PER_FOOT = 0.3048
+METRES_PER_MILE = 1609.344
+KMH_PER_MPS = 3.6
 MPS_PER_KNOT = 1852 / 3600
 MPS_PER_MPH = 0.44704
 STANDARD_GRAVITY = 9.80665
@@ -25,7 +28,7 @@ _BETWEEN_ENDS = re.compile(r"\.\.(?!\.)")
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
 _METRES_PER_SECOND = {
     "m/s": 1.0,
-    **dict.fromkeys(["km/h", "kmh", "kph"], 1 / 3.6),
+    **dict.fromkeys(["km/h", "kmh", "kph"], 1 / KMH_PER_MPS),
     "mph": MPS_PER_MPH,
     **dict.fromkeys(["kn", "kt", "knots"], MPS_PER_KNOT),
 }

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import trio
 
 from scproxy.errors import NetworkError
-from scproxy.net.processes import OWN_GROUP
+from scproxy.net.process_group import OWN_GROUP
 from scproxy.net.tasks import move_on_after_awake
 from scproxy.text import shorten
 

@@ -17,7 +17,7 @@ from typing import IO
 from scproxy.errors import InputError
 from scproxy.hunting import standing_in
 from scproxy.hunting.process_tree import ending_with_children
-from scproxy.net.processes import OWN_GROUP
+from scproxy.net.process_group import OWN_GROUP
 from scproxy.sources.source import Source
 
 # Without --timeout, the first run gets the source's length and this much more.

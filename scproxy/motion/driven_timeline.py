@@ -15,6 +15,7 @@ from scproxy.timeline.samples import (
     BEARING,
     LAT,
     LNG,
+    MICROSECOND,
     SATELLITES,
     SPEED,
     Floats,
@@ -75,7 +76,7 @@ def timeline_of(
 
 def _track(drive: Drive, stated: Series, t: Floats, jumps: Floats) -> Series:
     """The fixes at these times: the drive's position and motion, with the other fields as they are stated."""
-    values = values_at(stated, t + 1e-6).round(2)
+    values = values_at(stated, t + MICROSECOND).round(2)
     values[:, [LAT, LNG, SPEED, BEARING]] = drive.at(t)
     lost = np.isnan(values[:, ACCURACY])
     values[lost] = np.nan

@@ -7,7 +7,7 @@ from numpy.typing import ArrayLike
 
 from scproxy.errors import InputError
 from scproxy.motion.course import Course
-from scproxy.timeline.samples import Floats, latest_at, leg_distances
+from scproxy.timeline.samples import MICROSECOND, Floats, latest_at, leg_distances
 
 MAX_ROUTE_PLACES = 1_000_000
 # A little under the manual's 2.5, 1.5 and 2 m/s², which then hold when they are measured from fixes too.
@@ -111,7 +111,7 @@ class Drive:
     def at(self, times: ArrayLike) -> Floats:
         """Rows of latitude, longitude, speed and bearing, rounded as a fix has them."""
         times = np.asarray(times, float)
-        phases = latest_at(self.changes - 1e-6, times)
+        phases = latest_at(self.changes - MICROSECOND, times)
         elapsed = np.maximum(times - self.changes[phases], 0)
         speeds = np.maximum(self._speeds[phases] + self._accelerations[phases] * elapsed, 0)
         metres = self._metres[phases] + (self._speeds[phases] + speeds) / 2 * elapsed

@@ -12,6 +12,7 @@ from scproxy.timeline.samples import (
     BEARING,
     LAT,
     LNG,
+    MICROSECOND,
     STEP_S,
     WITHIN_STEP_S,
     Bools,
@@ -57,7 +58,7 @@ class Profile(NamedTuple):
 
     def rate_changes(self) -> Floats:
         """The times between which the rate runs linearly."""
-        lasting = np.append(True, np.diff(self.t) > 1e-6)
+        lasting = np.append(True, np.diff(self.t) > MICROSECOND)
         t = self.t[lasting]
         slopes = np.diff(self.felt[lasting]) / np.diff(t)
         bends = t[np.abs(np.diff(slopes, prepend=0, append=0)) > 1e-7]

@@ -31,11 +31,10 @@ from scproxy.recording.reader import Recording
 from scproxy.recording.time_zero import encode_time_zero
 from scproxy.sources.program import Program
 from scproxy.text import printable, shorten
-from scproxy.timeline.samples import Timeline, to_microsecond
+from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
 
 _CLIENT = 1
 _LINES_PER_WRITE = 1000
-_MICROSECOND = 1e-6
 
 
 class _Mark(NamedTuple):
@@ -108,7 +107,7 @@ class RecordingOutput:
         self.samples += sum(len(group) for channel, group in played.items() if channel)
         faulted = {channel: group for channel, group in played.items() if group and channel in self._engine.channels}
         latest = max(self._latest, block.latest_t)
-        if self._engine.is_steady_until(latest - self._shift + _MICROSECOND):
+        if self._engine.is_steady_until(latest - self._shift + MICROSECOND):
             self._copy_by_channel(block, faulted)
         else:
             self._copy_in_order(block, faulted)
@@ -143,7 +142,7 @@ class RecordingOutput:
             elif type(event) is not Ended:
                 t = event.t - self._shift
                 if self._engine.due <= t:
-                    self._carry_out(self._engine.advance(t - _MICROSECOND))
+                    self._carry_out(self._engine.advance(t - MICROSECOND))
                 belongs_to_a_connection = bool(event.conn) or isinstance(event, WireLine)
                 self._write(event.stored, event.t, follows=belongs_to_a_connection)
 

@@ -13,8 +13,8 @@ from scproxy.files.access import atomic_output
 from scproxy.motion.driven_timeline import MAX_ROUTE_DAYS
 from scproxy.protocol.fields import LOCATION
 from scproxy.routes.reading import MAX_ROUTE_BYTES, load_route
+from scproxy.routes.route_lines import route_lines
 from scproxy.routes.waypoints import Waypoints, whole_ms
-from scproxy.routes.wording import route_lines
 from scproxy.text import length, moment, printable
 from scproxy.timeline.interpolator import errors, values_at
 from scproxy.timeline.options import ReadOptions

@@ -22,7 +22,7 @@ from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
 from scproxy.text import count, moment
 from scproxy.timeline.collector import HOLD_AFTER_S
-from scproxy.timeline.editing import keep_only
+from scproxy.timeline.cropping import keep_only
 from scproxy.timeline.options import resolve_tolerances
 from scproxy.timeline.samples import ALTITUDE, BEARING, SATELLITES, SPEED, Timeline, usual_gap
 from scproxy.timeline.silences import silences_between

@@ -28,7 +28,7 @@ import trio
 
 from scproxy.errors import InputError, NetworkError, ScproxyError
 from scproxy.net.control import Control
-from scproxy.net.processes import OWN_GROUP
+from scproxy.net.process_group import OWN_GROUP
 from scproxy.net.tasks import task_group
 from scproxy.page.tiles import TileServer
 

@@ -15,7 +15,7 @@ from scproxy.protocol.fields import LOCATION, channel_fields
 from scproxy.recording.blocks import Block, line_number
 from scproxy.recording.events import Seeked
 from scproxy.sources.source import Source
-from scproxy.timeline.editing import crop
+from scproxy.timeline.cropping import crop
 from scproxy.timeline.samples import WITHIN_STEP_S, Note, Series, Timeline
 
 _JUST_BEFORE_S = 1e-6

@@ -23,10 +23,10 @@ from scproxy.plausibility.window import (
     stated_speeds,
 )
 from scproxy.timeline.samples import ACCURACY, SPEED, Floats
-from scproxy.units import MPS_PER_KNOT, MPS_PER_MPH
+from scproxy.units import KMH_PER_MPS, MPS_PER_KNOT, MPS_PER_MPH
 
 # How many of each unit make a metre a second.
-SPEED_UNITS = {"km/h": 3.6, "knots": 1 / MPS_PER_KNOT, "mph": 1 / MPS_PER_MPH}
+SPEED_UNITS = {"km/h": KMH_PER_MPS, "knots": 1 / MPS_PER_KNOT, "mph": 1 / MPS_PER_MPH}
 _RARE_SPEED_UNITS = {"cm/s": 100, "mm/s": 1000}
 
 # By what share a ratio may miss a factor, beyond its own error. A real receiver's speeds miss its track by this much:

@@ -9,6 +9,7 @@ from scproxy.player.link import Link
 from scproxy.player.lockstep import TICK_S, usual_frame_rate
 from scproxy.player.settings import Settings
 from scproxy.player.steps import Discard, Step, Tick
+from scproxy.timeline.samples import MICROSECOND
 
 # Commands sent in one go before other tasks get a turn.
 _BATCH = 128
@@ -16,8 +17,6 @@ _BATCH = 128
 _LOCKSTEP_BATCH = 16
 # Commands that may wait for one target, because it is behind the others or a fault holds them back.
 _MOST_QUEUED = 65_536
-# Times played are rounded to microseconds.
-_ROUNDING_S = 1e-6
 
 
 class AllLinks:
@@ -51,7 +50,7 @@ class AllLinks:
     @property
     def furthest_t(self) -> float:
         """The time played up to which the next batch may go."""
-        return self._last_tick_t + TICK_S + _ROUNDING_S if self._keeps_in_step else math.inf
+        return self._last_tick_t + TICK_S + MICROSECOND if self._keeps_in_step else math.inf
 
     def refuse_clocks_alone(self) -> None:
         """Once all have connected: a run needs a target for its values."""

@@ -10,14 +10,13 @@ from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
 from scproxy.sources.recorded import opening_at
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
-from scproxy.text import likely_meant, moment, shorten
+from scproxy.text import first_few, likely_meant, moment, shorten
 from scproxy.timeline.reversing import reverse
-from scproxy.timeline.samples import Timeline, to_microsecond
+from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
 from scproxy.timeline.ticks import sample_commands
 from scproxy.timeline.time_map import Span, TimeMap
 from scproxy.units import TimeOrNote
 
-_MICROSECOND = 1e-6
 # An error lists no more notes or times than this.
 _MOST_LISTED = 10
 
@@ -66,7 +65,7 @@ def _time_in(source: Source, given: TimeOrNote, option: str) -> float:
     if len(times) == 1:
         return times[0]
     if times:
-        listed = _listed([moment(t).replace(",", "") for t in times])
+        listed = first_few([moment(t).replace(",", "") for t in times], _MOST_LISTED)
         raise InputError(f"{option}: {source} has the note '{shorten(given)}' more than once, at {listed}; give a time")
 
     problem = f"{option}: '{shorten(given)}' is not a time such as 90, 90s, 1.5m, 250ms or 1:30"
@@ -75,13 +74,8 @@ def _time_in(source: Source, given: TimeOrNote, option: str) -> float:
         raise InputError(f"{problem}, and {source} has no notes")
     guess = likely_meant(given, texts)
     hint = f" (did you mean '{shorten(guess)}'?)" if guess else ""
-    listed = _listed([f"'{shorten(text)}'" for text in texts])
+    listed = first_few([f"'{shorten(text)}'" for text in texts], _MOST_LISTED)
     raise InputError(f"{problem}, nor a note of {source}{hint}; its notes are {listed}")
-
-
-def _listed(items: list[str]) -> str:
-    listed = ", ".join(items[:_MOST_LISTED])
-    return f"{listed} and {len(items) - _MOST_LISTED:,} more" if len(items) > _MOST_LISTED else listed
 
 
 def _cut_map(source: Source, edits: Edits) -> TimeMap:
@@ -165,14 +159,14 @@ class _CutCommands(_Edited):
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         # From just before, so that the step at a seam is the same wherever a run begins.
-        return opening_at(start, self._commands(max(start - _MICROSECOND, 0), end, channels))
+        return opening_at(start, self._commands(max(start - MICROSECOND, 0), end, channels))
 
     def _commands(self, start: float, end: float, channels: Channels) -> Iterator[Command]:
         time_map = self._time_map
         last_sent: dict[str | None, bytes] = {}
         for span, offset in zip(time_map.kept, time_map.offsets, strict=True):
             shift = offset - span.start
-            last_t = span.end if span == time_map.kept[-1] else span.end - _MICROSECOND
+            last_t = span.end if span == time_map.kept[-1] else span.end - MICROSECOND
             first_t = to_microsecond(max(span.start, start - shift))
             last_t = to_microsecond(min(last_t, end - shift))
             if first_t > last_t:

@@ -13,7 +13,7 @@ from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.text import shorten
-from scproxy.timeline.editing import crop
+from scproxy.timeline.cropping import crop
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions

@@ -15,7 +15,7 @@ from scproxy.protocol.stream import Command
 from scproxy.sources.detect import Kind
 from scproxy.sources.omissions import Omission
 from scproxy.text import printable
-from scproxy.timeline.editing import crop
+from scproxy.timeline.cropping import crop
 from scproxy.timeline.moving import moved, moved_beside
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline

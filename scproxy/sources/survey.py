@@ -18,7 +18,7 @@ from scproxy.sources.outcomes import OutcomeLog, Outcomes
 from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import Floats, Note, Timeline, in_time_order
+from scproxy.timeline.samples import MICROSECOND, Floats, Note, Timeline, in_time_order
 
 # Enough to tell what a channel is like.
 FIRST_SAMPLES = 5000
@@ -137,7 +137,7 @@ class Survey:
 
     def bookmark_at(self, t: float) -> int:
         """The first block that may hold a command at or after this time of the source."""
-        just_before = self.origin + t - 1e-6
+        just_before = self.origin + t - MICROSECOND
         following = bisect_left(self.bookmarks, just_before, key=lambda bookmark: bookmark.t)
         return max(following - 1, 0)
 

@@ -21,8 +21,8 @@ HOLD_AFTER_GAPS = 5
 JUMP_M = 100
 # A leg may be this many times what the speed of its fixes would cover, and still be travel.
 _SPEED_ALLOWANCE = 2
-# An airliner with a tailwind.
-_FASTEST_MPS = 350
+# An airliner with a tailwind. Across a loss, anything faster was a jump.
+FASTEST_MPS = 350
 # Commands arrive early or late by up to this share of their tick, also from a sender that keeps to whole seconds.
 _TICK_SLACK = 1 / 200
 
@@ -95,7 +95,7 @@ def as_travel(track: Series, hold_after: float | None, *, slow_too: bool) -> Ser
     """
     moved = leg_distances(track.values)
     expected = _metres_by_speed(track.t, track.values)
-    possible = moved < _FASTEST_MPS * np.diff(track.t)
+    possible = moved < FASTEST_MPS * np.diff(track.t)
     travel = ~_is_long(track.t, hold_after) & np.isnan(expected) & possible
     if slow_too:
         travel |= (moved > expected / _SPEED_ALLOWANCE) & (moved <= expected * _SPEED_ALLOWANCE)

@@ -6,7 +6,17 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION
-from scproxy.timeline.samples import BEARING, STEP_S, WITHIN_STEP_S, Floats, Note, Series, Timeline, latest_at
+from scproxy.timeline.samples import (
+    BEARING,
+    MICROSECOND,
+    STEP_S,
+    WITHIN_STEP_S,
+    Floats,
+    Note,
+    Series,
+    Timeline,
+    latest_at,
+)
 from scproxy.timeline.time_map import without_drive
 
 # Enough for any bearing, and few enough to hide the floating-point error of turning it round.
@@ -21,7 +31,7 @@ def reverse(timeline: Timeline) -> Timeline:
     end = timeline.duration
     backwards, arrivals = _backwards(track, end)
     # A jump led to a fix from the one before it, which is now the one that it leads to.
-    jumped_from = latest_at(track.t, np.array(timeline.jumps) - 1e-6)
+    jumped_from = latest_at(track.t, np.array(timeline.jumps) - MICROSECOND)
     turned = replace(
         without_drive(timeline),
         channels={LOCATION: backwards},

@@ -21,6 +21,8 @@ Indices = NDArray[np.intp]
 LAT, LNG, ACCURACY, SATELLITES, ALTITUDE, SPEED, BEARING = range(7)
 DEFAULT_TICKS_MS = {LOCATION: 1000, "sensors": 50}
 MAX_DURATION_S = 366 * 24 * 3600
+# Times are rounded to this.
+MICROSECOND = 1e-6
 # A change within this time is a step. The excess absorbs floating-point error.
 STEP_S = 0.001
 WITHIN_STEP_S = STEP_S + 5e-7

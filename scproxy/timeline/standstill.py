@@ -6,12 +6,11 @@ import numpy as np
 
 from scproxy.protocol.fields import LOCATION
 from scproxy.timeline.interpolator import values_at
-from scproxy.timeline.samples import SPEED, STEP_S, Bools, Series, Timeline
+from scproxy.timeline.samples import MICROSECOND, SPEED, STEP_S, Bools, Series, Timeline
 from scproxy.timeline.silences import is_followed_by_silence
 
 # How far inside a gap its made-up fixes lie. Any nearer, and a scenario would send them as steps of their own.
 _INSIDE_S = 2 * STEP_S
-_ROUNDING_S = 1e-6
 
 
 def standing_still(track: Series, stands: Bools) -> Series:
@@ -62,13 +61,13 @@ def standing_in_silences(timeline: Timeline) -> Timeline:
 def edges_of_standstills(track: Series) -> Bools:
     """Each fix that `standing_still` made up, with the real fix beside it."""
     at_rest = track.values[:, SPEED] == 0
-    is_edge = (at_rest[:-1] != at_rest[1:]) & (np.abs(np.diff(track.t) - _INSIDE_S) <= _ROUNDING_S)
+    is_edge = (at_rest[:-1] != at_rest[1:]) & (np.abs(np.diff(track.t) - _INSIDE_S) <= MICROSECOND)
     return np.asarray(np.append(is_edge, False) | np.append(False, is_edge))
 
 
 def without_made_up_fixes(track: Series) -> Series:
     """Takes out what `standing_still` put in, for counting the real fixes."""
-    is_edge = np.abs(np.diff(track.t) - _INSIDE_S) < _ROUNDING_S
+    is_edge = np.abs(np.diff(track.t) - _INSIDE_S) < MICROSECOND
     at_rest = track.values[:, SPEED] == 0
     stands = at_rest[:-1] & at_rest[1:] & ~is_edge
     real = np.ones(len(track.t), bool)

@@ -16,12 +16,12 @@ from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 from scproxy.traces.assembly import assemble
 from scproxy.traces.json_values import has_prefixed_lines
-from scproxy.traces.lines import LINE, choose_lines
+from scproxy.traces.line_choice import LINE, choose_lines
+from scproxy.traces.phrases import listed
 from scproxy.traces.readers import csv_files, fit, geojson, gnsslogger, gpx, json_log, kml, nmea, sensor_logger, tcx
 from scproxy.traces.tables.table import NoTableError
 from scproxy.traces.trace import Trace
 from scproxy.traces.trace_file import Folder, TraceFile
-from scproxy.traces.wording import listed
 
 _MIB = 1024**2
 # No format takes more than this.

@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import trio
 
-from scproxy.bridges.chrome import console, script
+from scproxy.bridges.chrome import log_entries, script
 from scproxy.bridges.chrome.context import Context
 from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 from scproxy.bridges.chrome.notices import Notices
@@ -215,11 +215,11 @@ class Tabs:
 
     def _on_console_call(self, session: Session, params: Json) -> None:
         if self._wants_log_of(session, params["executionContextId"]):
-            self._log(session, console.console_entry(params))
+            self._log(session, log_entries.console_entry(params))
 
     def _on_uncaught_error(self, session: Session, params: Json) -> None:
         if self._wants_log_of(session, params["exceptionDetails"].get("executionContextId")):
-            self._log(session, console.uncaught_entry(params))
+            self._log(session, log_entries.uncaught_entry(params))
 
     def _wants_log_of(self, session: Session, context_id: int | None) -> bool:
         """While it announces a session, the browser repeats what was logged before we came."""

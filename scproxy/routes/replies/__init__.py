@@ -8,7 +8,6 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 from scproxy.errors import InputError
-from scproxy.routes.replies.driving import drive_routes
 from scproxy.routes.replies.engines import (
     apple,
     google,
@@ -22,10 +21,11 @@ from scproxy.routes.replies.engines import (
 )
 from scproxy.routes.replies.lookup import find
 from scproxy.routes.replies.planned import PlannedRoute
+from scproxy.routes.replies.to_timeline import drive_routes
 from scproxy.text import count, shorten
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
-from scproxy.traces.lines import LINE, chosen_lines
+from scproxy.traces.line_choice import LINE, chosen_lines
 
 
 class RoutingEngine(NamedTuple):

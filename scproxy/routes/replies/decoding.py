@@ -13,7 +13,7 @@ from scproxy.motion.driving import check_place_count
 from scproxy.routes.replies.planned import LineData, PlannedRoute, PolylineEncoding
 from scproxy.text import length
 from scproxy.timeline.samples import Floats, leg_distances
-from scproxy.traces.lines import fits_stated_length
+from scproxy.traces.line_choice import fits_stated_length
 
 DAMAGED_LINE = "its encoded line is damaged; save the reply again, unchanged"
 # In a polyline a number ends with a character from ? to ^, and has at most six others before it.

@@ -11,11 +11,11 @@ from scproxy.protocol.fields import LOCATION, SENSORS
 from scproxy.timeline.samples import Floats
 from scproxy.traces.cell_numbers import decimal_mark
 from scproxy.traces.cleaning import add_fixes, add_readings, read_column
+from scproxy.traces.phrases import unread_notice
 from scproxy.traces.tables.from_csv import read_rows
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.trace import ELLIPSOID, Rows, Trace
 from scproxy.traces.trace_file import TraceFile
-from scproxy.traces.wording import unread_notice
 
 # The best comes first.
 _PROVIDERS = ("gps", "gnss", "flp", "fused", "nlp", "network")

@@ -3,6 +3,7 @@
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION
 from scproxy.text import shorten
+from scproxy.traces.phrases import listed, quoted
 from scproxy.traces.readers import sensor_logger, unknown_replies
 from scproxy.traces.tables.from_json import find_json_tables
 from scproxy.traces.tables.headers import POSITION_FIELDS, Column, chosen_fields, holds_data
@@ -14,7 +15,6 @@ from scproxy.traces.tables.vocabulary import fold
 from scproxy.traces.tables.where import TABLE
 from scproxy.traces.trace import Trace
 from scproxy.traces.trace_file import TraceFile
-from scproxy.traces.wording import listed, quoted
 
 # For each table, the columns that could hold each field.
 _Candidates = dict[Table, dict[str, list[Column]]]

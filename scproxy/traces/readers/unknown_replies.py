@@ -11,9 +11,10 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.timeline.samples import Floats, leg_distances
 from scproxy.traces.cell_numbers import numbers
-from scproxy.traces.lines import fits_stated_length
+from scproxy.traces.line_choice import fits_stated_length
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.vocabulary import fold
+from scproxy.units import METRES_PER_FOOT, METRES_PER_MILE
 
 # The lists that a route is made of, and the keys in them that a log of fixes does not have.
 _PART_OF_A_ROUTE = re.compile("(legs?|steps|man(oe|e)uvers?|instructions|sections|itinerar(y|ies)(items)?|edges)$")
@@ -21,8 +22,8 @@ _KEY_OF_A_PART = re.compile("dist|length|duration|shape|geometry|polyline")
 _LENGTH_KEY = re.compile("dist|length")
 # The names that engines give to the line itself.
 _LINE_OF_A_ROUTE = re.compile("(?<!way)(?<!matched)(points|paths?|shape|coordinates|geometry|line|linestring)$")
-# A length may be in metres, kilometres, miles or feet.
-_METRES_PER_UNIT = (1, 1000, 1609.344, 0.3048)
+# The units that a length may be in.
+_METRES_PER_UNIT = (1, 1000, METRES_PER_MILE, METRES_PER_FOOT)
 _WAY_OUT = (
     "it looks like a routing engine's reply that scproxy cannot follow; save its line as GPX or as a "
     "GeoJSON LineString, and give that a pace, such as --ground-speed 50km/h"

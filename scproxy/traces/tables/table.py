@@ -9,11 +9,11 @@ from scproxy.errors import InputError
 from scproxy.text import shorten
 from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import first_filled
+from scproxy.traces.phrases import quoted
 from scproxy.traces.tables.headers import Headers
 from scproxy.traces.tables.pairs import PairColumns
 from scproxy.traces.tables.point_cells import is_point
 from scproxy.traces.text_columns import TextColumns
-from scproxy.traces.wording import quoted
 
 
 class NoTableError(InputError):

@@ -9,6 +9,7 @@ from scproxy.protocol.fields import LOCATION
 from scproxy.text import count
 from scproxy.timeline.samples import Floats, Indices, Note
 from scproxy.traces.cleaning import add_fixes, add_readings
+from scproxy.traces.phrases import listed, quoted, unread_notice
 from scproxy.traces.tables.column_fixes import read_fixes
 from scproxy.traces.tables.column_times import read_times
 from scproxy.traces.tables.column_values import ColumnValues
@@ -23,7 +24,6 @@ from scproxy.traces.tables.where import TABLE, RowFilter
 from scproxy.traces.trace import GLIDE, HOLD, NEW_LINE, NO_FIX, PUT_IN_ORDER, Fixes, Rows, Trace
 from scproxy.traces.trace_file import TraceFile
 from scproxy.traces.unit_check import convert_readings, include_gravity
-from scproxy.traces.wording import listed, quoted, unread_notice
 
 # What a spreadsheet would take for the start of a formula. An apostrophe before it keeps it text.
 FORMULA_STARTS = ("=", "+", "-", "@", "'")

@@ -7,10 +7,10 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.timeline.samples import Bools, Floats, Indices, leg_distances
+from scproxy.traces.phrases import listed, quoted
 from scproxy.traces.tables.headers import ColumnHeader
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.vocabulary import fold
-from scproxy.traces.wording import listed, quoted
 
 _OWNER = re.compile(
     r"(device|vehicle|tracker|trip|journey|traj|trajectory|user|driver|session|imei|mmsi|asset|individual)s?"

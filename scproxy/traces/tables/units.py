@@ -7,7 +7,14 @@ from functools import lru_cache
 
 from scproxy.traces.tables.vocabulary import fold, without_axis
 from scproxy.traces.trace import ACCELERATIONS, ELLIPSOID, GEOID
-from scproxy.units import DEGREES_PER_SEMICIRCLE, MPS_PER_KNOT, MPS_PER_MPH, STANDARD_GRAVITY
+from scproxy.units import (
+    DEGREES_PER_SEMICIRCLE,
+    KMH_PER_MPS,
+    METRES_PER_FOOT,
+    MPS_PER_KNOT,
+    MPS_PER_MPH,
+    STANDARD_GRAVITY,
+)
 
 
 def _factors(groups: Mapping[str, float]) -> dict[str, float]:
@@ -16,15 +23,15 @@ def _factors(groups: Mapping[str, float]) -> dict[str, float]:
 
 
 _TIME = _factors({"s": 1, "ms": 1e-3, "us": 1e-6, "ns": 1e-9, "min": 60, "h": 3600, "days": 86_400})
-_LENGTH = _factors({"m msl": 1, "ft": 0.3048, "km": 1000, "cm": 0.01, "mm": 0.001})
+_LENGTH = _factors({"m msl": 1, "ft": METRES_PER_FOOT, "km": 1000, "cm": 0.01, "mm": 0.001})
 _ANGLE = _factors({"deg dd": 1, "rad": math.degrees(1), "e7": 1e-7, "e6": 1e-6, "semicircles": DEGREES_PER_SEMICIRCLE})
 _SPEED = _factors(
     {
         "ms ms1 mps": 1,
-        "kmh kmh1 kph kmph": 1 / 3.6,
+        "kmh kmh1 kph kmph": 1 / KMH_PER_MPS,
         "kn kt kts nmih": MPS_PER_KNOT,
         "mph mih": MPS_PER_MPH,
-        "fts": 0.3048,
+        "fts": METRES_PER_FOOT,
         "cms": 0.01,
         "mms": 0.001,
     }

@@ -7,9 +7,9 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.timeline.samples import Bools
-from scproxy.traces.lines import LINE
+from scproxy.traces.line_choice import LINE
+from scproxy.traces.phrases import listed
 from scproxy.traces.tables.table import Table
-from scproxy.traces.wording import listed
 
 # What --where calls the name of a table, for choosing among several.
 TABLE = "table"

@@ -4,8 +4,9 @@ from typing import Any
 
 from scproxy.routes.replies.lookup import amount, find, items, text
 from scproxy.routes.replies.planned import FIVE_DECIMALS, PlannedRoute, RoutePart
+from scproxy.units import METRES_PER_MILE
 
-_METRES_PER_UNIT = {"km": 1000, "mi": 1609.344}
+_METRES_PER_UNIT = {"km": 1000, "mi": METRES_PER_MILE}
 _WITH_ELEVATION = FIVE_DECIMALS._replace(numbers_per_point=3)
 
 

@@ -4,9 +4,8 @@ from typing import Any
 
 from scproxy.routes.replies.lookup import amount, find, items, listed_routes, text
 from scproxy.routes.replies.planned import FIVE_DECIMALS, SIX_DECIMALS, PlannedRoute, RoutePart
+from scproxy.units import METRES_PER_FOOT, METRES_PER_MILE
 
-_METRES_PER_MILE = 1609.344
-_METRES_PER_FOOT = 0.3048
 # Where it has no height, it gives a number beyond this.
 _LARGEST_HEIGHT = 30_000
 
@@ -22,7 +21,7 @@ def routes_in(document: Any) -> list[Any]:
 
 def read(trip: Any, document: Any) -> PlannedRoute:
     in_miles = (text(trip, "units") or text(document, "units")) in ("miles", "mi")
-    unit = _METRES_PER_MILE if in_miles else 1000
+    unit = METRES_PER_MILE if in_miles else 1000
     legs = items(trip, "legs")
     start = find(trip, "locations.0")
     return PlannedRoute(
@@ -30,7 +29,7 @@ def read(trip: Any, document: Any) -> PlannedRoute:
         legs=[_leg(leg, unit) for leg in legs] or [_matched_path(trip, unit)],
         encodings=[SIX_DECIMALS, FIVE_DECIMALS],
         start=(float(start["lat"]), float(start["lon"])) if start else None,
-        elevations=_elevations(legs or [trip], unit=_METRES_PER_FOOT if in_miles else 1),
+        elevations=_elevations(legs or [trip], unit=METRES_PER_FOOT if in_miles else 1),
     )
 
 

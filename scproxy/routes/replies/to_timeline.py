@@ -13,7 +13,7 @@ from scproxy.routes.replies.pacing import RouteLine
 from scproxy.routes.replies.planned import PlannedRoute
 from scproxy.text import clock
 from scproxy.timeline.samples import Floats, Note, Timeline, leg_distances
-from scproxy.traces.lines import straight_legs_notice
+from scproxy.traces.line_choice import straight_legs_notice
 
 # A drive may take this share longer than its reply says, without a word.
 _TIME_SLACK = 0.1

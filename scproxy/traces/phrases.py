@@ -1,6 +1,6 @@
 """Wording that the messages about traces share."""
 
-from scproxy.text import shorten
+from scproxy.text import first_few, shorten
 
 _MOST_UNREAD_COLUMNS = 200
 
@@ -12,11 +12,7 @@ def quoted(argument: str) -> str:
 
 def listed(names: list[str], most: int = 30) -> str:
     """`a, b, c and 4 more`, with each name once."""
-    unique = list(dict.fromkeys(names))
-    shown = ", ".join(map(shorten, unique[:most]))
-    if len(unique) > most:
-        return f"{shown} and {len(unique) - most:,} more"
-    return shown
+    return first_few([shorten(name) for name in dict.fromkeys(names)], most)
 
 
 def unread_notice(headers: list[str]) -> list[str]:

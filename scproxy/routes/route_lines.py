@@ -7,6 +7,8 @@ from scproxy.places import Place
 from scproxy.routes.route_file import AFTER_ARRIVAL_S
 from scproxy.routes.waypoints import Waypoint, Waypoints
 from scproxy.scenario.bands import MOST_DECIMALS
+from scproxy.timeline.collector import FASTEST_MPS
+from scproxy.units import KMH_PER_MPS
 
 # The reader puts a jump or a loss this long after an arrival by itself.
 _AFTER_ARRIVAL_MS = round(AFTER_ARRIVAL_S * 1000)
@@ -16,10 +18,7 @@ _EARLIEST_MS = 0.9
 _EARLY_SHARE = 0.02
 # The reader takes two places this near for one, and a leg between them for none.
 _SHORTEST_LEG_M = 0.002
-# Across a loss, anything faster than an airliner was a jump.
-_FASTEST_MPS = 350
 _MOST_PACE_DECIMALS = 15
-_KMH_PER_MPS = 3.6
 
 
 def route_lines(waypoints: Waypoints, tolerance: float) -> list[str]:
@@ -89,7 +88,7 @@ class _RouteSoFar:
         metres = float(geo.distance(*self._place, *place))
         if metres < _SHORTEST_LEG_M:
             self._wait_until(ms)
-        elif metres <= _FASTEST_MPS * (ms - self._clock_ms) / 1000:
+        elif metres <= FASTEST_MPS * (ms - self._clock_ms) / 1000:
             self._travel(ms, place)
         else:
             self._jump(ms, place)
@@ -119,7 +118,7 @@ class _RouteSoFar:
         metres = float(geo.distance(*self._place, *place))
         available_ms = ms - self._clock_ms
         earliest_ms = min(_EARLIEST_MS, _EARLY_SHARE * self._tolerance * available_ms / metres)
-        exact_kmh = _KMH_PER_MPS * 1000 * metres / available_ms
+        exact_kmh = KMH_PER_MPS * 1000 * metres / available_ms
         for decimals in range(_MOST_PACE_DECIMALS + 1):
             kmh = math.ceil(exact_kmh * 10**decimals) / 10**decimals
             taken_ms = available_ms * exact_kmh / kmh
