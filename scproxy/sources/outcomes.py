@@ -9,7 +9,8 @@ import numpy as np
 from scproxy.protocol.fields import CHANNELS, LOCATION
 from scproxy.protocol.injections import Other
 from scproxy.recording.blocks import Block
-from scproxy.recording.events import Exchange
+from scproxy.recording.encoding import OWN_CONNECTION
+from scproxy.recording.events import Ended, Exchange, Opened
 from scproxy.recording.tally import Fate, RecordingTally
 from scproxy.timeline.samples import Floats
 
@@ -58,6 +59,8 @@ class OutcomeLog:
         self._unanswered: defaultdict[str, _CommandTimes] = defaultdict(_CommandTimes)
         self._closing: defaultdict[str, _CommandTimes] = defaultdict(_CommandTimes)
         self._answered_late = array("q")
+        # The commands of our own connection, while nothing else has been sent since it opened.
+        self._last_own: list[Exchange] | None = None
 
     def add(self, block: Block) -> None:
         self._tally.add_block(block)
@@ -67,6 +70,8 @@ class OutcomeLog:
         notable = {each.line: each for each in (*failed_or_closing, *without_reply)}
         for exchange in notable.values():
             self._add_exchange(exchange)
+        if not self._original:
+            self._find_unmarked_closing(block)
 
     def outcomes(self, value_times: dict[str, Floats], origin: float) -> dict[str, Outcomes]:
         """`value_times` are on the file's clock, closing values included. The result counts from `origin`."""
@@ -87,6 +92,24 @@ class OutcomeLog:
                 closing=closing,
             )
         return result
+
+    def _find_unmarked_closing(self, block: Block) -> None:
+        """Before 0.4.0, `record` sent its closing values on a last connection of its own, and did not mark them."""
+        opened = [each.line for each in block.others if isinstance(each, Opened) and each.conn == OWN_CONNECTION]
+        if opened:
+            self._last_own = []
+        if self._last_own is None:
+            return
+        since = [each for each in block.exchanges if each.line > max(opened, default=0)]
+        if any(each.conn != OWN_CONNECTION or each.restores for each in since):
+            self._last_own = None
+            return
+        self._last_own += since
+        if any(isinstance(each, Ended) for each in block.others):
+            for exchange in self._last_own:
+                if not exchange.is_void:
+                    self._closing[_channel_meant(exchange)].add(exchange.line, exchange.t)
+            self._last_own = None
 
     def _add_exchange(self, exchange: Exchange) -> None:
         if self._original and exchange.by:

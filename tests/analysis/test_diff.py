@@ -179,3 +179,17 @@ def test_noisy_fixes_that_come_a_millisecond_later_are_the_same():
 
     assert scproxy.diff(delayed_by(0), delayed_by(0.001)).same
     assert not scproxy.diff(delayed_by(0), delayed_by(0.02)).same
+
+
+def test_the_closing_value_of_an_earlier_release_is_no_difference():
+    header = {"scproxy": 1, "writer": "scproxy 0.3.0", "source": "drive.json"}
+    faulted = [{"t": t, "conn": 1, "kind": "command", "msg": fix(48), "sent": fix(48.001)} for t in range(3)]
+    closing = [
+        {"t": 3, "conn": 0, "kind": "open", "by": "proxy"},
+        {"t": 3, "conn": 0, "kind": "command", "msg": fix(48), "by": "proxy"},
+        {"t": 3, "conn": 0, "kind": "close", "by": "proxy"},
+    ]
+    end = {"t": 3, "kind": "end"}
+    Path("live.jsonl").write_bytes(encode(header, *faulted, *closing, end))
+    Path("repeat.jsonl").write_bytes(encode(header, *faulted, end))
+    assert scproxy.diff("live.jsonl", "repeat.jsonl").same
