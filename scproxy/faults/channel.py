@@ -37,6 +37,8 @@ class ChannelState:
         # After a seek: what a run from the start had delivered there, unless the target can do without it.
         self.missed: Send | None = None
         self.needs_resend = False
+        # The last line from before --start.
+        self._left_out: bytes | None = None
         self._true_was_dropped = False
         self._drops_all = False
         self._hides_losses = False
@@ -99,6 +101,17 @@ class ChannelState:
         self.delivered = send
         self.needs_resend = bool(self.active)
         self._true_was_dropped = False
+
+    def leave_out_true(self) -> None:
+        """The true value is from before --start, so no fault's start or stop may send it again."""
+        self._left_out = self.true
+        self.true = None
+
+    def begin_with(self, true: bytes) -> None:
+        """The source's state where a run begins. In a silence, one that is newer than the last line is dropped."""
+        self.true = true
+        if self.is_silent and self._left_out not in (None, true):
+            self._true_was_dropped = True
 
     def restate(self, t: float, true: bytes, sender: Any, *, added: bool) -> Send | None:
         """A true value as the active faults have it now. None if that is no news, or must wait for a silence."""

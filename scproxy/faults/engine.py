@@ -220,7 +220,7 @@ class Engine:
             if state.delivered and state.delivered.t < start:
                 state.delivered = None
             if state.name not in in_the_run:
-                state.true = None  # Or a fault's start or stop would send it again.
+                state.leave_out_true()
 
     def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
         """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""
@@ -440,7 +440,8 @@ class Engine:
     def _restate(self, state: ChannelState, command: Command, sender: Any) -> Send | Held | None:
         """The fate of a command that only gives the state at the place of a seek."""
         # An earlier true value stays, since a run from the start would go by that one.
-        state.true = state.true or command.line
+        if state.true is None:
+            state.begin_with(command.line)
         if state.sent and self._is_behind(state):
             return None  # It would overtake what is still on its way.
         state.sent = None

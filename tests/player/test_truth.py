@@ -2,7 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, suppress
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from random import Random
 
@@ -185,15 +185,12 @@ def check_silence(seed):
     with target() as logging, scproxy.Replay(source, to=logging.port, faults=faults, **pace) as replay:
         for _ in range(8):
             to = random.randrange(48, 160) / 4
-            taken_before = len(logging.taken)
             if to > replay.control("status")["position_s"] and random.random() < 0.6:
                 replay.play_until(to)
             else:
                 replay.seek(to)
-            times = {round(fix["lat"] * 100, 6) for fix in logging.taken[taken_before:]}
-            if to >= silence + 20:
-                times.discard(source.options.start)  # Where no tick has come since, it is due after the silence.
-            assert [t for t in times if silence <= t < silence + 20] == [], seed
+        times = [round(fix["lat"] * 100, 6) for fix, _ in groupby(logging.taken)]
+    assert [t for t in times if silence <= t < silence + 20] == [], seed
 
 
 def test_no_stop_or_seek_breaks_a_silence():
