@@ -65,7 +65,7 @@ class Hunt:
 
     def try_seeds(self, faults: Faults, seeds: range) -> HuntResult:
         """Until one fails the test. Its run then loses the changes that the failure does not need."""
-        if failure := self._trials.steady_failure(self._clean, stage="without faults"):
+        if failure := self._trials.failure_on_harmless(self._clean, stage="without faults"):
             message = f"the test fails without faults, by {failure.how}, so they are not to blame"
             raise _error_with_output(message, failure)
 
@@ -96,7 +96,7 @@ class Hunt:
 
         times = self._moments()
         first_fix = self._part(start=times[0], end=times[0])
-        if self._trials.steady_failure(first_fix, stage="the first fix alone") == failure:
+        if self._trials.failure_on_harmless(first_fix, stage="the first fix alone") == failure:
             message = (
                 "nothing can be cut, since the test fails on a single fix too; "
                 "cutting suits a test of something that must never happen"
@@ -181,7 +181,7 @@ class Hunt:
 
     def _check_test_still_works(self, harmless: bytes, failure: TestFailure, *, stage: str) -> None:
         """A test that has stopped working blames any change."""
-        if self._trials.steady_failure(harmless, stage=f"{stage} again") == failure:
+        if self._trials.failure_on_harmless(harmless, stage=f"{stage} again") == failure:
             self.best = None
             raise _flaky_error(failure)
 

@@ -10,6 +10,10 @@ log = logging.getLogger(__name__)
 
 # One other outcome may be the flake itself, so a failure is given up only after this many.
 _CONTRADICTIONS = 2
+# A failure on a harmless file ends the hunt if it comes this often again, before this many other outcomes. A test that
+# flakes in one run of twenty gets that far once in 3,000 checks, and one that fails every other run mostly does.
+_HARMLESS_REPEATS = 3
+_HARMLESS_CONTRADICTIONS = 6
 
 
 class Trials:
@@ -30,13 +34,15 @@ class Trials:
         path.unlink(missing_ok=True)
         return failure
 
-    def fails_again(self, recording: bytes, failure: TestFailure, *, times: int, stage: str) -> bool:
-        contradictions = 0
-        while times > 0 and contradictions < _CONTRADICTIONS:
+    def fails_again(
+        self, recording: bytes, failure: TestFailure, *, times: int, stage: str, contradictions: int = _CONTRADICTIONS
+    ) -> bool:
+        """Whether the failure comes so many `times`, before so many `contradictions`."""
+        while times > 0 and contradictions > 0:
             if self.run(recording, stage=f"{stage} again") == failure:
                 times -= 1
             else:
-                contradictions += 1
+                contradictions -= 1
                 self.flake = failure
         return times == 0
 
@@ -46,6 +52,16 @@ class Trials:
         if failure and self.fails_again(recording, failure, times=1, stage=stage):
             return failure
         return None
+
+    def failure_on_harmless(self, recording: bytes, *, stage: str) -> TestFailure | None:
+        """For a file that should pass. A failure there ends the hunt, so two flakes in a row must not count as one."""
+        failure = self.run(recording, stage=stage)
+        if failure is None:
+            return None
+        is_real = self.fails_again(
+            recording, failure, times=_HARMLESS_REPEATS, contradictions=_HARMLESS_CONTRADICTIONS, stage=stage
+        )
+        return failure if is_real else None
 
     def passes_without_a_recording(self) -> bool:
         path = self._next_path()

@@ -162,6 +162,20 @@ def test_a_real_bug_is_found_although_one_run_in_ten_flakes(flake):
     assert flaky_hunts > 0
 
 
+def test_two_flakes_in_a_row_on_the_clean_run_do_not_end_the_hunt():
+    runs = count()
+    faults = plan({"offset": {"east": 90}}, start=30, duration=1)
+
+    def test(source):
+        assert next(runs) not in (0, 1)
+        strays(50)(source)
+
+    result = scproxy.hunt(drive(60), faults, test, output="bug.jsonl")
+
+    assert result.flaky
+    assert 30 in [event["t"] for event in changed(result.output)]
+
+
 def test_without_faults_the_journey_is_cut():
     points = [(t, fix(48 + 10 * t * NORTH, 11.01 if t == 400 else 11)) for t in range(600)]
 
