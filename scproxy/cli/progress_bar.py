@@ -8,6 +8,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from scproxy import progress
+from scproxy.cli.console import is_terminal
 from scproxy.cli.printer import Printer, background_messages
 
 REDRAW_S = 0.2
@@ -32,7 +33,7 @@ def bar(share: float, facts: str) -> str:
 @contextmanager
 def showing_progress(*, wanted: bool = True) -> Iterator[None]:
     """It is drawn from a thread, so that the seconds go on while a library works."""
-    if not (wanted and sys.stderr.isatty()):
+    if not (wanted and is_terminal(sys.stderr)):
         yield
         return
 

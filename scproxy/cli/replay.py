@@ -14,7 +14,7 @@ from scproxy.api.loading import SourceLike, load_each
 from scproxy.api.replaying import Replay
 from scproxy.cli import flags
 from scproxy.cli.completions import completions
-from scproxy.cli.console import Styled
+from scproxy.cli.console import Styled, is_terminal
 from scproxy.cli.page_opening import announce_page
 from scproxy.cli.printer import Printer, background_messages
 from scproxy.cli.progress_bar import REDRAW_S, bar, showing_progress
@@ -158,7 +158,7 @@ def replay(
     if paused:
         player.control("pause")
     with background_messages() as messages:
-        show_progress = not quiet and console.is_terminal(sys.stderr)
+        show_progress = not quiet and is_terminal(sys.stderr)
         result = trio.run(partial(_play, player, messages, show_progress=show_progress, end_with_stdin=end_with_stdin))
     print_summary(result)
     return result.exit_code

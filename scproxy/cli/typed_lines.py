@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING, TextIO
 import trio
 
 from scproxy.cli import job_control
+from scproxy.cli.console import is_terminal
 from scproxy.cli.job_control import BACKGROUND_RETRY_S, STDIN
 from scproxy.cli.printer import Printer
 
@@ -21,7 +22,7 @@ _READ_BYTES = 65_536
 
 
 def can_type() -> bool:
-    return bool(sys.stdin and sys.stdin.isatty())
+    return bool(sys.stdin and is_terminal(sys.stdin))
 
 
 @contextmanager
@@ -71,7 +72,7 @@ def _screen() -> TextIO | None:
     """An output that is a terminal, and one that can move its cursor."""
     if os.environ.get("TERM") == "dumb":
         return None
-    return next((stream for stream in (sys.stderr, sys.stdout) if stream.isatty()), None)
+    return next((stream for stream in (sys.stderr, sys.stdout) if is_terminal(stream)), None)
 
 
 @contextmanager
