@@ -242,5 +242,4 @@ def _describe_channel(source: Source, timeline: Timeline | None, name: str, fact
     return described
 
 
-
 Traffic = TrafficCount

@@ -51,8 +51,18 @@ class ChannelState:
     def is_delayed(self) -> bool:
         return any(effect.delays for effect in self.active)
 
-    def follow_schedules(self) -> None:
+    def follow_switch_of(self, switched: Schedule) -> None:
         """Call it when an entry has started or stopped."""
+        self._find_active_effects()
+        for owner, effect in self.effects:
+            if owner is not switched:
+                continue
+            if switched.active and effect.start:
+                effect.drawn = [effect.start(switched.since)]
+            if effect.resends and self.true:
+                self.needs_resend = True
+
+    def _find_active_effects(self) -> None:
         running = [(schedule.entry.layer, effect) for schedule, effect in self.effects if schedule.active]
         self.active = [effect for _, effect in running]
         silencing = {layer for layer, effect in running if effect.drops_all}

@@ -8,26 +8,21 @@ the place of the old one (`take_over`).
 """
 
 import math
-from collections import Counter, defaultdict, deque
+from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
-from random import Random
 from typing import Any
 
 import orjson
 from msgspec.structs import astuple, replace
 
-from scproxy.errors import InputError
 from scproxy.faults.change import FaultChange
 from scproxy.faults.channel import ChannelState
-from scproxy.faults.effect import LOSS, Effect
+from scproxy.faults.entries import Entries
 from scproxy.faults.outcomes import Changed, ConnectionState, Dropped, FeedResult, Held, Outcome, Send
 from scproxy.faults.schedule import Entry, Layer, Schedule
 from scproxy.protocol.fields import CHANNELS, LOCATION, is_loss
-from scproxy.protocol.stream import Command, Pace, Switch
-from scproxy.text import unknown_choice
-
-_LOSE = Entry("lose", actions=[], start=None, layer=Layer.LOSE)
+from scproxy.protocol.stream import Command, Switch
 
 
 class Engine:
@@ -36,17 +31,12 @@ class Engine:
         self.counts: defaultdict[str, int] = defaultdict(int)
         # What a delay keeps back, each with the time of its release.
         self.held: deque[tuple[float, Send]] = deque()
-        # Commands of any other channel make no difference to the engine, and it makes none to them.
-        self.channels: set[str | None] = set()
-        # Whether it has never had an entry.
-        self.is_empty = True
         self.due = math.inf
 
         self._seed = seed
         self._first_entries = tuple(entries)
-        self._schedules: list[Schedule] = []
-        self._with_areas: list[Schedule] = []
         self._states = {channel: ChannelState(channel, self.counts) for channel in (*CHANNELS, None)}
+        self._entries = Entries(self._states, seed)
         self._needs_order = False
         self._resend_at = math.inf
         self._release_at = math.inf
@@ -56,7 +46,8 @@ class Engine:
         self._changes: list[Changed] = []
         self._coming_changes: deque[Changed] = deque()
         for entry in entries:
-            self._add(entry)
+            self._entries.add(entry)
+        self._update_due()
 
     # Commands and time
 
@@ -66,7 +57,7 @@ class Engine:
         state = self._states[command.channel]
         if command.restated:
             return FeedResult(before, self._restate(state, command, sender))
-        if self._with_areas and command.channel == LOCATION:
+        if self._entries.with_areas and command.channel == LOCATION:
             crossings = self._move_to(t, command.line)
             before += crossings
             if crossings and command.unsent:
@@ -103,7 +94,7 @@ class Engine:
 
     def is_steady_until(self, t: float) -> bool:
         """Whether until then a command has nothing but its own fate, so that `feed_channel` may stand for `feed`."""
-        return t < self.due and not (self.held or self._with_areas or self._needs_order)
+        return t < self.due and not (self.held or self._entries.with_areas or self._needs_order)
 
     def feed_channel(
         self, channel: str | None, times: list[float], lines: list[bytes], sender: Any = None
@@ -125,7 +116,7 @@ class Engine:
         outcomes: list[Outcome] = []
         while self.due <= t:
             now = self.due
-            schedule = next((each for each in self._schedules if each.due == now), None)
+            schedule = next((each for each in self._entries.schedules if each.due == now), None)
             if self._release_at == now:
                 outcomes += self.release(now)
             elif schedule:
@@ -159,18 +150,11 @@ class Engine:
         return self._by_hand(self.check_name(name), t, Schedule.stop_by_hand, idle=idle)
 
     def check_name(self, name: str) -> Schedule:
-        schedules = {schedule.entry.name: schedule for schedule in self._in_layer(Layer.PLAN)}
-        if not schedules:
-            raise InputError(f"there is no fault '{name}', because this run has no --faults plan")
-        if name not in schedules:
-            raise InputError(unknown_choice("fault", name, schedules))
-        return schedules[name]
+        return self._entries.named(name)
 
     def lose(self, lost: bool, t: float) -> list[Outcome]:
         """Take the signal away, or give it back. That is a `loss` after all the other faults."""
-        if not self._in_layer(Layer.LOSE):
-            self._add_effect(self._add(_LOSE), LOCATION, LOSS)
-        [schedule] = self._in_layer(Layer.LOSE)
+        schedule = self._entries.lose_schedule()
         if lost:
             return self._by_hand(schedule, t, partial(Schedule.start_by_hand, t=t))
         return self._by_hand(schedule, t, Schedule.stop_by_hand)
@@ -181,73 +165,22 @@ class Engine:
 
     def stop_all(self, t: float) -> list[Outcome]:
         """For the end of a run. Nothing is sent again here, since `true_lines` has what the agent needs."""
-        outcomes = self._stop_for_good(self._schedules, t)
+        outcomes = self._stop_for_good(self._entries.schedules, t)
         self._resend_at = math.inf
         self._update_due()
         return outcomes
 
-    # Seeking
-
-    def from_the_start(self) -> "Engine":
-        """A new engine as this one began, for `catch_up` to bring through the same changes."""
-        engine = Engine(self._first_entries, self._seed)
-        for changed in list(self._changes):
-            if changed.change.layer == Layer.PLAN:
-                engine._coming_changes.append(changed)
-                engine.channels.update(*(entry.channels for entry in changed.change.entries))
-            else:
-                engine._take_change(changed.change, 0)  # The noise and the drop have no times to keep.
-        return engine
-
-    def catch_up(self, history: Iterable[Command], t: float, *, start: float = 0) -> None:
-        """Become, without a sound, what a run from the source's beginning is just before `t`. Call `take_over` next.
-
-        Commands from before `start`, where the run itself begins, shape the faults but are never sent.
-        """
-        just_before = math.nextafter(t, -math.inf)
-        in_the_run: set[str | None] = set()
-        for command in history:
-            if command.t >= start and not command.unsent:
-                in_the_run.add(command.channel)
-            if self._coming_changes:
-                self._repeat_changes(until=command.t)
-            self.feed(command)
-        self._repeat_changes(until=just_before)
-        self.advance(just_before)
-
-        self.held = deque((due, send) for due, send in self.held if send.t >= start)
-        for state in self._states.values():
-            if state.delivered and state.delivered.t < start:
-                state.delivered = None
-            if state.name not in in_the_run:
-                state.leave_out_true()
-
-    def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
-        """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""
-        earlier = earlier or Engine()
-        for changed in earlier._changes:
-            if not any(own.change is changed.change for own in self._changes):
-                self._take_change(changed.change, t)  # The seek has gone back to before it.
-        carried_on = self._carry_on_by_hand(earlier, t, moved_by)
-        self.counts = earlier.counts
-        self._started = earlier._started
-
-        was_active = {schedule.entry.name for schedule in earlier._schedules if schedule.active}
-        outcomes: list[Outcome] = [self.connection]
-        for schedule in self._in_layer(Layer.PLAN):
-            if schedule.active != (schedule.entry.name in was_active):
-                outcomes.append(self._switch(schedule, t))
-
-        for name, state in self._states.items():
-            state.follow_on_from(earlier._states[name], has_moved=moved_by != 0)
-            if any(effect.drops and schedule in carried_on for schedule, effect in state.effects):
-                state.keep_silence_of(earlier._states[name])
-            outcomes += self._bring_up_to_date(state, t)
-        self._resend_at = t
-        self._update_due()
-        return outcomes
-
     # What it knows
+
+    @property
+    def channels(self) -> set[str | None]:
+        """Commands of any other channel make no difference to the engine, and it makes none to them."""
+        return self._entries.channels
+
+    @property
+    def is_empty(self) -> bool:
+        """Whether it has never had an entry."""
+        return not self._entries.has_had_any
 
     def last_sent(self) -> list[Send]:
         """The last value of each channel as it went on its way."""
@@ -258,52 +191,17 @@ class Engine:
         return {name: state.true for name, state in self._states.items() if name and state.true}
 
     def status(self) -> dict[str, Any]:
-        return {each.entry.name: {"active": each.active, "runs": each.runs} for each in self._in_layer(Layer.PLAN)}
+        return {each.entry.name: {"active": each.active, "runs": each.runs} for each in self._entries.of_plans}
 
     def never_due(self) -> list[str]:
-        return [each.entry.name for each in self._in_layer(Layer.PLAN) if each.entry.name not in self._started]
+        return [each.entry.name for each in self._entries.of_plans if each.entry.name not in self._started]
 
-    # Entries that come and go
-
-    def _in_layer(self, layer: Layer) -> list[Schedule]:
-        return [schedule for schedule in self._schedules if schedule.entry.layer == layer]
-
-    def _add(self, entry: Entry, *, origin: float = 0) -> Schedule:
-        schedule = Schedule(entry, self._seed, origin=origin)
-        self._schedules.append(schedule)
-        self._schedules.sort(key=lambda each: each.entry.layer)
-        if entry.within:
-            self._with_areas.append(schedule)
-        twins: Counter[object] = Counter()
-        for action in entry.actions:
-            # Seeded by what the action is, not by its place, so that adding one disturbs no other.
-            identity = (action.kind, getattr(action, "target", None))
-            twins[identity] += 1
-            for channel in action.channels:
-                random = Random(repr((self._seed, entry.name, identity, twins[identity], channel)))
-                self._add_effect(schedule, channel, action.effect(random))
-        self.channels |= entry.channels
-        self.is_empty = False
-        self._update_due()
-        return schedule
-
-    def _add_effect(self, schedule: Schedule, channel: str | None, effect: Effect) -> None:
-        effects = self._states[channel].effects
-        effects.append((schedule, effect))
-        effects.sort(key=lambda pair: pair[0].entry.layer)
-        self.channels.add(channel)
-
-    def _remove(self, gone: list[Schedule]) -> None:
-        self._schedules = [schedule for schedule in self._schedules if schedule not in gone]
-        self._with_areas = [schedule for schedule in self._with_areas if schedule not in gone]
-        for state in self._states.values():
-            state.effects = [(schedule, effect) for schedule, effect in state.effects if schedule not in gone]
-        self._update_due()
+    # Plans that are replaced
 
     def _take_change(self, change: FaultChange, t: float) -> list[Outcome]:
-        replaced = self._in_layer(change.layer)
+        replaced = self._entries.in_layer(change.layer)
         outcomes = self._stop_for_good(replaced, t)
-        self._remove(replaced)
+        self._entries.remove(replaced)
         if change.layer == Layer.PLAN:
             self._started.clear()
             if self.connection.detached:  # The entry that would have attached it again is gone.
@@ -314,7 +212,8 @@ class Engine:
         self._changes.append(changed)
         outcomes.append(changed)
         for entry in change.entries:
-            self._add(entry, origin=t)
+            self._entries.add(entry, origin=t)
+        self._update_due()
         if last_fix := self._states[LOCATION].true:
             outcomes += self._move_to(t, last_fix)
         return outcomes
@@ -339,7 +238,7 @@ class Engine:
             return []
         move = partial(Schedule.move_to, t=t, lat=fix["lat"], lng=fix["lng"])
         outcomes: list[Outcome] = []
-        for schedule in self._with_areas:
+        for schedule in self._entries.with_areas:
             outcomes += self._act(schedule, t, move)
         return outcomes
 
@@ -356,51 +255,24 @@ class Engine:
 
     def _start_or_stop(self, schedule: Schedule, t: float) -> list[Outcome]:
         for state in self._states.values():
-            self._switch_effects(state, schedule, t)
+            state.follow_switch_of(schedule)
+            if state.needs_resend:  # Also one that has waited for a silence, which may be over now.
+                self._resend_at = t
         self._needs_order = any(effect.needs_order for state in self._states.values() for effect in state.active)
-        self.connection = self._connection_after(schedule)
+        self.connection = self._entries.connection_after(schedule, self.connection)
 
         outcomes: list[Outcome] = []
         if self.connection.detached:  # What was sent before it still arrives.
             outcomes += self._release_all(t)
         outcomes.append(self.connection)
         if not schedule.entry.built_in:
-            outcomes.append(self._switch(schedule, t))
+            outcomes.append(self._announce(schedule, t))
         if not any(state.is_delayed for state in self._states.values()):
             outcomes += self._release_all(t)
         self._update_due()
         return outcomes
 
-    def _switch_effects(self, state: ChannelState, schedule: Schedule, t: float) -> None:
-        state.follow_schedules()
-        for owner, effect in state.effects:
-            if owner is not schedule:
-                continue
-            if schedule.active and effect.start:
-                effect.drawn = [effect.start(schedule.since)]
-            if effect.resends and state.true:
-                state.needs_resend = True
-        if state.needs_resend:  # Also one that has waited for a silence, which may be over now.
-            self._resend_at = t
-
-    def _connection_after(self, switched: Schedule) -> ConnectionState:
-        effects = self._states[None].active
-        pace = Pace()
-        for effect in effects:
-            pace = effect.pace(pace)
-        damage = [effect.damage for effect in effects if effect.damage]
-        return ConnectionState(pace=pace, damage=damage, detached=self._is_detached_after(switched))
-
-    def _is_detached_after(self, switched: Schedule) -> bool:
-        detaches = switched.entry.detach_on_start if switched.active else switched.entry.detach_on_stop
-        if detaches is None:
-            return self.connection.detached
-        if switched.active or detaches:
-            return detaches
-        # One entry's stop does not undo another's detachment.
-        return any(other.active and other.entry.detach_on_start for other in self._schedules)
-
-    def _switch(self, schedule: Schedule, t: float) -> Switch:
+    def _announce(self, schedule: Schedule, t: float) -> Switch:
         if schedule.active:
             self._started.add(schedule.entry.name)
         return Switch(t, schedule.entry.name, "start" if schedule.active else "stop")
@@ -453,9 +325,68 @@ class Engine:
 
     def _update_due(self) -> None:
         self._release_at = self.held[0][0] if self.held else math.inf
-        self.due = min([self._resend_at, self._release_at, *(schedule.due for schedule in self._schedules)])
+        self.due = min([self._resend_at, self._release_at, *(schedule.due for schedule in self._entries.schedules)])
 
-    # The parts of a seek
+    # Seeking
+
+    def from_the_start(self) -> "Engine":
+        """A new engine as this one began, for `catch_up` to bring through the same changes."""
+        engine = Engine(self._first_entries, self._seed)
+        for changed in list(self._changes):
+            if changed.change.layer == Layer.PLAN:
+                engine._coming_changes.append(changed)
+                engine.channels.update(*(entry.channels for entry in changed.change.entries))
+            else:
+                engine._take_change(changed.change, 0)  # The noise and the drop have no times to keep.
+        return engine
+
+    def catch_up(self, history: Iterable[Command], t: float, *, start: float = 0) -> None:
+        """Become, without a sound, what a run from the source's beginning is just before `t`. Call `take_over` next.
+
+        Commands from before `start`, where the run itself begins, shape the faults but are never sent.
+        """
+        just_before = math.nextafter(t, -math.inf)
+        in_the_run: set[str | None] = set()
+        for command in history:
+            if command.t >= start and not command.unsent:
+                in_the_run.add(command.channel)
+            if self._coming_changes:
+                self._repeat_changes(until=command.t)
+            self.feed(command)
+        self._repeat_changes(until=just_before)
+        self.advance(just_before)
+
+        self.held = deque((due, send) for due, send in self.held if send.t >= start)
+        for state in self._states.values():
+            if state.delivered and state.delivered.t < start:
+                state.delivered = None
+            if state.name not in in_the_run:
+                state.leave_out_true()
+
+    def take_over(self, t: float, earlier: "Engine | None" = None, moved_by: float = 0) -> list[Outcome]:
+        """Go on from `t` in the place of `earlier`. What was started, stopped or changed by hand there stays so."""
+        earlier = earlier or Engine()
+        for changed in earlier._changes:
+            if not any(own.change is changed.change for own in self._changes):
+                self._take_change(changed.change, t)  # The seek has gone back to before it.
+        carried_on = self._carry_on_by_hand(earlier, t, moved_by)
+        self.counts = earlier.counts
+        self._started = earlier._started
+
+        was_active = {schedule.entry.name for schedule in earlier._entries.schedules if schedule.active}
+        outcomes: list[Outcome] = [self.connection]
+        for schedule in self._entries.of_plans:
+            if schedule.active != (schedule.entry.name in was_active):
+                outcomes.append(self._announce(schedule, t))
+
+        for name, state in self._states.items():
+            state.follow_on_from(earlier._states[name], has_moved=moved_by != 0)
+            if any(effect.drops and schedule in carried_on for schedule, effect in state.effects):
+                state.keep_silence_of(earlier._states[name])
+            outcomes += self._bring_up_to_date(state, t)
+        self._resend_at = t
+        self._update_due()
+        return outcomes
 
     def _repeat_changes(self, *, until: float) -> None:
         while self._coming_changes and self._coming_changes[0].t <= until:
@@ -464,8 +395,8 @@ class Engine:
 
     def _carry_on_by_hand(self, earlier: "Engine", t: float, moved_by: float) -> list[Schedule]:
         """Put the entries that were started or stopped by hand as they are in `earlier`, and return those."""
-        by_hand = {schedule.entry.name: schedule for schedule in earlier._in_layer(Layer.PLAN) if schedule.by_hand}
-        carried_on = [schedule for schedule in self._in_layer(Layer.PLAN) if schedule.entry.name in by_hand]
+        by_hand = {schedule.entry.name: schedule for schedule in earlier._entries.of_plans if schedule.by_hand}
+        carried_on = [schedule for schedule in self._entries.of_plans if schedule.entry.name in by_hand]
         for schedule in carried_on:
             other = by_hand[schedule.entry.name]
             self._act(schedule, t, partial(Schedule.carry_on_from, other=other, t=t, moved_by=moved_by))

@@ -1,6 +1,5 @@
 """A silence is a time in which a recorded channel sent nothing, though it had not lost the signal."""
 
-
 import numpy as np
 
 from scproxy.timeline.samples import Bools, Series, Timeline, usual_gap
