@@ -57,7 +57,8 @@ def drive(commands, sensor_noise=0.1, stands=lambda t: False):
     `stands` says at which times the car stands still.
     """
     generator = random.Random(1)
-    north, east = 0, 0
+    north = 0
+    east = 0
     yield 0, {"cmd": "ping"}
     for tick in range(round(commands / COMMANDS_PER_TICK)):
         t = tick / SENSOR_HZ + generator.uniform(0, 0.0003)

@@ -2,6 +2,8 @@
 
 from typing import Self
 
+# The exit code after Ctrl-C, as a shell gives it.
+INTERRUPTED = 130
 # More problems than this would push the first, which often causes the rest, off the screen.
 _PROBLEMS_SHOWN = 20
 

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from scproxy.protocol.fields import QUANTITIES
-from scproxy.sources.outcomes import Outcomes
+from scproxy.sources.fate_times import FateTimes
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
 from scproxy.timeline.collector import last_of_each_millisecond
 from scproxy.timeline.interpolator import errors, values_at
-from scproxy.timeline.samples import SPEED, Bools, Floats, Series, Timeline, latest_at
+from scproxy.timeline.samples import MICROSECOND, SPEED, Bools, Floats, Series, Timeline, latest_at
 from scproxy.timeline.silences import is_followed_by_silence
 from scproxy.timeline.ticks import resample
 
@@ -21,8 +21,6 @@ TIME_SLACK_S = 0.01
 FLOAT_NOISE = 1e-7
 # Nothing is sent during a loss, but a channel with more ticks than this for each command was not the one recorded.
 _TICKS_PER_COMMAND = 100
-# The last moment of a hold is this long before the value that ends it.
-_MICROSECOND = 1e-6
 
 
 class FieldErrors(NamedTuple):
@@ -53,11 +51,11 @@ class ComparedSource:
 
     timeline: Timeline
     # For a recording, by channel.
-    outcomes: dict[str, Outcomes]
+    fate_times: dict[str, FateTimes]
 
     def closes_at(self, channel: str) -> float:
         """When a true value ends a faulted run. Infinite if none does."""
-        closing = self.outcomes[channel].closing if channel in self.outcomes else ()
+        closing = self.fate_times[channel].closing if channel in self.fate_times else ()
         return float(min(closing, default=np.inf))
 
 
@@ -92,7 +90,7 @@ class SourcePair:
 
         is_sample = np.isin(t, samples) if name == "position" else np.ones(len(t), bool)
         closes_at = min(self.a.closes_at(channel), self.b.closes_at(channel))
-        counts = (is_sample | np.isfinite(apart)) & (t < closes_at - _MICROSECOND / 2)
+        counts = (is_sample | np.isfinite(apart)) & (t < closes_at - MICROSECOND / 2)
         counts &= ~_in_a_shared_edge(t, a, b)
         return FieldErrors(self._on_own_clock(t[counts]), apart[counts], is_sample[counts])
 
@@ -108,7 +106,8 @@ class SourcePair:
                 # Where both agents got nothing, it makes no difference whether we read the gap as a hold.
                 holds = holds[~_is_gap_of(other, own.t[holds], own.t[holds + 1])]
             ends.append(own.t[holds + 1])
-        moments = np.round(np.concatenate(ends) - _MICROSECOND, 6)
+        # The last moment of a hold is just before the value that ends it.
+        moments = np.round(np.concatenate(ends) - MICROSECOND, 6)
         return moments[moments > 0]
 
     def _forgive_standstills(self, apart: Floats, t: Floats, a: Series, b: Series) -> None:
@@ -123,14 +122,14 @@ class SourcePair:
 
 def _compared(source: Source, *, beside: Timeline) -> ComparedSource:
     if not isinstance(source, RecordingSource):
-        return ComparedSource(_as_played(source.timeline, beside=beside), outcomes={})
+        return ComparedSource(_as_played(source.timeline, beside=beside), fate_times={})
     timeline = source.timeline
-    outcomes = source.outcomes
+    fate_times = source.fate_times
     # What a replay left unanswered is missing. In a capture it is the tester's work.
-    if outcomes and source.recording.is_derived:
-        channels = {name: _without(series, outcomes[name].unanswered) for name, series in timeline.channels.items()}
+    if fate_times and source.recording.is_derived:
+        channels = {name: _without(series, fate_times[name].unanswered) for name, series in timeline.channels.items()}
         timeline = replace(timeline, channels=channels)
-    return ComparedSource(timeline, outcomes)
+    return ComparedSource(timeline, fate_times)
 
 
 def _without(series: Series, times: Floats) -> Series:

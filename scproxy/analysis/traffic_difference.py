@@ -6,7 +6,7 @@ import numpy as np
 
 from scproxy.analysis.field_errors import TIME_SLACK_S, ComparedSource, SourcePair
 from scproxy.protocol.fields import CHANNELS
-from scproxy.sources.outcomes import NO_OUTCOMES, OTHER_COMMANDS, Outcomes
+from scproxy.sources.fate_times import NO_FATE_TIMES, OTHER_COMMANDS, FateTimes
 from scproxy.timeline.samples import Series, usual_gap
 from scproxy.timeline.silences import silences
 from scproxy.timeline.time_map import Span
@@ -40,8 +40,8 @@ def compare_traffic(pair: SourcePair) -> dict[str, TrafficDifference]:
 
 
 def _compare_channel(pair: SourcePair, channel: str) -> TrafficDifference:
-    a = _outcomes(pair.a, channel)
-    b = _outcomes(pair.b, channel)
+    a = _fate_times(pair.a, channel)
+    b = _fate_times(pair.b, channel)
     closes_at = min(pair.a.closes_at(channel), pair.b.closes_at(channel))
     a_silences = _silences(pair.a, channel, before=closes_at)
     b_silences = _silences(pair.b, channel, before=closes_at)
@@ -64,12 +64,12 @@ def _compare_channel(pair: SourcePair, channel: str) -> TrafficDifference:
     )
 
 
-def _outcomes(source: ComparedSource, channel: str) -> Outcomes:
+def _fate_times(source: ComparedSource, channel: str) -> FateTimes:
     """A recording that was cut or joined has only its values."""
-    if source.outcomes:
-        return source.outcomes[channel]
+    if source.fate_times:
+        return source.fate_times[channel]
     series = _recorded_series(source, channel)
-    return NO_OUTCOMES._replace(values=series.t) if series else NO_OUTCOMES
+    return NO_FATE_TIMES._replace(values=series.t) if series else NO_FATE_TIMES
 
 
 def _recorded_series(source: ComparedSource, channel: str) -> Series | None:

@@ -55,7 +55,7 @@ class Replay(Service):
         return self._run.result if self._run.is_over else None
 
     @property
-    def actions(self) -> list[str]:
+    def action_names(self) -> list[str]:
         """The names that `control` takes."""
         return ["status", *self._steering.actions]
 

@@ -13,7 +13,7 @@ from scproxy.cli import console, windows
 from scproxy.cli.patterns import expand_file_names
 from scproxy.cli.repeated_options import refuse_repeated_options
 from scproxy.cli.signals import end_like_ctrl_c
-from scproxy.errors import InputError, ScproxyError
+from scproxy.errors import INTERRUPTED, InputError, ScproxyError
 from scproxy.text import unknown_choice
 
 # Each is in the module of its name.
@@ -35,7 +35,6 @@ COMMANDS = (
     "schema",
     "demo",
 )
-INTERRUPTED = 130
 # Python looks for cycles after this many new objects. Readers make millions of small ones, and hardly any cycles.
 _OBJECTS_BETWEEN_COLLECTIONS = 20_000
 

@@ -60,14 +60,14 @@ def record(output: Path | None, quiet: bool, ignore: list[str], faults: dict[str
     allow_many_connections()
     with ExitStack() as stack:
         messages = stack.enter_context(background_messages())
-        traffic = stack.enter_context(closing(Printer(sys.stdout)))
-        view = None if quiet else _live_view(traffic, ignore)
+        exchanges = stack.enter_context(closing(Printer(sys.stdout)))
+        view = None if quiet else _live_view(exchanges, ignore)
         proxy = Proxy(output, faults=Faults(**faults), observer=view.observe if view else None, **settings)
 
-        trio.run(_serve_until_stopped, proxy, view, messages, traffic)
+        trio.run(_serve_until_stopped, proxy, view, messages, exchanges)
 
         findings = view.finish() if view else []
-        traffic.close()  # So that the closing line comes last.
+        exchanges.close()  # So that the closing line comes last.
         messages.print(_closing_lines(proxy, finding_count=len(findings)))
 
 
@@ -78,7 +78,7 @@ def _live_view(printer: Printer, ignore: list[str]) -> "LiveView":
     return LiveView(printer, ignore)
 
 
-async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: Printer, traffic: Printer) -> None:
+async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: Printer, exchanges: Printer) -> None:
     def obey(line: str) -> None:
         if line:
             messages.print(_carry_out(proxy, line).splitlines())
@@ -91,7 +91,7 @@ async def _serve_until_stopped(proxy: Proxy, view: "LiveView | None", messages: 
             messages.print(_opening_lines(proxy))
             if view:
                 nursery.start_soon(view.run)
-            with typed_lines(obey, printers=[messages, traffic], completions=offer):
+            with typed_lines(obey, printers=[messages, exchanges], completions=offer):
                 await anext(signals)
 
 

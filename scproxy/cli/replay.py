@@ -174,7 +174,7 @@ async def _play(player: Replay, messages: Printer, *, show_progress: bool, end_w
             messages.print([_KEYS])
 
     def offer() -> dict[str, Sequence[str]]:
-        return completions(player.actions, faults=list(player.control("status")["faults"]), notes=player.notes())
+        return completions(player.action_names, faults=list(player.control("status")["faults"]), notes=player.notes())
 
     async def interrupt_on_signal() -> None:
         await anext(signals)

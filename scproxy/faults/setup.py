@@ -13,8 +13,8 @@ from typing import Any, Protocol
 from scproxy.errors import InputError
 from scproxy.faults.change import FaultChange, drop_change, noise_change, plan_change
 from scproxy.faults.engine import Engine
+from scproxy.faults.hiding_places import without_places
 from scproxy.faults.outcomes import Outcome
-from scproxy.faults.places import without_places
 from scproxy.faults.plan_files import PlanLike
 from scproxy.faults.schedule import Entry, Layer
 from scproxy.protocol.fields import Message

@@ -11,8 +11,8 @@ from scproxy.faults.setup import FaultSetup
 from scproxy.outputs.writing import write_commands
 from scproxy.protocol.stream import Command
 from scproxy.recording.reader import Recording
+from scproxy.sources.fate_times import FateTimes
 from scproxy.sources.omissions import Omission
-from scproxy.sources.outcomes import Outcomes
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.timeline.options import ReadOptions
@@ -56,7 +56,7 @@ class EditedRecording(RecordingSource):
         return self._edit.omissions
 
     @property
-    def outcomes(self) -> dict[str, Outcomes]:
+    def fate_times(self) -> dict[str, FateTimes]:
         """That file has no replies, and its samples say all that there is."""
         return {}
 

@@ -8,7 +8,7 @@ import math
 from collections import deque
 from typing import IO, Any
 
-from scproxy.faults.places import without_places
+from scproxy.faults.hiding_places import without_places
 from scproxy.player import account
 from scproxy.player.account import AccountEvent, Connected, Disconnected, Due, NotSent, Restated, Sent, Timed
 from scproxy.protocol.lines import OK

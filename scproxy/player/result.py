@@ -3,10 +3,9 @@
 from dataclasses import asdict, dataclass, field
 from typing import Any
 
-from scproxy.errors import NetworkError
+from scproxy.errors import INTERRUPTED, NetworkError
 
 _FAILED_ASSERTION = 1
-_INTERRUPTED = 130
 
 
 @dataclass(frozen=True)
@@ -68,7 +67,7 @@ class ReplayResult:
     @property
     def exit_code(self) -> int:
         if self.interrupted:
-            return _INTERRUPTED
+            return INTERRUPTED
         if not all(each.passed for each in self.assertions):
             return _FAILED_ASSERTION
         return NetworkError.exit_code if self.error else 0

@@ -16,8 +16,8 @@ from scproxy.protocol.stream import Command
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Exchange
 from scproxy.recording.reader import Recording
+from scproxy.sources.fate_times import FateTimes
 from scproxy.sources.omissions import Omission
-from scproxy.sources.outcomes import Outcomes
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
 from scproxy.sources.stray_places import moved_fix, without_stray_places
 from scproxy.sources.survey import FIRST_SAMPLES, Survey
@@ -74,10 +74,10 @@ class RecordingSource(Source):
         return {reason: number for reason, number in self.survey.omissions.items() if number}
 
     @property
-    def outcomes(self) -> dict[str, Outcomes]:
+    def fate_times(self) -> dict[str, FateTimes]:
         """For each channel, those of the chosen part."""
         start, end = self.span_within(self.read_samples().duration)
-        return {channel: each.between(start, end) for channel, each in self.survey.outcomes.items()}
+        return {channel: each.between(start, end) for channel, each in self.survey.fate_times.items()}
 
     def known_stops(self) -> list[Span]:
         outline = self.outline
@@ -87,7 +87,7 @@ class RecordingSource(Source):
 
     @property
     def unanswered(self) -> list[float]:
-        return [t for each in self.survey.outcomes.values() for t in each.unanswered.tolist()]
+        return [t for each in self.survey.fate_times.values() for t in each.unanswered.tolist()]
 
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)

@@ -13,8 +13,8 @@ from scproxy.protocol.validation import find_problems
 from scproxy.recording.blocks import Block
 from scproxy.recording.events import Event, Exchange, Jumped, Noted, Reply, Switched
 from scproxy.recording.reader import Recording
+from scproxy.sources.fate_times import FateLog, FateTimes
 from scproxy.sources.omissions import Omission
-from scproxy.sources.outcomes import OutcomeLog, Outcomes
 from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
@@ -48,7 +48,7 @@ class Survey:
         self._value_times: dict[str, Floats] = {}
         self._last_values: dict[str, Any] = {}
         self._faulted_channels: set[str] = set()
-        self._outcome_log = OutcomeLog(was_played=recording.was_played, original=options.original)
+        self._fate_log = FateLog(was_played=recording.was_played, original=options.original)
 
         # These times are on the file's own clock.
         self._origin: float | None = None
@@ -85,7 +85,7 @@ class Survey:
             if block.unusual and not self._options.original:
                 self._note_faults(channel, exchanges, values)
             self._add_values(block, channel, exchanges, values)
-        self._outcome_log.add(block)
+        self._fate_log.add(block)
         if self.has_samples:
             self._count_uncarried(block)
         for event in block.others:
@@ -109,10 +109,10 @@ class Survey:
         return timeline
 
     @cached_property
-    def outcomes(self) -> dict[str, Outcomes]:
+    def fate_times(self) -> dict[str, FateTimes]:
         """By channel, for when the pass is over. Their `values` go only as far as the survey has the samples."""
         value_times = self._value_times or {channel: t for channel, (t, _) in self._collector.tables().items()}
-        return self._outcome_log.outcomes(value_times, self.origin)
+        return self._fate_log.fate_times(value_times, self.origin)
 
     def timeline_so_far(self) -> Timeline:
         origin = self.origin

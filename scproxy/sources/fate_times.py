@@ -18,7 +18,7 @@ from scproxy.timeline.samples import Floats
 OTHER_COMMANDS = "other"
 
 
-class Outcomes(NamedTuple):
+class FateTimes(NamedTuple):
     """The times of one channel's commands."""
 
     # The values that took effect, answered or not, but for the closing ones.
@@ -28,12 +28,12 @@ class Outcomes(NamedTuple):
     # The true values that end a faulted run.
     closing: Floats
 
-    def between(self, start: float, end: float) -> "Outcomes":
+    def between(self, start: float, end: float) -> "FateTimes":
         """Those of a part, counted from its start."""
-        return Outcomes(*(np.round(t[(t >= start) & (t <= end)] - start, 6) for t in self))
+        return FateTimes(*(np.round(t[(t >= start) & (t <= end)] - start, 6) for t in self))
 
 
-NO_OUTCOMES = Outcomes(values=np.empty(0), refused=np.empty(0), unanswered=np.empty(0), closing=np.empty(0))
+NO_FATE_TIMES = FateTimes(values=np.empty(0), refused=np.empty(0), unanswered=np.empty(0), closing=np.empty(0))
 
 
 class _CommandTimes:
@@ -48,7 +48,7 @@ class _CommandTimes:
         self.times.append(t)
 
 
-class OutcomeLog:
+class FateLog:
     """Give it every block of a recording in turn. It judges as the tally does."""
 
     def __init__(self, *, was_played: bool, original: bool) -> None:
@@ -73,7 +73,7 @@ class OutcomeLog:
         if not self._original:
             self._find_unmarked_closing(block)
 
-    def outcomes(self, value_times: dict[str, Floats], origin: float) -> dict[str, Outcomes]:
+    def fate_times(self, value_times: dict[str, Floats], origin: float) -> dict[str, FateTimes]:
         """`value_times` are on the file's clock, closing values included. The result counts from `origin`."""
 
         def from_origin(times: Floats) -> Floats:
@@ -85,7 +85,7 @@ class OutcomeLog:
             values = from_origin(value_times.get(channel, np.empty(0)))
             unanswered = self._unanswered[channel]
             never_answered = ~np.isin(unanswered.lines, self._answered_late)
-            result[channel] = Outcomes(
+            result[channel] = FateTimes(
                 values=values[: len(values) - len(closing)],
                 refused=from_origin(np.array(self._refused[channel].times)),
                 unanswered=from_origin(np.array(unanswered.times)[never_answered]),
