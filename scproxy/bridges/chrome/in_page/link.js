@@ -1,5 +1,12 @@
 // A document's side of the connection to scproxy: what the other parts know of it, and how they report to it.
 
+// Adds a listener to the window, and returns a function that says whether it is still called.
+function probeListeners() {
+  const NAME = "scproxy-probe";
+  real.listen(globalThis, NAME, (event) => event.preventDefault());
+  return () => !real.dispatch(globalThis, new Event(NAME, { cancelable: true }));
+}
+
 function createLink({ describeProgress }) {
   const findings = new Set();
   const uninformed = [];
@@ -9,7 +16,7 @@ function createLink({ describeProgress }) {
   const unsent = [];
   let send = (report) => unsent.push(report);
   let knownDocument = document;
-  let areListenersAlive = probeListeners(globalThis);
+  let areListenersAlive = probeListeners();
   let reportedProgress;
 
   const link = {
@@ -33,7 +40,7 @@ function createLink({ describeProgress }) {
     noticeNewDocument() {
       if (document === knownDocument && areListenersAlive()) return;
       knownDocument = document;
-      areListenersAlive = probeListeners(globalThis);
+      areListenersAlive = probeListeners();
       for (const setUp of documentSetUps) setUp();
     },
 

@@ -26,9 +26,9 @@ function isScproxyThere() {
 }
 
 function createReceiver() {
-  // In a sandbox that allows no scripts, the browser calls no listener, and so there is no app to serve.
-  const allowsScripts = probeListeners(new EventTarget());
-  if (isOwnPage() || !allowsScripts()) {
+  // A frame whose sandbox allows no scripts has no app to serve, and would never call ours back.
+  const hasNoScripts = globalThis.matchMedia("(scripting: none)")?.matches;
+  if (isOwnPage() || hasNoScripts) {
     return { prepare() {}, greet: () => takeBinding()?.("noApp"), play() {}, script() {}, markLog() {}, adopt() {} };
   }
 

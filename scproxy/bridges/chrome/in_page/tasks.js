@@ -69,10 +69,3 @@ function onOwnMessage(target, key, act) {
   };
   real.listen(target, "message", listener, true);
 }
-
-// Adds a listener, and returns a function that says whether it is still called.
-function probeListeners(target) {
-  const NAME = "scproxy-probe";
-  real.listen(target, NAME, (event) => event.preventDefault());
-  return () => !real.dispatch(target, new Event(NAME, { cancelable: true }));
-}
