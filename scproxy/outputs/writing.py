@@ -1,7 +1,9 @@
 """The one writer behind `convert` and `mutate`: a source, through the faults if there are any, into any format."""
 
+import json
 import logging
 import math
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -14,6 +16,7 @@ from scproxy.faults.setup import FaultSetup
 from scproxy.files.access import atomic_output
 from scproxy.outputs.faulted import faulted_timeline
 from scproxy.outputs.recording_file import RecordingOutput
+from scproxy.places import without_coordinates
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.encoding import encode_header
 from scproxy.sources.omissions import Omission
@@ -50,6 +53,8 @@ _FORMATS = {
 _LONGEST_TICK_MS = 1000
 # With fewer jumps than this, they are a tester's own and not those of a slow client.
 _FEWEST_JUMPS_FOR_HINT = 4
+# A key such as "lat" or "final_lng", or degrees under any other key. A limit such as 0.005 km is neither.
+_NAMES_A_PLACE = re.compile(r'["_](lat|latitude|lng|lon|longitude)["_]|[1-9]\d*\.\d{3,}', re.IGNORECASE)
 
 
 @dataclass(frozen=True)
@@ -248,8 +253,19 @@ def _write_scenario(source: Source, timeline: Timeline, written: Written, style:
     if source.kind not in (RECORDING, SCENARIO):
         ticks_ms = {name: min(tick, _LONGEST_TICK_MS) for name, tick in timeline.ticks_ms.items()}
         timeline = replace(timeline, ticks_ms=ticks_ms)
+    if source.hides_places:
+        timeline = _without_authors_places(timeline, written.output)
     keyframes, max_error = write_scenario(timeline, written.output, style.tolerances, as_authored=style.as_authored)
     return replace(written, keyframes=keyframes, max_error=max_error)
+
+
+def _without_authors_places(timeline: Timeline, output: Path) -> Timeline:
+    """A scenario's own words may tell of a place that was moved or left out."""
+    expect = timeline.expect
+    if _NAMES_A_PLACE.search(json.dumps(expect)):
+        log.warning("left out of %s: its expect block, which names a place", output)
+        expect = None
+    return replace(timeline, expect=expect, description=without_coordinates(timeline.description))
 
 
 def _write_route(source: Source, timeline: Timeline, written: Written, style: _Style) -> Written:

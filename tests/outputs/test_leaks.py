@@ -157,3 +157,16 @@ def test_moving_says_what_it_leaves_out_and_keeps_what_tells_nothing():
     written = [event["msg"] for event in read_events(Path("out.jsonl"), "command")]
     assert written == [fix(1, 2, provider="gps"), {"cmd": "ping"}]
     assert "leaves out 1 wifi, cell or invalid command" in source.notices[0]
+
+
+@each_edit
+def test_a_scenarios_own_words_hold_no_such_place(options):
+    scenario = json.loads(scproxy.convert(write_capture(0), "source.json").output.read_text())
+    scenario["description"] = f"From {HOME[0]}, {HOME[1]}"
+    scenario["expect"] = {"ends_near": list(HOME)}
+    scproxy.convert(scproxy.load(scenario, **options), "out.json")
+    assert places_told("out.json", hidden_by(options)) == []
+
+    scenario["expect"] = {"max_position_error_km": 0.005}
+    scproxy.convert(scproxy.load(scenario, **options), "kept.json")
+    assert json.loads(Path("kept.json").read_text())["expect"] == scenario["expect"]
