@@ -38,7 +38,8 @@ class Terminal:
             preexec_fn=lambda: os.login_tty(self._device),
             env=environment | {"TERM": "xterm"},
         )
-        threading.Thread(target=self._draw, daemon=True).start()
+        self._drawing = threading.Thread(target=self._draw, daemon=True)
+        self._drawing.start()
 
     def _draw(self):
         stream = pyte.ByteStream(self.screen)
@@ -82,6 +83,7 @@ class Terminal:
         self.process.wait()
         os.close(self._device)
         self.is_reading.set()
+        self._drawing.join(PATIENCE_S)  # Or it would go on to read whatever is opened next under the same number.
         os.close(self._keyboard)
 
 
