@@ -111,19 +111,24 @@ class TimeMap:
         return _without_needless(mapped, np.flatnonzero(order < len(added)))
 
     def _notes(self, notes: list[Note], keeps_every_note: bool) -> list[Note]:
-        """Notes at the ends of a kept stretch stay. If others do, they follow their seam a step apart, in order."""
+        """Notes at the ends of a kept stretch stay.
+
+        Those that meet at a seam follow it a step apart, in order, since a scenario would join them into one.
+        """
         t = np.array([note.t for note in notes], float)
         spans = latest_at(self._starts, t)
         is_kept = (t >= self._starts[spans]) & (t <= self._ends[spans])
         mapped: list[Note] = []
-        last_was_kept = True
+        last_old_t = None
         for note, new_t, kept in zip(notes, self.new_times(t).tolist(), is_kept.tolist(), strict=True):
             if not (kept or keeps_every_note):
                 continue
-            if mapped and new_t <= mapped[-1].t and not (kept and last_was_kept):
+            if note.t == last_old_t:
+                new_t = mapped[-1].t
+            elif mapped and new_t <= mapped[-1].t:
                 new_t = min(round(mapped[-1].t + STEP_S, 6), self.duration)
             mapped.append(Note(new_t, note.text))
-            last_was_kept = kept
+            last_old_t = note.t
         return mapped
 
     def _jumps(self, timeline: Timeline) -> list[float]:

@@ -81,6 +81,6 @@ def test_notes_in_a_cut_go_and_those_in_a_stop_stay_in_their_order():
     whole.notes.extend([Note(2, "leaves"), Note(3, "z"), Note(4, "a"), Note(7, "back"), Note(9, "on")])
     time_map = TimeMap(Span(0, 10), [Span(2, 7)])
 
-    assert time_map.apply(whole).notes == [(2, "leaves"), (2, "back"), (4, "on")]
+    assert time_map.apply(whole).notes == [(2, "leaves"), (2.001, "back"), (4, "on")]
     every_note = time_map.apply(whole, keeps_every_note=True).notes
     assert every_note == [(2, "leaves"), (2.001, "z"), (2.002, "a"), (2.003, "back"), (4, "on")]
