@@ -16,7 +16,6 @@ from scproxy.faults.setup import FaultSetup
 from scproxy.files.access import atomic_output
 from scproxy.outputs.faulted import faulted_timeline
 from scproxy.outputs.recording_file import RecordingOutput
-from scproxy.places import without_coordinates
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.encoding import encode_header
 from scproxy.sources.omissions import Omission
@@ -32,6 +31,7 @@ from scproxy.timeline.silences import silences_between
 from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import resample
 from scproxy.timeline.time_map import Span
+from scproxy.timeline.told_places import without_coordinates
 
 log = logging.getLogger(__name__)
 

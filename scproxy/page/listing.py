@@ -15,11 +15,11 @@ from scproxy.page.outages import OutageSpan
 from scproxy.page.part import Part
 from scproxy.page.stretches import Stretches
 from scproxy.page.wording import as_paragraph, as_text, joined
-from scproxy.places import without_coordinates
 from scproxy.protocol.fields import LOCATION, QUANTITIES
 from scproxy.recording.events import Event, Seeked, Skipped, Switched
 from scproxy.text import count, moment, quantity
 from scproxy.timeline.samples import Series
+from scproxy.timeline.told_places import without_coordinates
 
 _LINES = {name: kind.line for name, kind in KINDS.items() if kind.line}
 _LISTED_TYPES = {line.type for line in _LINES.values()}

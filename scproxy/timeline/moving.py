@@ -6,10 +6,10 @@ import numpy as np
 
 from scproxy import geo
 from scproxy.errors import InputError
-from scproxy.places import without_coordinates
 from scproxy.protocol.fields import LOCATION
 from scproxy.text import length
 from scproxy.timeline.samples import LAT, LNG, Bools, Floats, Note, Timeline, leg_distances
+from scproxy.timeline.told_places import whole_degrees, without_coordinates
 
 # Rounding may change a leg by this share of its length at each end, and so may closing a loop.
 _LEG_SLACK = 0.0003
@@ -32,13 +32,14 @@ def moved(timeline: Timeline, lat: float, lng: float) -> Timeline:
     values = track.values.copy()
     values[fixes, LAT : LNG + 1] = _moved_route(track.values[fixes, LAT : LNG + 1], glides, lat, lng)
     baseline = timeline.baseline and moved_beside(timeline.baseline, first, to=(lat, lng))
+    degrees = whole_degrees(track)
     return replace(
         timeline,
         channels=timeline.channels | {LOCATION: replace(track, values=values)},
         baseline=baseline,
-        notes=[Note(note.t, without_coordinates(note.text)) for note in timeline.notes],
-        name=without_coordinates(timeline.name),
-        description=without_coordinates(timeline.description),
+        notes=[Note(note.t, without_coordinates(note.text, degrees)) for note in timeline.notes],
+        name=without_coordinates(timeline.name, degrees),
+        description=without_coordinates(timeline.description, degrees),
     )
 
 
