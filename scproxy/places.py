@@ -15,7 +15,9 @@ NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _DEGREE = " ?[°º˚]"
 _MINUTE = " ?['\u2032\u2019\u2018\u00b4]"
 _SECOND = f'(?: ?["\u2033\u201d\u201c]|{_MINUTE}{_MINUTE})'
-_SIGN = "[-+\u2212]?"
+# A web page may have a minus sign or a dash in place of the hyphen.
+_MINUSES = "-\u2212\u2013"
+_SIGN = f"[{_MINUSES}+]?"
 _WITH_POINT = r"\d+(?:\.\d+)?"
 _WITH_POINT_OR_COMMA = r"\d+(?:[.,]\d+)?"
 _BETWEEN = "(?: ?[,;] ?| )"
@@ -34,6 +36,7 @@ _DECIMAL_COMMA = rf"{_SIGN}\d+,\d{{3,}}(?:{_DEGREE})?"
 
 # Each form has a group for each of its two angles. The first that fits counts, so `48,12 49,12` is two places.
 _FORMS = (
+    r"(-?\d+\.\d+),(-?\d+\.\d+)(?= [-\d]|$)",  # The usual one, which spares a long route the others.
     f"({_BESIDE_A_SIDE} ?[NS]){_BETWEEN}?({_BESIDE_A_SIDE} ?[EW])",  # 48°08'14.6"N 11°34'31.8"E
     f"({_DECIMAL} ?[NS]){_BETWEEN}?({_DECIMAL}(?: ?[EW])?)",  # 48.1374N -11.5755
     f"({_DECIMAL}) ?, ?({_DECIMAL}(?: ?[EW])?)",  # 48.1374,11.5755
@@ -42,8 +45,10 @@ _FORMS = (
     f"({_DECIMAL_COMMA})(?:, | ?; ?)({_DECIMAL_COMMA})",  # 48,1374, 11,5755
     f"({_WITHOUT_A_SIDE}){_BETWEEN}({_WITHOUT_A_SIDE})",  # 48.1374 11.5755
 )
+# A geo: link may go on with its zoom or its accuracy.
+_LINK_PARAMETER = r"[?;][zu]=[\d.]+"
 # For text that has been through `tidied`, and without regard to case.
-PLACE = rf"(?:geo:|\( ?)?(?:{'|'.join(_FORMS)})(?: ?\))?(?: |$)"
+PLACE = rf"(?:geo:|\( ?)?(?:{'|'.join(_FORMS)})(?: ?\)|{_LINK_PARAMETER})?(?: |$)"
 # The degrees, the minutes or the seconds in an angle.
 ANGLE_PART = r"(?:\d+[.,]?\d*|\.\d+)(?:e[-+]?\d+)?"
 
@@ -100,9 +105,9 @@ def _not_a_place(value: object) -> InputError:
 
 def _place_in(match: re.Match[str]) -> Place:
     first, second = filter(None, match.groups())
-    if first.endswith(("E", "W", "e", "w")):
-        return _on_the_earth(lat=_degrees(second), lng=_degrees(first))
-    return _on_the_earth(lat=_degrees(first), lng=_degrees(second))
+    if first[-1] in "EWew":
+        return _on_the_earth(_degrees(second), _degrees(first))
+    return _on_the_earth(_degrees(first), _degrees(second))
 
 
 def _degrees(angle: str) -> float:
@@ -118,7 +123,7 @@ def _marked_degrees(angle: str) -> float:
         if part >= 60:
             raise InputError(f"the minutes and seconds in {shorten(angle)} must be under 60")
         degrees += part / 60**power
-    is_negative = angle.startswith(("-", "\u2212", "S", "W")) or angle.endswith(("S", "W"))
+    is_negative = angle.startswith((*_MINUSES, "S", "W")) or angle.endswith(("S", "W"))
     return -degrees if is_negative else degrees
 
 

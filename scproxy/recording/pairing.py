@@ -7,7 +7,7 @@ and the other bursts are doubtful.
 """
 
 import math
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
@@ -66,6 +66,14 @@ class _Unsettled:
 
     def awaits_reply_up_to(self, line: int) -> bool:
         return bool(self.waiting) and self.waiting[0].line <= line
+
+    def forget_up_to(self, line: int, *, keeping: int) -> None:
+        """Gives up the oldest waiting commands, as far as this line."""
+        excess = max(len(self.waiting) - keeping, 0)
+        forgotten = bisect_right(self.waiting, line, hi=excess, key=lambda command: command.line)
+        for _ in range(forgotten):
+            self.waiting.popleft()
+        self.forgotten += forgotten
 
     def withholds_reply_up_to(self, line: int) -> bool:
         if not self.held_replies:
@@ -213,9 +221,7 @@ class Pairing:
             self._decide_early(conn)
             if can_wait and connection.awaits_reply_up_to(last_line):
                 return False
-            while len(connection.waiting) > self._limit and connection.awaits_reply_up_to(last_line):
-                connection.waiting.popleft()
-                connection.forgotten += 1
+            connection.forget_up_to(last_line, keeping=self._limit)
         return True
 
     def _check_balance(self, last: Any, block: Block) -> None:

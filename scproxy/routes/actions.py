@@ -30,8 +30,8 @@ NOWHERE = "the phone is nowhere yet; begin with goto LAT,LNG"
 
 # 300m@90
 _WAY = re.compile(rf"(?P<length>{NUMBER}) ?(?P<kilo>k?)m ?@ ?(?P<bearing>-?{NUMBER})°?(?: |$)", re.IGNORECASE)
-# 7,5 km/h, whose number alone would be a place.
-_PACE_WITH_COMMA = re.compile(r"\d+,\d+ ?[km][a-z/]+", re.IGNORECASE)
+# It is looked for before a place, which the number in 7,5 km/h would also be.
+_PACE = re.compile(r"\d+(?:[.,]\d+)? ?[km][a-z/]+", re.IGNORECASE)
 _parse_pace = lru_cache(parse_ground_speed)
 
 
@@ -112,7 +112,7 @@ def _parse_places(text: str) -> tuple[tuple[Place | complex, ...], str]:
     places: list[Place | complex] = []
     position = 0
     while position < len(text):
-        if places and _PACE_WITH_COMMA.fullmatch(text, position):
+        if places and _PACE.fullmatch(text, position):
             return tuple(places), text[position:]
         found = place_at(text, position) or _way_at(text, position)
         if not found:

@@ -2,6 +2,8 @@
 
 import io
 import math
+from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -12,7 +14,7 @@ from scproxy.motion.driving import Drive, check_place_count
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M
 from scproxy.routes.actions import Place, RouteAction, parse_action
 from scproxy.timeline.options import ReadOptions
-from scproxy.timeline.samples import Note, Timeline
+from scproxy.timeline.samples import Floats, Note, Timeline
 
 # A file with more problems than this is something other than a route.
 _MAX_PROBLEMS = 100
@@ -67,9 +69,9 @@ class RouteFile:
             raise InvalidDocumentError(name, ["it goes nowhere; begin with goto LAT,LNG"])
 
     def timeline(self) -> Timeline:
-        paces, waits = np.array(self._legs)[1:].T
+        paces, waits = _columns(self._legs)[:, 1:]
         drive = Drive(self._places, paces, waits, smooth=self._options.smooth)
-        places, delays, accuracies, lost = np.array(self._receptions).T
+        places, delays, accuracies, lost = _columns(self._receptions)
         moments = np.maximum.accumulate(drive.times[places.astype(int)] + delays)
         notes = [Note(max(drive.times[note.place], moments[note.reception]), note.text) for note in self._notes]
         return timeline_of(drive, notes, moments=moments, accuracies=np.where(lost, math.nan, accuracies))
@@ -128,3 +130,8 @@ class RouteFile:
         accuracy = last.accuracy if accuracy is None else accuracy
         lost = last.lost if lost is None else lost
         self._receptions.append(_Reception(self._here, delay, accuracy, lost))
+
+
+def _columns(rows: Sequence[tuple[float, ...]]) -> Floats:
+    """`np.array` takes several times as long over named tuples."""
+    return np.fromiter(chain.from_iterable(rows), float).reshape(len(rows), -1).T

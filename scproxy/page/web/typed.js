@@ -31,7 +31,7 @@ function readDegrees(angle, partPattern) {
   const parts = angle.match(new RegExp(partPattern, "gi")).map((part) => Number(part.replace(",", ".")));
   if (parts.slice(1).some((sixtieths) => sixtieths >= 60)) return NaN;
   const degrees = parts.reduce((sum, part, power) => sum + part / 60 ** power);
-  return /^[-\u2212SW]|[SW]$/i.test(angle) ? -degrees : degrees;
+  return /^[-\u2212\u2013SW]|[SW]$/i.test(angle) ? -degrees : degrees;
 }
 
 /** A latitude and a longitude, or null. The `patterns` are those of places.py. */
