@@ -24,6 +24,16 @@ def distance(lat1: ArrayLike, lng1: ArrayLike, lat2: ArrayLike, lng2: ArrayLike)
     return np.asarray(2 * EARTH_RADIUS_M * np.arcsin(np.sqrt(np.minimum(haversine, 1))))
 
 
+def in_space(lat: NDArray[np.float64], lng: NDArray[np.float64]) -> NDArray[np.float64]:
+    """Rows of x, y and z, in metres from the Earth's centre. Near places are as far apart there as on the ground."""
+    phi = np.radians(lat)
+    turn = np.radians(lng)
+    from_axis = np.cos(phi)
+    return np.asarray(
+        EARTH_RADIUS_M * np.column_stack([from_axis * np.cos(turn), from_axis * np.sin(turn), np.sin(phi)])
+    )
+
+
 def bearing(lat1: ArrayLike, lng1: ArrayLike, lat2: ArrayLike, lng2: ArrayLike) -> NDArray[np.float64]:
     """Initial compass bearing from the first point to the second, from 0 to 360."""
     phi1 = np.radians(lat1)

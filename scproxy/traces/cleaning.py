@@ -124,10 +124,13 @@ def _above_sea_level(trace: Trace, altitude: Floats, ellipsoid: Floats, geoid: F
 
 
 def _clear_invalid_altitudes(trace: Trace, altitude: Floats, accuracy: Floats) -> None:
-    """iOS marks one with a negative accuracy. A logger that has no other accuracy may only mean that it is unknown."""
+    """iOS marks one with a negative accuracy."""
     invalid = (accuracy < 0) & ~np.isnan(altitude)
-    if not (accuracy > 0).any():
+    # Other loggers write that beside every altitude that they measure, for an accuracy that they do not know.
+    only_means_unknown = not (accuracy > 0).any() and len(np.unique(altitude[invalid])) > 1
+    if only_means_unknown:
         invalid &= altitude == 0
+        trace.notices.append("no vertical accuracy is positive, but the altitudes vary, and so are taken as measured")
     trace.leave_out(invalid.sum(), "altitude(s) with a negative vertical accuracy")
     altitude[invalid] = np.nan
 

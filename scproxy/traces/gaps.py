@@ -52,7 +52,8 @@ def track_with_stops(trace: Trace, track: Series, kept: Bools) -> Series:
     usual_gap = median_gap(fixes.t) or 1
     seconds = np.diff(fixes.t)
     metres = np.where(fixes.holds[:-1], 0, leg_distances(fixes.values))
-    is_pause = (seconds > SILENCE_GAPS * usual_gap) | (np.diff(fixes.segments) != 0)
+    # A logger that writes seldom leaves out a stop with only a few fixes.
+    is_pause = (seconds > min(SILENCE_GAPS * usual_gap, LOSS_AFTER_S)) | (np.diff(fixes.segments) != 0)
     is_long = seconds > _long_gap(trace, usual_gap)
     is_slow = metres < _SLOWEST_WALK_MPS * seconds
     speeds = track.values[~track.lost, SPEED]  # By now these are in the right unit.

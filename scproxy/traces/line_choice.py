@@ -3,6 +3,7 @@
 They may be the stages of one journey, or a planner's alternatives. Those that follow on from the first are played.
 """
 
+import math
 import re
 from typing import NamedTuple
 
@@ -34,8 +35,9 @@ _ROUNDING_M = 50
 
 
 class _FileLine(NamedTuple):
-    start: Floats
-    end: Floats
+    # These are points in space, between which `math.dist` is quick enough for a file of many lines.
+    start: list[float]
+    end: list[float]
     metres: float
     # Its earliest and latest times, which are NaN if it has none.
     since: float
@@ -97,11 +99,12 @@ def choose_lines(trace: Trace) -> None:
     else:
         return  # It needs a pace first.
 
-    trace.channels[LOCATION] = track[np.isin(line_of_row, chosen)]
+    is_played = np.isin(line_of_row, chosen)
+    trace.channels[LOCATION] = track[is_played]
     if trace.options.ground_speed:  # Otherwise the times say what happens between the lines.
-        ends = np.array([lines[index].end for index in chosen[:-1]]).reshape(-1, 2)
-        starts = np.array([lines[index].start for index in chosen[1:]]).reshape(-1, 2)
-        trace.notices += straight_legs_notice(geo.distance(*ends.T, *starts.T))
+        begins_a_line = np.diff(line_of_row[is_played & ~track.lost]) > 0
+        legs = leg_distances(track.values[is_played & ~track.lost])
+        trace.notices += straight_legs_notice(legs[begins_a_line])
 
 
 def _line_of_each_row(track: Rows) -> Indices:
@@ -122,7 +125,9 @@ def _describe(track: Rows, line_of_row: Indices) -> list[_FileLine]:
     metres = (along[lasts] - along[firsts]).tolist()
     since = np.fmin.reduceat(t, firsts).tolist()
     until = np.fmax.reduceat(t, firsts).tolist()
-    return list(map(_FileLine, places[firsts], places[lasts], metres, since, until))
+    starts = geo.in_space(*places[firsts].T).tolist()
+    ends = geo.in_space(*places[lasts].T).tolist()
+    return list(map(_FileLine, starts, ends, metres, since, until))
 
 
 def _first_journey(trace: Trace, lines: list[_FileLine]) -> list[int]:
@@ -169,12 +174,10 @@ def _following_on_the_ground(lines: list[_FileLine], candidates: list[int]) -> l
     return chosen
 
 
-def _goes_on(line: _FileLine, *, start: Floats, end: Floats, metres: float) -> bool:
+def _goes_on(line: _FileLine, *, start: list[float], end: list[float], metres: float) -> bool:
     """Whether a line goes on with the journey that has led from `start` to `end`."""
-    if (line.start == end).all():
-        return True
-    gap = float(geo.distance(*end, *line.start))
-    starts_over = geo.distance(*start, *line.start) < gap
+    gap = math.dist(end, line.start)
+    starts_over = math.dist(start, line.start) < gap
     return gap <= _JOINED_WITHIN_M or (gap < _GAP_SHARE * max(metres, line.metres) and not starts_over)
 
 

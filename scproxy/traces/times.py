@@ -51,14 +51,19 @@ class TimeHints(NamedTuple):
     # The seconds in one count, or else a unit in the header that is not known.
     unit: float | None = None
     unknown_unit: str = ""
-    # The option that would name the UNIT.
-    option: str = "--column 'time=HEADER (UNIT)'"
+    # The option that would name the UNIT. Only a table has one.
+    option: str = ""
     decimal_mark: str = "."
     has_dates: bool = False
     has_sensors: bool = False
     # The longest usual gap between rows that is not absurd, in seconds: for a counter, and for Unix time.
     slowest: float = math.inf
     slowest_dated: float = math.inf
+
+    @property
+    def advice(self) -> str:
+        """What to do where the unit is in doubt."""
+        return f"name the unit with {self.option}" if self.option else "write them as dates, or as Unix time"
 
 
 _NO_HINTS = TimeHints()
@@ -160,7 +165,7 @@ def _counted_times(counts: Floats, first_cell: str, hints: TimeHints, notices: l
         apart = quantity(gap / _COUNTS_PER_SECOND[unit], "s")
         notices.append(
             f"the times name no unit, and were read as {unit}, which puts the rows {apart} apart; "
-            f"name another with {hints.option}"
+            f"if that is wrong, {hints.advice}"
         )
     return counts / _COUNTS_PER_SECOND[unit]
 
@@ -173,7 +178,7 @@ def _unit_of_counter(typical: float, gap: float, hints: TimeHints) -> str:
             if too_quick or hints.unknown_unit:
                 break
             return unit
-    raise InputError(f"the unit of times such as {typical:g} is unclear; name it with {hints.option}")
+    raise InputError(f"the unit of times such as {typical:g} is unclear; {hints.advice}")
 
 
 def _is_packed_clock(counts: Floats, hints: TimeHints, *, has_decimals: bool) -> bool:

@@ -214,3 +214,9 @@ def test_saved_replies(name, metres, seconds):
     if is_short:
         assert fixes.reckoning_error() < 0.002
     assert scproxy.lint("played.jsonl") == []
+
+
+def test_a_transit_leg_is_timed_by_its_start_and_end():
+    leg = {"duration": 250_000, "startTime": 0, "endTime": 250_000, "legGeometry": {"points": polyline.encode(LINE)}}
+    source = scproxy.load(saved({"plan": {"itineraries": [{"legs": [leg]}]}}))
+    assert source.timeline.duration == pytest.approx(250, abs=1)

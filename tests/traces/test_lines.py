@@ -50,13 +50,35 @@ def as_lists_of_pairs(lines):
     return json.dumps({"lnglats": [pairs(line) for line in lines]})
 
 
-def as_csv(lines):
+def as_csv(lines, header="route_id"):
     rows = [f"{number},{lat},{lng}\n" for number, line in enumerate(lines) for lat, lng in line]
-    return "route_id,lat,lon\n" + "".join(rows)
+    return f"{header},lat,lon\n" + "".join(rows)
+
+
+def as_transit_shapes(lines):
+    return as_csv(lines, header="shape_id")
+
+
+def as_tcx(lines):
+    point = "<Trackpoint><LatitudeDegrees>{}</LatitudeDegrees><LongitudeDegrees>{}</LongitudeDegrees></Trackpoint>"
+    tracks = ["".join(point.format(*place) for place in line) for line in lines]
+    courses = "".join(f"<Course><Track>{track}</Track></Course>" for track in tracks)
+    return f"<TrainingCenterDatabase>{courses}</TrainingCenterDatabase>"
 
 
 every_format = pytest.mark.parametrize(
-    "written", [as_kml, as_gpx, as_features, as_one_geometry, as_lists_of_objects, as_lists_of_pairs, as_csv]
+    "written",
+    [
+        as_kml,
+        as_gpx,
+        as_tcx,
+        as_features,
+        as_one_geometry,
+        as_lists_of_objects,
+        as_lists_of_pairs,
+        as_csv,
+        as_transit_shapes,
+    ],
 )
 
 
@@ -81,6 +103,31 @@ def test_the_first_alternative_is_played_and_the_advice_gives_the_next(written):
     other = following_the_advice(text, **PACE)
     assert metres(other) == metres(load(written([TO_THE_RIVER, ALONG_THE_RIVER]), **PACE))
     assert "straight" not in said(other)
+
+
+def test_any_column_names_lines_that_start_over():
+    source = load(as_csv([DIRECT, TO_THE_RIVER], header="colour"), **PACE)
+    assert metres(source) == 1000
+    assert "2 lines that do not join up" in said(source)
+
+
+def test_a_column_that_changes_on_the_way_does_not_break_a_line():
+    far_on = [(north(3000), 11), (north(3500), 11)]
+    assert metres(load(as_csv([DIRECT, far_on], header="street"), **PACE)) == 3500
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        json.dumps({"type": "Polygon", "coordinates": [pairs(TO_THE_RIVER)]}),
+        as_kml([TO_THE_RIVER]).replace("LineString", "LinearRing"),
+        'WKT,name\n"POINT (11 48)",start\n"LINESTRING (11 48, 11 48.1)",way\n',
+    ],
+    ids=["GeoJSON", "KML", "CSV"],
+)
+def test_a_geometry_that_is_not_read_is_named(text):
+    with pytest.raises(scproxy.InputError, match=r"only polygons|LINESTRING in one cell"):
+        load(text, **PACE)
 
 
 def test_all_lines_can_be_chained_with_a_word():

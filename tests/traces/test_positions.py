@@ -80,9 +80,10 @@ def test_the_points_of_a_spatial_database(spelled, altitude):
     [
         ("verticalAccuracy", ["500,3", "480,-1"], [500, None]),
         ("altitudeAccuracy (m)", ["0,-1", "0,-1"], [None, None]),
+        ("alt_acc", ["12,-1", "12,-1"], [None, None]),
         ("vAcc", ["500,-1", "480,-1"], [500, 480]),
     ],
-    ids=["some", "all, at 0", "only unknown"],
+    ids=["some", "all, at 0", "all, at one height", "only unknown"],
 )
 def test_a_negative_vertical_accuracy_marks_an_invalid_altitude(header, cells, altitudes):
     rows = "".join(f"{t},1,2,{each}\n" for t, each in enumerate(cells))
@@ -102,3 +103,33 @@ def test_the_line_of_an_unknown_engine_is_played_and_its_turns_never_are():
     for text in (unknown_reply(), far_too_short):
         with pytest.raises(scproxy.InputError, match=r"routing engine's reply.*GeoJSON LineString"):
             load(text, **PACE)
+
+
+def test_the_time_that_a_turn_takes_does_not_make_a_reply_a_log():
+    turns = [{"distance": 1, "time": 60, "startPoint": {"lat": lat, "lng": lng}} for lat, lng in PLACES]
+    with pytest.raises(scproxy.InputError, match="routing engine's reply"):
+        load(json.dumps({"route": {"maneuvers": turns}}), **PACE)
+
+
+@pytest.mark.parametrize("line", ["_c`|@_c`|@_ibE?_ibE?", [48.1, 11.5, 48.2, 11.5, 48.3, 11.5]])
+def test_a_line_that_is_no_table_is_named(line):
+    stops = [{"lat": lat, "lng": lng} for lat, lng in PLACES]
+    assert "the line in path was not read" in said(load(json.dumps({"path": line, "stops": stops}), **PACE))
+    with pytest.raises(scproxy.InputError, match="the line in path was not read"):
+        load(json.dumps({"path": line, "lat": 48.1, "lng": 11.5}), **PACE)
+
+
+def test_a_geometry_without_a_type_is_a_list_of_pairs():
+    assert places(load(json.dumps({"geometry": {"coordinates": FAR_EAST}}), **PACE)) == FAR_EAST
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        '{"location": {"lat": 48.1, "lng": 11.5}}',
+        "id,geom\n1,SRID=4326;POINT(11.5 48.1)\n",
+        'id,.geo\n1,"{""type"":""Point"",""coordinates"":[11.5, 48.1]}"\n',
+    ],
+)
+def test_one_place_needs_no_time(text):
+    assert places(load(text)) == [[48.1, 11.5]]

@@ -38,6 +38,12 @@ def test_another_gap_keeps_its_speed(seconds, metres, speed):
     assert set(speeds("stop.csv").values()) == {speed}
 
 
+def test_a_logger_that_writes_seldom_leaves_out_stops_too():
+    rows = [f"{t},{north(along)},11,10" for t, along in [(0, 0), (10, 100), (20, 200), (60, 200), (70, 300)]]
+    load("\n".join(["time,lat,lon,speed (m/s)", *rows]), "stop.csv")
+    assert speeds("stop.csv") == {t: 0 if 20 < t < 60 else 10 for t in range(71)}
+
+
 def test_a_run_that_starts_in_a_stop_stands():
     with_gap(120, 0)
     assert set(speeds("stop.csv", start=5.5, end=7).values()) == {0}

@@ -101,5 +101,6 @@ def _most_detailed(*levels: Sequence[RoutePart]) -> Sequence[RoutePart]:
     with_lines = [parts for parts in levels if any(part.line for part in parts)]
     complete = [parts for parts in with_lines if all(part.line or not part.metres for part in parts)]
     if not complete:
-        raise InputError("its route has no line; ask the engine for the geometry too, as with OSRM's overview=full")
+        options = "OSRM's overview=full, HERE's return=polyline or TomTom's routeRepresentation=polyline"
+        raise InputError(f"its route has no line; ask the engine for the geometry too, as with {options}")
     return max(complete, key=lambda parts: sum(point_count(part.line) - 1 for part in parts if part.line))

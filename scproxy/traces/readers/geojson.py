@@ -9,7 +9,7 @@ from scproxy.text import shorten
 from scproxy.timeline.samples import Note
 from scproxy.traces.cleaning import add_fixes
 from scproxy.traces.json_values import as_text
-from scproxy.traces.readers.points import POINT_FIELDS, markers_are_the_track, new_line, read_points
+from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, new_line, read_points
 from scproxy.traces.tables.from_json import table_of
 from scproxy.traces.tables.layout import time_columns
 from scproxy.traces.tables.table_reader import TableReader
@@ -39,8 +39,16 @@ _WGS_84 = ("CRS84", "4326", "4979")
 def recognises(file: TraceFile) -> bool:
     document = _mapping(file.json[0])
     is_geometry = "coordinates" in document and as_text(document.get("type")).lower() in _GEOMETRIES
-    holds_geometries = any(isinstance(document.get(key), dict | list) for key in ("features", "geometry", "geometries"))
-    return len(file.json) == 1 and (is_geometry or holds_geometries)
+    return len(file.json) == 1 and (is_geometry or _holds_geometries(document))
+
+
+def _holds_geometries(document: dict[str, Any]) -> bool:
+    """Other JSON has these keys too, but its geometries name no type."""
+    if not any(isinstance(document.get(key), dict | list) for key in ("features", "geometry", "geometries")):
+        return False
+    features = map(_mapping, _items(document.get("features", [document])))
+    geometry = next(filter(None, (feature.get("geometry") for feature in features)), None)
+    return geometry is None or not _mapping(geometry).keys().isdisjoint(("type", "geometries"))
 
 
 def read(file: TraceFile, trace: Trace) -> None:
@@ -51,6 +59,8 @@ def read(file: TraceFile, trace: Trace) -> None:
     for feature in _items(document.get("features", [document])):
         features.add(_mapping(feature))
 
+    if features.has_areas and not features.markers and not len(features.lines):
+        raise InputError(ONLY_AREAS)
     if not _read_markers(trace, features):
         bounds = {key: as_text(value) for key, value in _mapping(document.get("scproxy")).items()}
         add_fixes(trace, read_points(trace, features.lines, bounds))
@@ -64,6 +74,7 @@ class _Features:
         self._is_ours = is_ours
         self.lines = TextColumns()
         self.markers: list[dict[str, Any]] = []
+        self.has_areas = False
 
     def add(self, feature: dict[str, Any]) -> None:
         properties = _mapping(feature.get("properties"))
@@ -73,7 +84,7 @@ class _Features:
             elif kind == "multilinestring":
                 self._add_lines([_items(line) for line in _items(coordinates)], properties)
             elif kind != "point":
-                continue
+                self.has_areas |= kind.endswith("polygon")
             elif self._is_ours and "note" in properties:
                 t = parse_one_time(as_text(properties.get("time")))
                 self._trace.notes.append(Note(t, as_text(properties["note"])))

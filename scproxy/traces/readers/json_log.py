@@ -27,13 +27,13 @@ def read(file: TraceFile, trace: Trace) -> None:
         return
     candidates = {table: table.meanings.candidates(trace.options.columns) for table in tables}
     usable = {table: found for table, found in candidates.items() if holds_data(found)}
-    is_log = any("time" in found for found in usable.values())
+    is_log = any(_has_moments(table, found) for table, found in usable.items())
     user_chooses = TABLE in trace.options.where
     is_reply = not is_log and not user_chooses and unknown_replies.is_a_reply(tables)
     if is_reply:
         usable = {table: usable[table] for table in unknown_replies.lines_among(usable)}
     if not usable:
-        raise NoTableError(_describe_lists(tables))
+        raise NoTableError("; ".join([_describe_lists(tables), *trace.notices]))
 
     chosen = _tables_to_play(usable, trace)
     _check_order_of_pairs(chosen, trace, may_guess=not is_reply)
@@ -44,6 +44,10 @@ def read(file: TraceFile, trace: Trace) -> None:
     reader.finish()
     if is_reply and LOCATION in trace.channels:
         unknown_replies.check_length(trace.channels[LOCATION].values, tables)
+
+
+def _has_moments(table: Table, found: dict[str, list[Column]]) -> bool:
+    return "time" in found and not unknown_replies.times_are_durations(table, found["time"][0].position)
 
 
 def _tables_to_play(usable: _Candidates, trace: Trace) -> list[Table]:

@@ -10,7 +10,7 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.timeline.samples import leg_distances
 from scproxy.traces.cleaning import add_fixes
-from scproxy.traces.readers.points import POINT_FIELDS, markers_are_the_track, new_line, read_points
+from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, new_line, read_points
 from scproxy.traces.readers.xml_elements import XmlStream
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time
@@ -58,6 +58,7 @@ class _KmlDocument:
         self._lines = _Geometry()
         self._markers = _Geometry()
         self._timed_markers = 0
+        self._has_areas = False
         # The texts in the placemark and the track that are being read, by the name of their element.
         self._placemark: dict[str, list[str]] = defaultdict(list)
         self._track: dict[str, list[str]] = defaultdict(list)
@@ -69,6 +70,8 @@ class _KmlDocument:
         line_points = len(self._lines.points)
         if line_points and not markers_are_the_track(self._timed_markers, line_points):
             return self._lines
+        if self._has_areas and not len(self._markers.points):
+            raise InputError(ONLY_AREAS)
         return self._markers
 
     def _read(self, xml: XmlStream) -> None:
@@ -88,6 +91,8 @@ class _KmlDocument:
                 self._placemark[name].append(text.strip())
             elif name in _HOLDERS_OF_TEXTS and parent_name != "placemark":
                 self._placemark.clear()
+            elif name == "linearring":
+                self._has_areas = True
             elif name == "placemark":
                 self._end_placemark()
             elif name == "name" and parent_name == "document":

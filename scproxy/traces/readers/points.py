@@ -39,6 +39,7 @@ POINT_FIELDS = {
     "bearing": "bearing_deg",
     "cog": "bearing_deg",
 }
+ONLY_AREAS = "it holds only polygons, which are areas; to go round one, save its outline as a LineString"
 _NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, VERTICAL_ACCURACY, NO_FIX, SEGMENT, NEW_LINE)
 
 

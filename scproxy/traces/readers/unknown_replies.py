@@ -14,6 +14,7 @@ from scproxy.traces.cell_numbers import numbers
 from scproxy.traces.line_choice import fits_stated_length
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.vocabulary import fold
+from scproxy.traces.times import unix_unit
 from scproxy.units import METRES_PER_FOOT, METRES_PER_MILE
 
 # The lists that a route is made of, and the keys in them that a log of fixes does not have.
@@ -33,6 +34,15 @@ _WAY_OUT = (
 def is_a_reply(tables: list[Table]) -> bool:
     parts = [table for table in tables if _PART_OF_A_ROUTE.search(fold(table.name))]
     return any(_KEY_OF_A_PART.search(fold(header)) for table in parts for header in table.headers)
+
+
+def times_are_durations(table: Table, position: int) -> bool:
+    """Whether it lists the parts of a route, and that column says how long each takes."""
+    if not _PART_OF_A_ROUTE.search(fold(table.name)):
+        return False
+    seconds = numbers(table.cells(position)).values
+    are_moments = np.isnan(seconds).all() or unix_unit(float(seconds[0])) or (np.diff(seconds) > 0).all()
+    return not are_moments
 
 
 def lines_among(tables: Iterable[Table]) -> list[Table]:

@@ -16,7 +16,7 @@ from scproxy.traces.trace import ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, VERTICAL
 
 _WORDS_FOR_NO_FIX = ("0", "00", "none", "nofix", "no", "n", "false", "f", "v", "void", "invalid")
 _APPLE_ACCURACY = re.compile("h(or|oriz|orizontal)?acc")
-_VERTICAL_ACCURACY = re.compile("v(ert|ertical)?acc|altitudeaccuracy|accuracyvertical")
+_VERTICAL_ACCURACY = re.compile("v(ert|ertical)?acc|alt(itude)?acc|accuracyvertical|^vac$")
 _FROM_EAST = re.compile(r"from.?east|(?<![\d.])0\W{0,4}(is |at )?east|(?<![a-z])enu(?![a-z])", re.IGNORECASE)
 # The share of positions that must have the shape DDMM.MMMM, for all to be read so.
 _PACKED_SHARE = 0.9

@@ -2,6 +2,7 @@
 
 import csv
 import io
+import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping
 from itertools import chain, islice, pairwise, zip_longest
@@ -10,7 +11,7 @@ from typing import NamedTuple
 from scproxy.errors import InputError
 from scproxy.text import shorten
 from scproxy.traces.tables.headers import Headers, holds_data, is_column_number
-from scproxy.traces.tables.point_cells import is_point
+from scproxy.traces.tables.point_cells import has_text_lines, is_point
 from scproxy.traces.tables.table import NoTableError, Table
 from scproxy.traces.tables.units import is_unit
 from scproxy.traces.text_columns import MAX_COLUMNS, TextColumns, check_row_count
@@ -22,6 +23,8 @@ _SEPARATORS = ",;\t|"
 _HEADER_WITHIN_LINES = 200
 _MAX_HEADER_CHARACTERS = 20_000
 _BLOCK_ROWS = 256
+# As in SRID=4326;POINT(11.5 48.1), whose semicolon parts no cells.
+_BEFORE_A_POINT = re.compile(r"SRID=\d+;", re.IGNORECASE)
 
 
 class _TopLine(NamedTuple):
@@ -53,7 +56,10 @@ def find_csv_table(file: TraceFile, trace: Trace, bare_sensor: str | None) -> Ta
     """None if no line is a header, and --column names no column by its number."""
     top = list(_top_lines(file))
     chosen = trace.options.columns
-    header = _header_above_points(top) or _header_by_names(top, chosen, bare_sensor)
+    by_names = _header_by_names(top, chosen, bare_sensor)
+    if not by_names and not chosen and has_text_lines(file.head):
+        raise InputError("it has a LINESTRING in one cell; export that line as GeoJSON, KML or GPX")
+    header = _header_above_points(top) or by_names
     if header is None and any(map(is_column_number, chosen.values())):
         header = _header_by_shape(top, trace)
     if header is None:
@@ -160,6 +166,7 @@ def _top_lines(file: TraceFile) -> Iterator[_TopLine]:
 
 
 def _separator_of(line: str) -> str:
+    line = _BEFORE_A_POINT.sub("", line)
     separator = max(_SEPARATORS, key=line.count)
     if separator not in line:
         return " "
@@ -236,7 +243,7 @@ def _with_units(names: list[str], units: list[str]) -> list[str]:
 
 
 def _holds_units(row: list[str]) -> bool:
-    return any(map(is_unit, row)) and not any(map(_is_number, row))
+    return any(map(is_unit, row)) and not any(_is_number(cell) or is_point(cell) for cell in row)
 
 
 def _is_number(cell: str) -> bool:

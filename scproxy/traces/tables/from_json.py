@@ -1,5 +1,6 @@
 """Finds the tables in JSON. Each list of objects or of pairs is one, in which a nested key is named `outer.inner`."""
 
+import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -7,6 +8,7 @@ from typing import Any, NamedTuple
 
 from scproxy.errors import InputError
 from scproxy.traces.json_values import as_text
+from scproxy.traces.phrases import listed
 from scproxy.traces.tables.pairs import pair_as_row, pair_columns
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.trips import names_an_owner
@@ -19,6 +21,11 @@ _OUTER_LIST = "the outer list"
 _DEEPEST = 8
 # From GeoJSON, whose points turn up inside other documents.
 _POINT_AXES = ("longitude", "latitude", "altitude")
+# The cell for a list of many numbers or texts.
+_LONG_LIST = "[...]"
+# The keys under which a document may have its line in a form that is no table, and what an encoded polyline is like.
+_KEY_OF_A_LINE = re.compile("(line|path|route|track|shape|geometry|points|coordinates|coords)$")
+_POLYLINE = re.compile(r"(?=.*[?@\[-^`{-~])[?-~]{12,}")
 
 _Row = dict[str, str]
 _fold_once = lru_cache(maxsize=MAX_LISTS)(fold)
@@ -66,9 +73,23 @@ def find_json_tables(values: list[Any], trace: Trace) -> list[Table]:
                 raise InputError(f"its JSON has more than the limit of {MAX_LISTS:,} different lists")
             by_folded_name[key] = _GatheredRows(row.table)
         by_folded_name[key].add(row)
-    if len(values) == 1 and isinstance(values[0], dict):  # It only wraps the lists, and is no row of one.
-        by_folded_name.pop(fold(_OUTER_LIST), None)
+    if len(values) == 1 and isinstance(values[0], dict):
+        document = _FlatObject(values[0])
+        lines = _unread_lines(document.row)
+        if lines:
+            trace.notices.append(
+                f"the line in {listed(lines)} was not read; to play it, save it as GPX or as a GeoJSON LineString"
+            )
+        is_one_row = not document.lists and not lines and _LONG_LIST not in document.row.values()
+        if not is_one_row:  # It only wraps the lists.
+            by_folded_name.pop(fold(_OUTER_LIST), None)
     return [rows.table() for rows in by_folded_name.values()]
+
+
+def _unread_lines(row: _Row) -> list[str]:
+    """The keys that hold an encoded polyline, or coordinates that are not in pairs."""
+    named = [key for key in row if _KEY_OF_A_LINE.search(fold(key))]
+    return [key for key in named if row[key] == _LONG_LIST or _POLYLINE.fullmatch(row[key])]
 
 
 def table_of(name: str, objects: Iterable[dict[str, Any]]) -> Table:
@@ -111,7 +132,7 @@ class _FlatObject:
             for axis, number in zip(AXES, items, strict=False):
                 self.row[stem + axis] = as_text(number)
         else:
-            self.row[prefix + key] = "[...]"
+            self.row[prefix + key] = _LONG_LIST
 
 
 def _rows_of(items: list[Any], path: str, inherited: _Row, depth: int) -> Iterator[_FoundRow]:

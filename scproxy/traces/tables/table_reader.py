@@ -147,8 +147,8 @@ def _add_contents(trace: Trace, columns: ColumnValues) -> None:
     gaps = columns.text("gap") if "gap" in columns.layout else []
     if fixes:
         fixes["time"] = t
-        if np.isnan(t).all():
-            fixes[NEW_LINE] = line_starts(columns.table, columns.spare()).astype(float)
+        if places is not None and np.isnan(t).all():
+            fixes[NEW_LINE] = line_starts(columns.table, columns.spare(), places).astype(float)
         _add_location(trace, fixes, order, gaps, beside_sensors=bool(columns.sensors))
     del fixes, places  # The sensors of a large table need the memory.
     _add_sensors(trace, columns, t, order, gaps)

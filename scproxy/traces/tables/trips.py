@@ -17,6 +17,7 @@ _OWNER = re.compile(
     r"(id|identifier|name|no|nr|number|tag|uuid|index)?"
     r"|(track|tag|unit|route|run|ride|car|bus)(id|name|no|nr|number)"
 )
+_LINE = re.compile("(line|route|track|shape|path|alternative|option|variant)(f?id|name|no|nr|number|index)?")
 # Rows that differ only in how they were measured are one device's, however far apart they lie.
 _METHOD = re.compile("provider|source|network|cell|accuracy|quality|mode|type|status|sat")
 _LABEL_WORDS = {"id", "uuid", "name", "phone", "unit", "tag", "subject", "serial"}
@@ -30,16 +31,25 @@ def names_an_owner(header: str) -> bool:
     return fold(header) in ("id", "name") or bool(_OWNER.fullmatch(fold(header)))
 
 
-def line_starts(table: Table, spare: Iterable[int]) -> Bools:
-    """For rows without times, where a line begins: with each list of JSON, and with each trip that a column names."""
+def line_starts(table: Table, spare: Iterable[int], places: Floats) -> Bools:
+    """For rows without times, where a line begins: with each list of JSON, and with each that a column names.
+
+    A column whose header says nothing names lines only where the track goes back to its start.
+    """
     starts = np.zeros(len(table.text), bool)
     starts[list(table.list_starts)] = True
     if table.rows is not None:
         starts = np.diff(np.cumsum(starts)[table.rows], prepend=0) > 0
+    is_at_start = (places[1:] == places[0]).all(axis=1)
     for position in spare:
-        if _is_owner(table.meanings.each[position]):
-            cells = np.array(table.cells(position), object)
-            starts[1:] |= cells[1:] != cells[:-1]
+        header = table.meanings.each[position]
+        cells = np.array(table.cells(position), object)
+        changes = cells[1:] != cells[:-1]
+        has_single_rows = (changes[1:] & changes[:-1]).any()  # Then it describes points, and not lines.
+        if _is_owner(header) or (_LINE.fullmatch(header.name) and not has_single_rows):
+            starts[1:] |= changes
+        elif not has_single_rows:
+            starts[1:] |= changes & is_at_start
     return starts
 
 
