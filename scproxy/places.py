@@ -56,18 +56,6 @@ _PLACE = re.compile(PLACE, re.IGNORECASE)
 _ANGLE_PART = re.compile(ANGLE_PART, re.IGNORECASE)
 # Marks without width, which come along when text is copied from a web page.
 _INVISIBLE = re.compile("[\u200b-\u200f\u202a-\u202e\ufeff]")
-# What is a coordinate in free text, and is unlikely to be a price, a time or a speed.
-_COORDINATE_FORMS = (
-    rf"{_SIGN}\d{{1,3}}\.\d{{2,}}{_BETWEEN}{_SIGN}\d{{1,3}}\.\d{{2,}}",  # 48.13, 11.57
-    rf"{_SIGN}\d{{1,3}}\.\d{{3,}}|{_SIGN}\d{{1,3}},\d{{4,}}",  # 48.137 or 48,1374
-    _MARKED,
-)
-_COORDINATE = re.compile(rf"(?<![\d.:])(?:{'|'.join(_COORDINATE_FORMS)})(?!\d| ?(?:m?s|k?m)\b)")
-
-
-def without_coordinates(text: str) -> str:
-    """A note or a description of a source that was moved, which must not tell where that really was."""
-    return _COORDINATE.sub("…", text)
 
 
 def parse_place(value: str | Place) -> Place:

@@ -3,7 +3,7 @@
 import pytest
 
 import scproxy
-from scproxy.places import parse_place, without_coordinates
+from scproxy.places import parse_place
 from scproxy.routes.actions import parse_action
 
 MUNICH = (48.1375, 11.575)
@@ -104,22 +104,3 @@ def test_a_line_may_end_in_a_comment_but_a_note_keeps_its_text():
     timeline = scproxy.route("\n".join(lines)).timeline
     assert timeline.duration == 15
     assert timeline.notes == [(10, "door #2")]
-
-
-@pytest.mark.parametrize(
-    ("text", "left"),
-    [
-        ("home at 37.7749,-122.4194", "home at …"),
-        ("lat=37.774 lng=-122.419.", "lat=… lng=…."),
-        ("near 48.13, 11.57", "near …"),
-        ("48,1374; 11,5755", "…; …"),
-        ("48°08'14.6\"N 11°34'31.8\"E", "…N …E"),
-    ],
-)
-def test_coordinates_are_taken_out_of_a_text(text, left):
-    assert without_coordinates(text) == left
-
-
-@pytest.mark.parametrize("text", ["paid 12.50", "after 1.250 s", "at 1:02.500", "1,000 steps", "turn 90°", "v1.2.345"])
-def test_other_numbers_stay_in_a_text(text):
-    assert without_coordinates(text) == text
