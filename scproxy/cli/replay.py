@@ -207,6 +207,8 @@ def _obey(player: Replay, messages: Printer, line: str) -> None:
         return
     if action == "status":
         messages.print([_progress(status)])
+    elif action == "note":
+        messages.print([f"noted: {argument.strip()}"])
 
 
 def _progress(status: dict[str, Any]) -> str:
