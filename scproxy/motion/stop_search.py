@@ -6,6 +6,7 @@ import numpy as np
 
 from scproxy.geo import Vectors, leg_vectors
 from scproxy.motion.legs import local_jitter, measure_legs
+from scproxy.motion.wandering import wandering_legs
 from scproxy.timeline.samples import (
     ACCURACY,
     LAT,
@@ -78,7 +79,7 @@ class StopSearch:
         stands = legs.travel & (legs.velocity == 0)
         is_telling = self._is_loss | (self._seconds >= TELLING_LEG_S)
         is_still = (stands & self._makes_no_headway(stands)) | (is_telling & self._is_slow)
-        return _runs_of(is_still)
+        return _runs_of(is_still | wandering_legs(self._t, self._places, self._is_loss))
 
     def _joined(self, runs: list[FixRange]) -> list[FixRange]:
         """Runs are one stop if only the receiver strayed between them."""

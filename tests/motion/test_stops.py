@@ -1,5 +1,6 @@
 import math
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import pytest
@@ -53,6 +54,27 @@ def test_a_parked_phone_is_one_stop_however_it_jitters(speed, sigma, gap):
 @pytest.mark.parametrize("speed", [0.3, 0.5, 1])
 def test_a_slow_walk_is_no_stop(speed, sigma):
     assert long_stops(noisy(journey((1200, speed)), sigma)) == []
+
+
+def wandering(fixes, sigma, tau=20):
+    """An error that changes slowly, as it does indoors."""
+    kept = math.exp(-1 / tau)
+    steps = scatter(fixes, sigma * math.sqrt(1 - kept**2))
+    return np.array(list(accumulate(steps, lambda error, step: kept * error + step)))
+
+
+@pytest.mark.parametrize("sigma", [5, 8])
+def test_an_hour_in_which_the_fixes_wander_far_is_one_stop(sigma):
+    places = journey((120, 10), (3600, 0), (120, 10))
+    [stop] = long_stops(timeline(places + wandering(len(places), sigma)))
+    assert stop == pytest.approx((120, 3720), abs=120)
+
+
+@pytest.mark.parametrize(("speed", "sigma"), [(1.2, 0), (1.2, 2), (0.5, 2)])
+def test_small_laps_are_no_wandering(speed, sigma):
+    radius = 12
+    laps = radius * np.exp(1j * journey((1200, speed)) / radius)
+    assert long_stops(noisy(laps, sigma)) == []
 
 
 def test_a_glitch_does_not_part_a_stop_but_a_walk_round_the_block_does():
