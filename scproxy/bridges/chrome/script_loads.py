@@ -3,6 +3,7 @@
 `in_page/scripts.js` has time wait for them.
 """
 
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 
@@ -14,6 +15,8 @@ _AWAITED_TYPES = ("Script", "Stylesheet")
 _IMPORT = {"query": r"\bimport\s*\(", "isRegex": True, "caseSensitive": True}
 # The browser keeps bodies for us to search, and need keep no more than the largest script.
 _BUFFERS = {"maxTotalBufferSize": 64_000_000, "maxResourceBufferSize": 32_000_000, "maxPostDataSize": 1}
+# For frames that have no document of ours, which may stay so.
+_MOST_UNTOLD = 500
 
 
 class ScriptLoads:
@@ -25,6 +28,8 @@ class ScriptLoads:
         self._is_watching = False
         # The frame of each load that is under way, by the id of its request.
         self._frames: dict[str, str] = {}
+        # News for frames that had no document yet, each with its frame.
+        self._untold: deque[tuple[str, Json]] = deque(maxlen=_MOST_UNTOLD)
         # Some script of this tab has had `import(` in it.
         self._has_import = False
 
@@ -34,7 +39,11 @@ class ScriptLoads:
             self._devtools.send("Network.enable", _BUFFERS, self._session)
 
     def welcome(self, context: Context) -> None:
-        """Its first scripts may have loaded before we knew of it."""
+        """The browser asks for a document's first scripts before it tells us of the document."""
+        untold = list(self._untold)
+        self._untold.clear()
+        for frame_id, news in untold:
+            self._tell(frame_id, news)
         if self._has_import:
             context.call("script", {"hasImport": True})
 
@@ -67,3 +76,5 @@ class ScriptLoads:
     def _tell(self, frame_id: str, news: Json) -> None:
         if context := self._context_of(frame_id):
             context.call("script", news | {"hasImport": self._has_import})
+        else:
+            self._untold.append((frame_id, news))

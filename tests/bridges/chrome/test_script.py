@@ -4,7 +4,8 @@ from importlib.resources import files
 
 import pytest
 
-from tests.bridges.chrome.journeys import walk
+from scproxy.bridges.chrome.context import Context
+from tests.bridges.chrome.journeys import LOGGING, walk
 from tests.bridges.chrome.real_browser import needs_chromium
 
 pytestmark = needs_chromium
@@ -58,6 +59,26 @@ def test_a_frame_without_scripts_and_one_that_is_rewritten_hold_nothing_up(journ
         run.play_until(30)
         assert page.frames[-1].evaluate("Date.now()") == page.evaluate("Date.now()")
         assert run.finish().out_of_step == []
+
+
+def test_a_page_without_an_import_does_not_ask_us_at_each_moment(journey, tmp_path, monkeypatch):
+    calls = []
+    call = Context.call
+
+    def counted_call(context, function, argument=None):
+        calls.append(function)
+        return call(context, function, argument)
+
+    monkeypatch.setattr(Context, "call", counted_call)
+    served = {
+        "app_js": "watch(() => (document.body.title = document.body.offsetHeight))",
+        "with_script": "<script src=logging_js></script><body><script src=app_js></script>",
+        "logging_js": LOGGING,
+    }
+    with journey(walk(tmp_path, 500), "", files=served) as (run, page):
+        page.goto(page.url.replace("app?", "with_script"))
+        run.play_until(500)
+    assert calls.count("echo") < 10
 
 
 @pytest.fixture
