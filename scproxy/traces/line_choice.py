@@ -139,7 +139,9 @@ def _first_journey(trace: Trace, lines: list[_FileLine]) -> list[int]:
     if others:
         why = "overlap in time" if is_log else "do not join up"
         advice = f"choose with --where {LINE}={_spelled(follow(lines, others))}"
-        if trace.options.ground_speed:
+        if trace.has_line_column:  # Then --where means that column, and not these numbers.
+            advice = f"choose by its column '{LINE}', as in --where {LINE}=VALUE"
+        elif trace.options.ground_speed:
             advice += f", or chain them with --where {LINE}={_ALL}"
         trace.notices.append(
             f"it has {len(lines):,} lines that {why}, as alternatives do: the journey that begins with the first "

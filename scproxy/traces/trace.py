@@ -87,6 +87,7 @@ class Trace:
     notes: list[Note] = field(default_factory=list)
     # What --where says of its lines, unless that is about a table's column of the same name.
     line_choice: str | None = None
+    has_line_column: bool = False
     # Whether scproxy wrote the file. Odd values in it are then what somebody sent, and are kept.
     exported: bool = False
     # For each field from a table, the --column option that would name its UNIT.

@@ -111,6 +111,12 @@ def test_any_column_names_lines_that_start_over():
     assert "2 lines that do not join up" in said(source)
 
 
+def test_a_column_that_is_called_line_chooses_by_its_own_values():
+    text = as_csv([DIRECT, TO_THE_RIVER], header="line")
+    assert "--where line=VALUE" in said(load(text, **PACE))
+    assert metres(load(text, where={"line": "1"}, **PACE)) == metres(load(as_kml([TO_THE_RIVER]), **PACE))
+
+
 def test_a_column_that_changes_on_the_way_does_not_break_a_line():
     far_on = [(north(3000), 11), (north(3500), 11)]
     assert metres(load(as_csv([DIRECT, far_on], header="street"), **PACE)) == 3500

@@ -9,6 +9,7 @@ from scproxy.protocol.fields import LOCATION
 from scproxy.text import count
 from scproxy.timeline.samples import Floats, Indices, Note
 from scproxy.traces.cleaning import add_fixes, add_readings
+from scproxy.traces.line_choice import LINE
 from scproxy.traces.phrases import listed, quoted, unread_notice
 from scproxy.traces.tables.column_fixes import read_fixes
 from scproxy.traces.tables.column_times import read_times
@@ -65,6 +66,7 @@ class TableReader:
         is_track = len(table) > 0 and holds_positions(table.meanings.candidates(self._options.columns))
         if is_track:  # A second track is refused before any doubt about its columns.
             self._check_unclaimed(LOCATION, table)
+            self._trace.has_line_column = bool(table.meanings.named(LINE))
         layout = choose_columns(table, self._options)
         for field, column in layout.items():
             if column.chosen:
