@@ -13,7 +13,8 @@ PLAYED = sorted(RELEASED.glob("*/played/*"))
 
 
 def nearly(message):
-    return {key: pytest.approx(value, rel=1e-12) for key, value in message.items()}
+    numbers = {key: value for key, value in message.items() if isinstance(value, float | list)}
+    return message | {key: pytest.approx(value, rel=1e-12) for key, value in numbers.items()}
 
 
 @pytest.mark.parametrize("expected", PLAYED, ids=lambda path: f"{path.parts[-3]}-{path.stem}")
