@@ -81,6 +81,7 @@ class ChannelState:
         results = self._apply(self.active, times, messages, may_be_lost=b"null" in text)
 
         fates: list[Send | Dropped] = []
+        changed = 0
         for t, line, message, result in zip(times, lines, messages, results):  # noqa: B905 (slow)
             if result is SIGNAL_LOSS and self._hides_losses:
                 result = Dropped()
@@ -93,15 +94,17 @@ class ChannelState:
             if result is message:
                 send = Send(t, self.name, line, sender)
             else:
-                self.counts["changed"] += 1
+                changed += 1
                 changed_line = _dumps(result) + b"\r" if line[-1] == _RETURN else _dumps(result)
-                send = Send(t, self.name, changed_line, sender, original=line)
+                send = Send(t, self.name, changed_line, sender, line)  # The original; a keyword is slower.
             self.true = line
             self.sent = send
             self.missed = None
             self.needs_resend = False
             self._true_was_dropped = False
             fates.append(send)
+        if changed:
+            self.counts["changed"] += changed
         return fates
 
     def note_passed(self, send: Send) -> None:
