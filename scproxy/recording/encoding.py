@@ -39,7 +39,7 @@ def encode_header(started: float | None, **details: Any) -> bytes:
 def encode_event(t: float, kind: str, conn: int | None = None, **details: Any) -> bytes:
     """Any event that is not a line from the wire."""
     where = {} if conn is None else {"conn": conn}
-    return orjson.dumps({"t": round(t, 6), **where, "kind": kind, **details}) + b"\n"
+    return orjson.dumps({"t": round(float(t), 6), **where, "kind": kind, **details}) + b"\n"
 
 
 def wire_prefix(t: float, conn: int, kind: bytes) -> bytes:
