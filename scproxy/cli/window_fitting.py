@@ -36,7 +36,7 @@ def _is_good(exchange: Exchange, *, needs_reply: bool) -> bool:
 
 
 def _one_line(exchange: Exchange, origin: float | None, *, columns: int, needs_reply: bool) -> Pieces:
-    """What gives way is first the names of the values, then the reply's details, and then the last values."""
+    """What gives way is the names of the values, then the reply's details, the last values, and the reply time."""
     stored = exchange.as_stored()
     start = transcript.time_and_connection(exchange.asked_t, exchange.conn, origin)
     command = _brief_values(stored["msg"]) if exchange.asked.channel else transcript.command_text(exchange, stored)
@@ -49,9 +49,14 @@ def _one_line(exchange: Exchange, origin: float | None, *, columns: int, needs_r
         room = columns - width_of([start, command, *marks, *wait])
         outcome = [Styled(_cut(reply.text, room, least="  -> ok"), reply.colour), *wait]
 
+    words = command.split(" ")
+    with_first_value = " ".join(words[:2])
+    if width_of([start, with_first_value, *marks, *outcome]) > columns:
+        outcome = outcome[:1]
+
     room = columns - width_of([start, *marks, *outcome])
-    name = command.partition(" ")[0]
-    return [start, _cut(command, room, least=name[: max(room, 1)]), *marks, *outcome]
+    least = with_first_value if width_of([with_first_value]) <= room else words[0][: max(room, 1)]
+    return [start, _cut(command, room, least=least), *marks, *outcome]
 
 
 def _brief_values(message: dict[str, Any]) -> str:

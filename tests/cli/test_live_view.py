@@ -1,6 +1,7 @@
 """What `record` prints while traffic flows."""
 
 import re
+from pathlib import Path
 
 from tests.cli.terminal import in_terminal
 from tests.support import LOSS, PING, SCPROXY, Client, encode, fix, posix_only, reading, started
@@ -59,3 +60,14 @@ def test_in_80_columns_a_good_exchange_is_one_line_and_a_faulty_one_is_whole():
         terminal.expect(r"#1 +accelerometer 0.012346 -0.12346 9.8123 +-> ok" + wait)
         words = " ".join(terminal.lines()).split()
         assert {"altitude_m=12.5", "speed_mps=13.888889", "bearing_deg=-88.75", "satellites=11", "refused:"} <= {*words}
+
+
+@posix_only
+def test_in_80_columns_a_late_fix_keeps_its_place():
+    Path("late.yaml").write_text("scenarios: {late: {actions: [{delay: {latency: 100ms}}]}}")
+    with in_terminal(*SCPROXY, *RECORD, "--faults", "late.yaml") as terminal:
+        port = int(terminal.expect(r"listening on \S+:(\d+)")[1])
+        with Client(port) as client:
+            client.ask(FULL_FIX)
+
+        terminal.expect(r"#1 +location -33.856784,151.215297.* late\) +-> ok")
