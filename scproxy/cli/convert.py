@@ -22,7 +22,7 @@ from scproxy.timeline.options import resolve_tolerances
 @flags.read_options
 @flags.force_option
 def convert(sources: list[Path], read: dict[str, Any], as_json: bool, **settings: Any) -> None:
-    """Turn any source into a compact scenario or a route, or export it.
+    """Turn any source into a scenario or a route, or export it.
 
     Either is within tolerance of every sample at that sample's time. That is checked on the file as written.
     Several sources are joined end to end.
