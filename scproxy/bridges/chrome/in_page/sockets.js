@@ -99,7 +99,8 @@ function watchSockets(waiting, addresses, onOutOfStep) {
 
   async function hear(state) {
     // A socket that has never spoken unasked is answering too late.
-    const isLate = [...state.replies.values()].some((reply) => !reply.isAwaited());
+    const replies = [...state.replies.values()];
+    const isLate = replies.length > 0 && !replies.some((reply) => reply.isAwaited());
     if (isLate && !state.hasHeard) onOutOfStep("request", state.server.name, 1);
     state.hasHeard = true;
     state.isHearing = true;
