@@ -117,10 +117,17 @@ def test_the_links_lead_somewhere(path):
             assert anchor in anchors_of(linked)
 
 
-def test_every_lint_rule_is_listed_and_its_example_raises_it(agent):
-    rows = re.findall(r"^\| `(.+?)` \| (\w+) \| (.+?) \| (.+?) \|$", page("lint.md"), re.MULTILINE)
-    assert [(name, (severity, remedy)) for name, severity, _, remedy in rows] == list(RULES.items())
-    for name, _, example, _ in rows:
+def lint_rules_under(heading):
+    """The name and the example of each rule in that section."""
+    section = page("lint.md").partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    return dict(re.findall(r"^\| `(.+?)` \| (.+?) \|$", section, re.MULTILINE))
+
+
+@pytest.mark.parametrize(("severity", "heading"), [("error", "Errors"), ("warning", "Warnings")])
+def test_every_lint_rule_is_listed_and_its_example_raises_it(agent, severity, heading):
+    examples = lint_rules_under(heading)
+    assert set(examples) == {name for name, rule in RULES.items() if rule.severity == severity}
+    for name, example in examples.items():
         if example.startswith("`"):
             with scproxy.Proxy(f"{name}.jsonl", to=agent.port) as proxy, Client(proxy.port) as client:
                 client.finish(encode(PING) + example.split("`")[1].encode() + b"\n")

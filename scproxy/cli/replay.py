@@ -97,7 +97,7 @@ def _group_of(option: click.Option) -> str:
     help="Play N times in all, or until stopped.",
 )
 @click.option("--scale-speed", is_flag=True, help="Multiply speed_mps by --speed, to match the faster track.")
-@click.option("--timeout", type=flags.TIME, help="How long a reply may take.  [default: 5s; 60s for appium]")
+@click.option("--timeout", type=flags.TIME, help="How long a reply may take.  [default: 5s; chrome 15s; appium 60s]")
 @click.option("--reconnect", is_flag=True, help="Wait for an agent that goes away, and go on from where it left.")
 @click.option("--reconnect-timeout", type=flags.TIME, default="60s", show_default=True, help="The longest wait.")
 @click.option(
