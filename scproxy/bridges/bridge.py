@@ -87,7 +87,9 @@ class AppMessage(NamedTuple):
 class _QueuedValue:
     """A command on its way to the driver, and its reply once there is one."""
 
-    message: Message
+    line: bytes
+    # None for a clock.
+    channel: str | None
     value: Value
     since: float
     line_number: int
@@ -185,7 +187,7 @@ class Bridge(Endpoint):
                 # A replay of our own keeps its time while it reconnects.
                 if self._is_in_lockstep and not (self._connections or self._driver.is_for_replay):
                     self._unix_ms = None
-                    self._enqueue({"cmd": CLOCK}, ClockTime(None))
+                    self._enqueue(ClockTime(None))
 
     async def _wait_until_up(self) -> None:
         while not self._up:
@@ -280,7 +282,8 @@ class Bridge(Endpoint):
             queued = self._queue.popleft()
             queued.reply = reply
             self._last_line_taken = queued.line_number
-            self.device.remember(queued.message)
+            if queued.channel:
+                self.device.remember(queued.channel, queued.line)
         self._changed.notify()
 
     def _answer(self, line: bytes) -> LineReply:
@@ -289,7 +292,7 @@ class Bridge(Endpoint):
         time = clock_of(message) if self._driver.has_clock else None
         if time:
             self._unix_ms = max(time.unix_ms or 0, self._unix_ms or 0)
-            return self._enqueue(message, time._replace(unix_ms=self._unix_ms))
+            return self._enqueue(time._replace(unix_ms=self._unix_ms))
 
         channel = typed(message).channel
         if channel is None:
@@ -301,11 +304,11 @@ class Bridge(Endpoint):
         if channel in self._driver.lacks:
             return refusal(f"{self._name} has no {channel}")
         if channel == LOCATION:
-            return self._enqueue(message, fix_of(message))
-        return self._enqueue(message, Reading(channel, message["values"]))
+            return self._enqueue(fix_of(message), line=line, channel=channel)
+        return self._enqueue(Reading(channel, message["values"]), line=line, channel=channel)
 
-    def _enqueue(self, message: Message, value: Value) -> LineReply:
-        queued = _QueuedValue(message, value, since=trio.current_time(), line_number=self._lines_heard)
+    def _enqueue(self, value: Value, *, line: bytes = b"", channel: str | None = None) -> LineReply:
+        queued = _QueuedValue(line, channel, value, since=trio.current_time(), line_number=self._lines_heard)
         self._queue.append(queued)
         self._idling.cancel()
         return partial(self._reply_to, queued)

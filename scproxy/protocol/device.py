@@ -5,7 +5,8 @@ from typing import Any, Literal, NamedTuple
 
 import orjson
 
-from scproxy.protocol.fields import AGENT_VERSION, CLOCK, LOCATION, LOCATION_FIELDS, RESERVED, SENSORS, Message, is_loss
+from scproxy.protocol.fields import AGENT_VERSION, CLOCK, LOCATION, LOCATION_FIELDS, RESERVED, SENSORS, is_loss
+from scproxy.protocol.injections import decode
 from scproxy.protocol.lines import OK, UNREADABLE, parse, refusal
 from scproxy.protocol.validation import find_problems, unknown_command
 
@@ -60,38 +61,42 @@ class Device:
         self._has_barometer = platform != "android" and "barometer" not in lacks
         self._has_sensors = any(sensor not in lacks for sensor in SENSORS)
         self._reported = [name for name in LOCATION_FIELDS if name != "satellites" or platform != "ios"]
-        self._location: Message | None = None
-        self._sensors: dict[str, list[float]] = {}
+        # The last injection of each channel.
+        self._latest: dict[str, bytes] = {}
 
     def answer(self, line: bytes) -> bytes:
-        message = parse(line)
+        [command] = decode([line])
+        if command.channel is None:
+            return self._answer_other(parse(line))
+        if command.channel == "barometer" and not self._has_barometer:
+            return refusal("barometer is not supported on Android")
+        self.remember(command.channel, line)
+        return OK
+
+    def remember(self, channel: str, injection: bytes) -> None:
+        self._latest[channel] = injection
+
+    def status(self) -> dict[str, Any]:
+        """What the `status` command reports."""
+        latest = {channel: parse(line) for channel, line in list(self._latest.items())}
+        location = latest.pop(LOCATION, None)
+        fix = None
+        if location and not is_loss(location):
+            fix = {name: location[name] for name in self._reported if name in location}
+        sensors = {sensor: reading["values"] for sensor, reading in latest.items()}
+        return {"injecting": bool(self._latest), "location": fix, "sensors": sensors}
+
+    def _answer_other(self, message: Any) -> bytes:
+        """For any line but a valid injection."""
         if message is UNREADABLE:
             return refusal("invalid JSON")
         if not self._has_clock and _is_clock(message):
             return refusal(unknown_command(CLOCK).message)
         if problems := find_problems(message):
             return refusal(problems[0].message)
-        command = message["cmd"]
-        if command not in (LOCATION, "sensor", CLOCK):
-            return orjson.dumps({"ok": True, **self._query(command)})
-        if command == "sensor" and message["type"] == "barometer" and not self._has_barometer:
-            return refusal("barometer is not supported on Android")
-        self.remember(message)
-        return OK
-
-    def remember(self, injection: Message) -> None:
-        if injection["cmd"] == LOCATION:
-            self._location = injection
-        elif injection["cmd"] == "sensor":
-            self._sensors[injection["type"]] = injection["values"]
-
-    def status(self) -> dict[str, Any]:
-        """What the `status` command reports."""
-        last = self._location
-        fix = None
-        if last and not is_loss(last):
-            fix = {name: last[name] for name in self._reported if name in last}
-        return {"injecting": bool(last or self._sensors), "location": fix, "sensors": dict(self._sensors)}
+        if message["cmd"] == CLOCK:
+            return OK
+        return orjson.dumps({"ok": True, **self._query(message["cmd"])})
 
     def _query(self, command: str) -> dict[str, Any]:
         if command in RESERVED:

@@ -8,7 +8,7 @@ that end a faulted run.
 import math
 from collections import Counter
 from collections.abc import Iterable
-from enum import Enum, auto
+from enum import IntEnum, auto
 
 import msgspec
 
@@ -23,8 +23,8 @@ from scproxy.recording.time_zero import is_time_zero
 _decode_status = msgspec.json.Decoder(ReplyStatus).decode
 
 
-class Fate(Enum):
-    """What became of one command."""
+class Fate(IntEnum):
+    """What became of one command. A plain Enum is slow as a key."""
 
     ACCEPTED = auto()
     # By the target, also with a reply that is malformed.
