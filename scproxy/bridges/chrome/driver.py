@@ -32,6 +32,9 @@ _HEARTBEAT_S = 1
 # Lets a page act on the last value before its browser closes.
 _LAST_LOOK_S = 0.5
 _POLL_S = 0.1
+# While the clock runs, the time at which a new document starts is renewed only this often, since that costs the
+# browser more than a second of the run does.
+_NEW_DOCUMENTS_TIME_S = 0.1
 # For how long we wait for a page that is behind a dialog.
 _DIALOG_PATIENCE_S = 1
 # For how long we wait for a page that is blocked and has asked for nothing.
@@ -63,6 +66,7 @@ class Chrome(Driver):
         self._played: dict[str, Step] = {}
         self._playing: list[tuple[str, Step]] = []
         self._played_count = 0
+        self._told_new_documents_at = -math.inf
         # The run's time at the last value that was given to us. None outside lockstep.
         self._unix_ms: float | None = None
         self._notices.found.clear()
@@ -214,8 +218,15 @@ class Chrome(Driver):
         self._played_count += count
         del self._playing[:count]
         if CLOCK in self._played:
-            self._tabs.set_time(self._played[CLOCK][1])
+            self._tell_new_documents(ClockTime(*self._played[CLOCK][1:]))
         self._taken(count)
+
+    def _tell_new_documents(self, clock: ClockTime) -> None:
+        now = trio.current_time()
+        is_stopped = not clock.running or clock.unix_ms is None
+        if is_stopped or now - self._told_new_documents_at >= _NEW_DOCUMENTS_TIME_S:
+            self._told_new_documents_at = now
+            self._tabs.set_time(clock.unix_ms)
 
     def _check_for_block(self, context: Context) -> None:
         """Go on without a page that is blocked. In lockstep, time never goes on without the app itself."""
