@@ -345,4 +345,7 @@ class Link:
         return [name for name in CHANNELS if name in self._contents]
 
     def _nothing_to_deliver(self) -> str:
+        if self._capabilities.has_only_a_clock:
+            need = "another target beside it" if self._settings.lockstep else "--lockstep, and another target beside it"
+            return f"nothing can be delivered: the agent at {self.name} has only a clock, so it needs {need}"
         return f"nothing can be delivered: the agent at {self.name} has no {' or '.join(self._channels)}"

@@ -102,6 +102,12 @@ def test_a_target_with_only_a_clock_gets_the_clock_alone_and_passes():
     assert result.runs[0].commands_skipped == 0
 
 
+def test_a_target_with_only_a_clock_is_told_what_it_needs():
+    with target(capabilities=ONLY_A_CLOCK) as server, target() as phone:
+        assert "needs another target" in scproxy.replay(climbing(1), to=server.port, **LOCKSTEP).error
+        assert "needs --lockstep" in scproxy.replay(climbing(1), to=[phone.port, server.port], speed="max").error
+
+
 def test_clocks_alone_deliver_nothing():
     with target(capabilities=ONLY_A_CLOCK) as one, target(capabilities=ONLY_A_CLOCK) as other:
         assert "nothing can be delivered" in scproxy.replay(climbing(1), to=one.port, **LOCKSTEP).error
