@@ -183,6 +183,9 @@ class Together:
             run._steering.check_lockstep()
             run._check_under_way("together")
         self.runs = list(runs)
+        # A page that is opened next must begin at their common date, and not live through the time up to it.
+        if not trio.lowlevel.in_trio_task():  # Which must not block. There, the first `play_until` sees to it.
+            self.runs[0]._block_on(self._group().level)
 
     def play_until(self, until: float | str) -> None:
         """Play all to a time or a note, and stay there. That is its moment in the first run that has it."""

@@ -53,7 +53,7 @@ class Destinations:
     def _note_for_seek(self, text: str, here: Place) -> Place:
         places = self._places(self._times_of(text, here.source), here, passes_on=0)
         if not places:
-            raise self._unknown(text, [note.text for note in self._notes(here.source)])
+            raise unknown_note(text, [note.text for note in self._notes(here.source)])
         return next((place for place in places if self._is_ahead(place, here)), places[0])
 
     def _next_note(self, text: str, here: Place) -> Place:
@@ -62,7 +62,7 @@ class Destinations:
         for source in range(here.source + 1, len(self._programs)):
             places += [Place(source, t) for t in self._times_of(text, source)]
         if not places:
-            raise self._unknown(text, self.note_texts(from_source=here.source))
+            raise unknown_note(text, self.note_texts(from_source=here.source))
         ahead = [place for place in places if self._is_ahead(place, here)]
         if ahead:
             return ahead[0]
@@ -91,7 +91,7 @@ class Destinations:
         return in_time_order([*self._programs[source].notes, *self._written[source]])
 
     def _times_of(self, text: str, source: int) -> list[float]:
-        return [note.t for note in self._notes(source) if _is_named(note, text)]
+        return [note.t for note in self._notes(source) if is_named(note.text, text)]
 
     def _source_time(self, place: Place) -> float:
         return self._programs[place.source].source_time(place.position)
@@ -100,16 +100,17 @@ class Destinations:
         now = self._source_time(here)
         return InputError(f"the run is at {moment(now)}, which is past {moment(t)}; seek goes back")
 
-    def _unknown(self, text: str, known: list[str]) -> InputError:
-        if text[0].isdigit():  # More likely a time with a slip in it.
-            parse_time(text)
-        return InputError(unknown_choice("note", text, list(dict.fromkeys(known))[:_MOST_NOTES_LISTED]))
+
+def unknown_note(text: str, known: list[str]) -> InputError:
+    if text[:1].isdigit():  # More likely a time with a slip in it.
+        parse_time(text)
+    return InputError(unknown_choice("note", text, list(dict.fromkeys(known))[:_MOST_NOTES_LISTED]))
 
 
-def _is_named(note: Note, text: str) -> bool:
+def is_named(note_text: str, wanted: str) -> bool:
     """A scenario joins the notes of one moment with semicolons."""
-    whole = note.text.casefold()
-    return text.casefold() in (whole, *whole.split("; "))
+    whole = note_text.casefold()
+    return wanted.casefold() in (whole, *whole.split("; "))
 
 
 def _step(text: str) -> float | None:

@@ -16,8 +16,8 @@ from scproxy.protocol.fields import CLOCK
 from scproxy.protocol.lines import parse
 from scproxy.units import parse_speed, parse_time
 
-# The actions with which `together` steers each of its runs. Their replies tell of the run's clock.
-MEMBER_ACTIONS = ("clock", "date", "aim", "advance")
+# The actions with which `together` steers each of its runs. All but `notes` tell of the run's clock.
+MEMBER_ACTIONS = ("clock", "date", "notes", "aim", "advance")
 
 
 class Steering:
@@ -43,6 +43,7 @@ class Steering:
         self._member_actions = {
             "clock": Handler(playback.pause),
             "date": Handler(self._set_date, "UNIX_MS"),
+            "notes": Handler(lambda: None),
             "aim": Handler(self._aim, "TIME|NOTE"),
             "advance": Handler(lambda text: playback.advance(parse_time(text)), "TIME"),
         }
@@ -69,6 +70,8 @@ class Steering:
             return {"result": (run.result or run.result_so_far()).as_json()}
         if action in ("play_until", "wait"):
             await self.until_delivered()
+        elif action == "notes":
+            return {"notes": self.note_texts()}
         elif action in MEMBER_ACTIONS:
             await run.until(lambda: self._has_arrived)
             return {"clock": self._clock()}

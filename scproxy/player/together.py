@@ -13,7 +13,9 @@ import msgspec
 import trio
 
 from scproxy.errors import InputError, NetworkError
+from scproxy.player.destinations import is_named, unknown_note
 from scproxy.player.lockstep import TICK_S
+from scproxy.units import time_or_note
 
 # Carries out an action with its argument on one run, waits for its effect, and returns the reply.
 Member = Callable[[str, str], Awaitable[dict[str, Any]]]
@@ -79,15 +81,28 @@ class Group:
         return [results[number] for number in sorted(results)]
 
     async def _aim(self, until: str) -> int:
-        """The first run that has this time or note ahead of it stops there, and so decides for all."""
-        refusals = []
-        for number, member in self._members.items():
+        """One run stops there, and so decides for all: the first that has this note, or this time ahead of it."""
+        is_note = isinstance(time_or_note(until), str)
+        candidates = [await self._first_with_note(until)] if is_note else list(self._members)
+        refusals = {}
+        for number in candidates:
             try:
-                self._read_clock(number, await member("aim", until))
+                self._read_clock(number, await self._members[number]("aim", until))
                 return number
             except InputError as refusal:
-                refusals.append(refusal)
-        raise refusals[0]
+                refusals[number] = refusal
+        # A source that has ended would tell neither where they all are nor how far they go.
+        raise refusals[max(refusals, key=self._rest)]
+
+    async def _first_with_note(self, wanted: str) -> int:
+        replies = await self._ask_all("notes")
+        known: list[str] = []
+        for number in sorted(replies):
+            texts = replies[number]["notes"]
+            if any(is_named(text, wanted) for text in texts):
+                return number
+            known += texts
+        raise unknown_note(wanted, known)
 
     async def _advance(self, at_most: float) -> None:
         await self._move_all("advance", f"{min(at_most, TICK_S):.6f}")
@@ -107,8 +122,11 @@ class Group:
                 raise InputError(f"the replay of {clock.result['source']} has ended, so they cannot play on together")
 
     def _longest_rest(self) -> float:
-        rests = [self._clocks[number].to_end_s for number in self._members]
-        return max((math.inf if rest is None else rest for rest in rests), default=0)
+        return max(map(self._rest, self._members), default=0)
+
+    def _rest(self, number: int) -> float:
+        to_end_s = self._clocks[number].to_end_s
+        return math.inf if to_end_s is None else to_end_s
 
     async def _move_all(self, action: str, argument: str = "") -> None:
         replies = await self._ask_all(action, argument)

@@ -50,9 +50,35 @@ def test_runs_keep_in_step_and_one_that_has_ended_ticks_on():
 def test_runs_take_the_latest_date_among_them():
     ahead = {"location": True, "clock": True, "unix_ms": YEAR_2100_MS}
     with phone(GATES, date=None) as (first, rider), phone(GATES, capabilities=ahead, date=None) as (second, driver):
-        scproxy.together(first, second).play_until(2)
+        both = scproxy.together(first, second)
+        assert rider.now == driver.now  # Already, for the pages that a test opens next.
+        both.play_until(2)
         assert rider.taken_at == driver.taken_at
         assert rider.clocks[-1] == driver.clocks[-1]
+
+
+def test_a_note_belongs_to_the_first_run_that_has_it():
+    Path("early.route").write_text("goto 48,11\nwait 5s\nnote gate\nwait 5s\nnote home\n")
+    with phone("early.route") as (short, rider), phone(GATES) as (long, _):
+        both = scproxy.together(short, long)
+        both.play_until("gate")
+        assert rider.now == 5
+        both.play_until(15)
+        with pytest.raises(scproxy.InputError, match="past 5 s"):
+            both.play_until("gate")
+        assert rider.now == 15
+
+
+def test_a_refusal_speaks_of_all_the_runs_and_not_of_one_that_has_ended():
+    with phone(slow_climb(10)) as (short, _), phone(GATES) as (long, _):
+        both = scproxy.together(short, long)
+        both.play_until(30)
+        with pytest.raises(scproxy.InputError, match="at 30 s, which is past 5 s"):
+            both.play_until(5)
+        with pytest.raises(scproxy.InputError, match="from 0 to 60 s"):
+            both.play_until(500)
+        with pytest.raises(scproxy.InputError, match="Gate"):
+            both.play_until("home")
 
 
 def test_a_target_that_dies_stops_play_until_but_not_the_finish_of_the_others():
