@@ -129,7 +129,7 @@ class Bridge(Endpoint):
         self._lines_heard = 0
         self._last_line_taken = 0
         if on_log:
-            driver.on_log = lambda entry, unix_ms: on_log(AppMessage(entry, unix_ms, self._last_line_taken))
+            driver.on_log = lambda entry, unix_ms: on_log(AppMessage(entry, unix_ms, self._last_line_in_hand()))
 
     @asynccontextmanager
     async def open(self, delay: float = 0) -> AsyncIterator[Self]:
@@ -276,6 +276,10 @@ class Bridge(Endpoint):
         except RefusedError as error:
             self._queue.popleft().reply = refusal(str(error))
             self._changed.notify()
+
+    def _last_line_in_hand(self) -> int:
+        in_hand = min(self._driver.values_in_hand(), len(self._queue))
+        return self._queue[in_hand - 1].line_number if in_hand else self._last_line_taken
 
     def _conclude(self, count: int, reply: bytes = OK) -> None:
         for _ in range(count):

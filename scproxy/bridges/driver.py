@@ -123,6 +123,10 @@ class Driver:
         """The target's own time, if it has one that a run must not set back."""
         return None
 
+    def values_in_hand(self) -> int:
+        """During `deliver`, how many values the app has got beyond those that were called taken."""
+        return 0
+
     def take_out_of_step(self) -> Counter[tuple[str, str]]:
         """How often something has not followed the run since the last call, by its kind and its URL."""
         return Counter()

@@ -34,7 +34,7 @@ class AppLogTiming:
         self._add(self._cap.finish())
 
     def _moment_of(self, message: AppMessage) -> Moment:
-        """In lockstep, by the app's own clock. Otherwise the present; or its last value's, if more are waiting."""
+        """In lockstep, by the app's own clock. Otherwise the present; or its last value's, until all are answered."""
         moment = self._pending.moment_after(message.after_line)
         if self._date is None or message.unix_ms is None:
             return moment

@@ -96,11 +96,13 @@ class Pending:
         return self._account.now()
 
     def moment_after(self, line_number: int) -> Moment:
-        """Of a target that has taken this many lines of its connection, whose replies may still be on their way."""
-        taken = max(line_number - self._replies_on_connection, 0)
-        ahead = islice(chain(self._in_flight, self._queue), taken, None)
-        if not any(request.command for request in ahead):
+        """Of a target that has taken this many lines of its connection, whose replies may still be on their way.
+
+        Until it has answered every command, the run may be far ahead of it, and it is at the last one that it took.
+        """
+        if not any(request.command for request in chain(self._in_flight, self._queue)):
             return self._account.now()
+        taken = max(line_number - self._replies_on_connection, 0)
         commands = [request.command for request in islice(self._in_flight, taken) if request.command]
         latest = commands[-1] if commands else self._last_answered
         return Moment(latest.t, latest.at) if latest else self.moment()

@@ -67,7 +67,8 @@ class Context:
         if not self.unanswered:
             self.heard_at = trio.current_time()
         self.unanswered += 1
-        options = {"awaitPromise": True, "silent": True}
+        # Never "silent": the page's callbacks run within our calls, and their errors would be hidden from everyone.
+        options = {"awaitPromise": True}
         return self._devtools.send(method, params | options, self._session, then=self._on_answer)
 
     def _on_answer(self, call: DevToolsCall) -> None:

@@ -208,11 +208,16 @@ class Chrome(Driver):
             return False
         return all(context.is_behind or not context.unanswered for context in self._tabs.contexts)
 
+    def values_in_hand(self) -> int:
+        if self._tabs.is_between_documents:
+            return 0
+        steps_left = max((context.steps_left for context in self._tabs.contexts if not context.is_behind), default=0)
+        return max(len(self._playing) - steps_left, 0)
+
     def _count_played(self) -> None:
         """Tell the bridge of the values that every page has by now."""
-        steps_left = max((context.steps_left for context in self._tabs.contexts if not context.is_behind), default=0)
-        count = len(self._playing) - steps_left
-        if count <= 0 or self._tabs.is_between_documents:
+        count = self.values_in_hand()
+        if not count:
             return
         self._played.update(self._playing[:count])
         self._played_count += count

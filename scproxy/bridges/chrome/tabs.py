@@ -18,7 +18,7 @@ _ATTACH_PATIENCE_S = 3
 _MARK = {"permission": {"name": "local-fonts"}, "setting": "denied"}
 # Of a tab or of a browser context.
 _ID = re.compile("[0-9A-F]{32}")
-_PROGRESS = re.compile(r"progress (\d{1,9}) (\d+\.?\d*)")
+_PROGRESS = re.compile(r"(?:progress|entryAt) (\d{1,9}) (\d+\.?\d*)")
 _OUT_OF_STEP = re.compile(r"outOfStep (request|socket) (\d{1,9}) (.+)", re.DOTALL)
 
 
@@ -273,7 +273,9 @@ class Tabs:
         elif progress := _PROGRESS.fullmatch(report):
             context.steps_played = int(progress[1])
             session.unix_ms = float(progress[2])
-            self._on_progress()
+            # The reply to a value must not overtake the entries that it causes.
+            if word == "progress":
+                self._on_progress()
         elif out_of_step := _OUT_OF_STEP.fullmatch(report):
             kind, count, url = out_of_step.groups()
             self._notices.note_out_of_step(kind, url, int(count))

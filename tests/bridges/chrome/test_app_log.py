@@ -42,6 +42,35 @@ def test_an_error_stands_right_after_the_fix_that_caused_it(browser, lockstep):
     assert scproxy.diff(scproxy.route(DRIVE), RECORDING).same
 
 
+def test_an_error_at_the_last_fix_before_a_silence_has_that_fix_s_time(browser):
+    script = THROWING_AT_FIX_20.replace("if (", 'if (count === 20) console.warn("odd");\n  if (')
+    silence = plan({"drop": {"probability": 1}}, start=20.5, duration=30)
+    options = {"speed": "max", "faults": silence, "app_log": True, "output": RECORDING}
+    with (
+        site(app=f"<script>{script}</script>") as pages,
+        scproxy.Replay(scproxy.route(DRIVE), to=browser.target, **options) as replay,
+    ):
+        browser.open(pages.url + "app?listening")
+        replay.play_until(45)
+
+    assert entries() == [(20, "warning", "odd"), (20, "uncaught", "TypeError: no such road")]
+
+
+def test_the_test_tool_hears_every_error_that_a_fix_causes(browser):
+    script = "navigator.geolocation.watchPosition(() => null.road)"
+    errors = []
+    with (
+        site(app=f"<script>{script}</script>") as pages,
+        scproxy.Replay(scproxy.route(DRIVE), to=browser.target, speed="max") as replay,
+    ):
+        page = browser.open(pages.url + "app?listening").page
+        page.on("pageerror", lambda error: errors.append(error))
+        result = replay.finish()
+        page.evaluate("'after the errors'")
+
+    assert len(errors) == result.commands_accepted
+
+
 def test_a_timer_s_message_has_its_own_time_also_in_a_silence(journey):
     script = """
         navigator.geolocation.watchPosition(() => {});

@@ -5,12 +5,12 @@ function markLogWithProgress(link) {
   const PRINTING = ["assert", "count", "debug", "dir", "error", "group", "info", "log", "table", "trace", "warn"];
   for (const name of PRINTING) {
     patchMethod(globalThis.console, name, (original, _, args) => {
-      link.reportNewProgress();
+      link.markEntry();
       return original(...args);
     });
   }
   link.forEachDocument(() => {
-    real.listen(globalThis, "error", link.reportNewProgress, true);
-    real.listen(globalThis, "unhandledrejection", link.reportNewProgress, true);
+    real.listen(globalThis, "error", link.markEntry, true);
+    real.listen(globalThis, "unhandledrejection", link.markEntry, true);
   });
 }

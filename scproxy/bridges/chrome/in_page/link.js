@@ -67,8 +67,11 @@ function createLink({ describeProgress }) {
       send(`progress ${reportedProgress}`);
     },
 
-    reportNewProgress() {
-      if (link.isAttached && describeProgress() !== reportedProgress) link.reportProgress();
+    // Goes just before an entry of the app's log.
+    markEntry() {
+      if (!link.isAttached || describeProgress() === reportedProgress) return;
+      reportedProgress = describeProgress();
+      send(`entryAt ${reportedProgress}`);
     },
 
     reportOutOfStep: (kind, url, count) => send(`outOfStep ${kind} ${count} ${url}`),
