@@ -2,21 +2,20 @@
 
 from msgspec.structs import replace
 
+from scproxy.page.as_played import as_played
 from scproxy.page.content import Content, DrawnLayer, ListedEvent, Log, Summary
 from scproxy.page.gathering import Gathered, gather
 from scproxy.page.layers import compared, samples_of, sent_layer, shown_channels, shown_track, untouched_sensors
-from scproxy.page.listing import note_event
 from scproxy.page.placing import OUTSIDE, LayerTrack, placed, with_place
 from scproxy.page.wording import joined
 from scproxy.sources.source import Source
-from scproxy.timeline.options import ReadOptions
 
 
 def report_content(sources: list[Source]) -> Content:
     runs = [gather(source) for source in sources]
     if len(runs) == 2:
         first, second = runs
-        runs = [_as_played(first, replay=second), _as_played(second, replay=first)]
+        runs = [as_played(first, replay=second), as_played(second, replay=first)]
     return compose(runs)
 
 
@@ -140,30 +139,3 @@ def _placed(events: list[ListedEvent], run: Gathered, *, layer: int) -> list[Lis
         else:
             result.append(event_on_track)
     return result
-
-
-def _as_played(run: Gathered, *, replay: Gathered) -> Gathered:
-    """If `replay` played this source, the source on the replay's clock: from its start, with its seeks and passes."""
-    source = run.source
-    played = {stretch.source for stretch in replay.stretches.listed if stretch.source_name == run.name}
-    if source is None or run.stretches or not played:
-        return run
-    whole = Source(source.whole, name=source.name)
-    timeline = replay.stretches.lay_out(dict.fromkeys(played, whole), until=replay.end)
-    if not timeline.channels or timeline.duration < source.options.start:
-        return run
-    options = ReadOptions(start=source.options.start, end=source.options.end)
-    laid_out = Source(timeline, name=source.name, kind=source.kind, options=options)
-    start, end = laid_out.span
-    notes = [note_event(note.t, note.text) for note in timeline.notes if run.part.has(note.t)]
-    return Gathered(
-        name=run.name,
-        start=start,
-        end=end,
-        part=run.part,
-        source=laid_out,
-        sent=laid_out,
-        events=notes,
-        summary=run.summary,
-        notices=[],
-    )

@@ -1,6 +1,8 @@
 """Gathers what one source brings to the page. A recording is read once, whole or as it grows."""
 
+import math
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -54,8 +56,13 @@ class Gathered:
     # Where a replay wrote it.
     stretches: Stretches = field(default_factory=lambda: SeekHistory().stretches(origin=0))
     ending: RunOutcome | None = None
-    # When a replay gave up on its target for good.
-    given_up_at: float | None = None
+    # From each time that a replay gave up on its target, until that came back for a later source, or to infinity.
+    given_up: list[tuple[float, float]] = field(default_factory=list)
+
+    @property
+    def given_up_at(self) -> float | None:
+        """When a replay gave up on its target for good."""
+        return next((start for start, end in self.given_up if end == math.inf), None)
 
 
 def gather(source: Source) -> Gathered:
@@ -63,11 +70,17 @@ def gather(source: Source) -> Gathered:
         return gather_values(source)
     recording = source.recording
     gatherer = RecordingGatherer(source)
-    survey = source.read(gatherer.add)
-    if gatherer.differs_from_original and not source.options.original:
-        for block in recording.blocks():
-            gatherer.unfaulted.add(block)
 
+    def survey_original(block: Block) -> None:
+        """Most files have no faults. So this begins at the first one, and reads only the lines before it again."""
+        if source.options.original or not gatherer.differs_from_original:
+            return
+        if not gatherer.unfaulted.bookmarks:
+            for earlier in takewhile(lambda each: each.events[0].line < block.events[0].line, recording.blocks()):
+                gatherer.unfaulted.add(earlier)
+        gatherer.unfaulted.add(block)
+
+    survey = source.read(gatherer.add, survey_original)
     findings = gatherer.linter.finish(recording.in_flight)
     examples = gatherer.linter.events
     # Those about the track as a whole come without their line.
@@ -136,7 +149,7 @@ class RecordingGatherer:
         log = self._exchanges.log(source.name, origin, self._part)
         events = self._events(sent, findings, outages, RecordedEvents(origin, self._part, stretches, self._exchanges))
         early = [*log.t[:1].tolist(), *(event.t for event in events if self._part.has(event.t))]
-        is_given_up = outages and outages[-1].is_given_up and not outages[-1].back
+        given_up = [each for each in outages if each.is_given_up]
         return Gathered(
             name=source.name,
             start=min([start, *early]),
@@ -152,7 +165,7 @@ class RecordingGatherer:
             target=self._target_line(outages, origin),
             stretches=stretches,
             ending=self._ending() if self._is_replay else None,
-            given_up_at=round(outages[-1].t - origin, 6) if is_given_up else None,
+            given_up=[(round(each.t - origin, 6), round(each.end - origin, 6)) for each in given_up],
         )
 
     def added_fixes(self) -> Floats:

@@ -75,6 +75,17 @@ class Compared(NamedTuple):
     t: Floats
     metres: Floats
 
+    def unknown_during(self, spans: list[tuple[float, float]]) -> "Compared":
+        """A target that was given up got nothing in these times, which is not the same as being 0 m off."""
+        t = self.t
+        metres = self.metres
+        for start, end in spans:
+            first, following = np.searchsorted(t, [start, end])
+            if following < len(t):
+                t = np.concatenate([t[:first], [start], t[following:]])
+                metres = np.concatenate([metres[:first], [np.nan], metres[following:]])
+        return self._replace(t=t, metres=metres)
+
     def distance(self, *, from_layer: int, end: float | None) -> Distance | None:
         if np.isnan(self.metres).all():
             return None

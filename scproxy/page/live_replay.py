@@ -237,6 +237,7 @@ class _TargetLayers:
         if run.sent and run.original:
             between = f"{label} against the source"
             comparison = compared(run.sent, run.original, between=between, without=untouched_sensors(run))
+            comparison = comparison.unknown_during(run.given_up)
             layer = replace(layer, distance=comparison.distance(from_layer=self._source_layer, end=layer.end))
             self.comparisons.append(comparison.summary)
             events += comparison.events

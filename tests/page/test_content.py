@@ -41,15 +41,38 @@ def test_what_happens_between_the_seeks_of_a_pause_stays_where_it_was():
     assert [note["place"] for note in notes] == [[48.005, 11], [48.007, 11], [48.003, 11]]
 
 
-def test_a_replay_beside_its_source_is_compared_with_what_it_played():
+@pytest.mark.parametrize("name", ["north.json", "renamed.json"])
+def test_a_replay_beside_its_source_is_compared_with_what_it_played(name):
     source = north(duration=100, notes={20: "left out", 80: "shop"})
     east = plan({"offset": {"target": "position", "east": 17}})
     scproxy.replay(scproxy.load(source, start=60), to="sim", speed="max", loop=2, faults=east, output=REPLAYED)
 
-    content = content_of(REPLAYED, source)
+    content = content_of(REPLAYED, source.rename(name))
 
     assert [(note["t"], note["title"]) for note in events_of(content, "note")] == [(20, "shop"), (60, "shop")]
     assert np.nanmax(content["layers"][-1]["distance"]["metres"]) == pytest.approx(17, abs=0.05)
+
+
+def test_a_capture_beside_a_replay_keeps_its_clock_and_its_exchanges():
+    scproxy.replay(drive(), to="sim", speed="max", output=REPLAYED)
+    assert len(content_of(REPLAYED, RECORDING)["logs"]) == 2
+
+    source = scproxy.load(north(duration=100), start=30)
+    scproxy.replay(source, to="sim", speed="max", output="late.jsonl")
+    scproxy.convert(source, "captured.jsonl")
+    content = content_of("late.jsonl", "captured.jsonl")
+    assert len(content["logs"]) == 2
+    assert events_of(content, "difference") == []
+
+
+def test_the_original_is_whole_when_the_first_fault_comes_late():
+    east = plan({"offset": {"target": "position", "east": 17}}, start=2900)
+    scproxy.mutate(north(duration=3000), "late.jsonl", east)
+
+    sent, original = content_of("late.jsonl")["layers"]
+
+    assert original["channels"]["location"]["t"].tolist() == sent["channels"]["location"]["t"].tolist()
+    assert set(original["channels"]["location"]["values"][1]) == {11}
 
 
 def test_a_delay_is_the_distance_that_the_agent_was_behind():

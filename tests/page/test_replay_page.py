@@ -176,6 +176,10 @@ def test_a_target_that_fails_moves_no_place_and_stays_failed(visit):
     for t in (60, 99.5, 100):
         tester.go_to(t)
         assert tester.values("distance apart")[1] == "0.00"
+    tester.go_to(60)
+    assert tester.values("distance apart")[0] == "\N{EN DASH}"
+    tester.go_to(105)
+    assert tester.values("distance apart") == ["0.00", "0.00"]
 
 
 @pytest.mark.parametrize("timing", [[], ["--lockstep"]])
