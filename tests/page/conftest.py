@@ -37,13 +37,19 @@ def _chromium(debugging_port):
         yield browser.new_context()
 
 
+@pytest.fixture(scope="module")
+def _first_tab(_chromium):
+    """Each test begins in this one, since a new tab costs as much as the page that it opens."""
+    return _chromium.new_page()
+
+
 @pytest.fixture
-def visit(_chromium):
+def visit(_chromium, _first_tab):
     """Opens a file or a URL. The test fails if the page reports an error or opens a dialog."""
     visitors = []
 
     def open_page(where, width=1400, height=900, scheme="light"):
-        visitor = Visitor(_chromium.new_page())
+        visitor = Visitor(_chromium.new_page() if visitors else _first_tab)
         visitors.append(visitor)
         visitor.page.set_viewport_size({"width": width, "height": height})
         visitor.page.emulate_media(color_scheme=scheme)
@@ -52,5 +58,8 @@ def visit(_chromium):
 
     yield open_page
     for visitor in visitors:
-        visitor.page.close()
+        if visitor.page is _first_tab:
+            visitor.leave()
+        else:
+            visitor.page.close()
     assert [complaint for visitor in visitors for complaint in visitor.complaints] == []

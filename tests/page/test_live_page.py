@@ -103,7 +103,8 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         assert facts["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
 
 
-def test_a_test_begins_near_a_mark_keeps_its_queue_and_shows_its_target_hang_die_and_return(visit):
+def test_a_test_begins_near_a_mark_keeps_its_queue_and_sees_its_target_hang_die_and_return(visit, monkeypatch):
+    monkeypatch.setattr("scproxy.proxy.outages.HANG_S", 0.5)
     with running_app() as app, scproxy.Proxy(RECORDING, to=app.port, ui=True) as proxy:
         tester = visit(proxy.ui_url, 1280, 800)
         tester.press("Begin near a shop")
@@ -121,6 +122,7 @@ def test_a_test_begins_near_a_mark_keeps_its_queue_and_shows_its_target_hang_die
         assert proxy.control("status")["hand"]["queue"] == ["wait 5", "note there", "lose"]
 
         app.hang()
+        tester.enter("#accuracy", 7)
         tester.sees("#badge").to_have_text("Recording, not delivered")
         tester.sees("#targets .bad").to_contain_text("no reply for")
         app.come_back()
@@ -129,6 +131,7 @@ def test_a_test_begins_near_a_mark_keeps_its_queue_and_shows_its_target_hang_die
         tester.enter("#accuracy", 6)
         tester.sees("#targets .bad").to_contain_text("no connection for")
         app.come_back()
+        tester.enter("#accuracy", 5)
         tester.sees("#badge").to_have_text("Recording")
 
         with Client(proxy.address.port) as client:

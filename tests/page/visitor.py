@@ -28,10 +28,23 @@ class Visitor:
         self.page = page
         self.complaints = []
         self.requests = []
-        page.on("console", self._read_console)
-        page.on("pageerror", self._complain)
-        page.on("dialog", self._complain)
-        page.on("request", self._note_request)
+        self._listeners = {
+            "console": self._read_console,
+            "pageerror": self._complain,
+            "dialog": self._complain,
+            "request": self._note_request,
+        }
+        for event, listener in self._listeners.items():
+            page.on(event, listener)
+
+    def leave(self):
+        """The tab is then as good as new."""
+        for event, listener in self._listeners.items():
+            self.page.remove_listener(event, listener)
+        self.page.mouse.move(0, 0)
+        if self.page.url != "about:blank":
+            self.page.evaluate("sessionStorage.clear()")
+            self.page.goto("about:blank")
 
     def _read_console(self, message):
         if message.type == "error":
