@@ -68,6 +68,7 @@ def test_the_server_s_clock_follows_a_run_and_then_runs_on(ride):
     (ride / "sleeper.js").write_text("""
         import { setTimeout as sleep } from "node:timers/promises";
         process.stdin.once("data", async () => {
+          await new Promise((done) => setTimeout(done, 0)); // It ends although the run is paused.
           console.log(new Date().toISOString());
           await sleep(60_100);
           console.log(new Date().toISOString());

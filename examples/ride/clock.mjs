@@ -16,7 +16,8 @@ const clock = FakeTimers.install({
 });
 syncBuiltinESMExports(); // For `import { setTimeout } from "node:timers/promises"`.
 
-// While no replay is connected, time runs on at its usual pace.
+// While no replay is connected, time runs on at its usual pace. Under one, timers without a delay still fire,
+// since the run may be waiting for a reply that needs them.
 const replays = new Set();
 let hasDate = false;
 let tickedAt = real.now();
@@ -24,6 +25,7 @@ const ticker = real.setInterval(() => {
   const elapsedMs = Math.floor(real.now() - tickedAt);
   tickedAt += elapsedMs;
   if (replays.size === 0) clock.tick(elapsedMs);
+  else inTurn(() => clock.tick(0));
 }, REAL_TICK_MS);
 ticker.unref();
 
@@ -44,12 +46,16 @@ function throwUncaught(error) {
 // Two replays may share this server, and take turns.
 let moving = Promise.resolve();
 
+function inTurn(move) {
+  moving = moving.then(move).catch(throwUncaught);
+  return moving;
+}
+
 async function answer({ cmd, unix_ms }) {
   if (cmd === "ping") return { ok: true, version: "0.1.0" };
   if (cmd === "capabilities") return { ok: true, capabilities: { clock: true, unix_ms: clock.now } };
   if (cmd !== "clock" || !Number.isFinite(unix_ms)) return { ok: false, error: "this target has only a clock" };
-  moving = moving.then(() => moveTo(unix_ms)).catch(throwUncaught);
-  await moving;
+  await inTurn(() => moveTo(unix_ms));
   return { ok: true };
 }
 
