@@ -246,17 +246,18 @@ def test_a_timer_whose_code_is_text_ticks_and_can_be_cleared(journey, tmp_path):
 
 def test_input_in_a_pause_is_later_than_all_before_it_and_the_run_catches_up(journey, tmp_path):
     script = """watch();
-        document.write("<button>go</button><select><option>a<option>b</select>");
+        document.write("<button>go</button><select><option>a<option>b</select><input>");
         const times = [Date.now()];
-        for (const name of ["mousedown", "click", "keydown", "change"]) {
+        for (const name of ["mouseover", "mousedown", "click", "keydown", "change", "beforeinput"]) {
             addEventListener(name, () => times.push(Date.now()));
         }"""
     with journey(walk(tmp_path, 2), script) as (run, page):
         page.click("button")
         page.keyboard.press("x")
         page.select_option("select", "b")
+        page.fill("input", "y")
         times = page.evaluate("times")
-        assert len(times) == 5
+        assert len(times) >= 7
         assert times == sorted(set(times))
         run.play_until(1)
         assert page.evaluate("seconds()") == 1
