@@ -279,6 +279,18 @@ def test_frames_talk_to_each_other_in_no_time(journey, tmp_path):
         assert page.evaluate("echoes") == [3 * [second] for second in seconds]
 
 
+def test_a_frame_s_reply_takes_no_time_when_the_run_goes_a_second_at_a_time(journey, tmp_path):
+    framed = app_page("""onmessage = ({ data }) => parent.postMessage(data, "*");""")
+    script = """const delays = [];
+        watch(() => frames[0]?.postMessage(seconds(), "*"));
+        onmessage = ({ data }) => delays.push(seconds() - data);"""
+    with journey(walk(tmp_path, 41), script, files={"framed": framed}) as (run, page):
+        run.play_until(0.5)
+        page.evaluate(ADD_FRAME, {"src": page.url.replace("127.0.0.1", "localhost").replace("app?", "framed")})
+        scproxy.together(run).play_until(40.5)
+        assert page.evaluate("delays") == 40 * [0]
+
+
 @pytest.mark.parametrize("loading", ["import(url)", "addScript(url)"])
 def test_a_script_that_loads_late_takes_no_time(journey, tmp_path, loading):
     files = {

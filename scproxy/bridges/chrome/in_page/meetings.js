@@ -65,7 +65,9 @@ function hostMeetings(waiting) {
     if (!waiting.isQuiet()) await waiting.settle();
     passed = step;
     for (const guest of invited()) {
-      guest.isClose = isTalking || guest.hasSameOrigin;
+      // A new frame stays close for its first value, which is when most apps begin to talk.
+      const staysClose = isBeforeMove && guest.isClose;
+      guest.isClose = isTalking || guest.hasSameOrigin || staysClose;
       tell(guest);
     }
   }

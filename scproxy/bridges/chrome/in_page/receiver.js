@@ -96,10 +96,9 @@ function createReceiver() {
     await earlier;
     let reportedAt = real.now();
     for (const [index, step] of steps.entries()) {
-      // Before the first of them, scproxy itself has waited for all the frames.
-      const mayMeet = index > 0 && clock.isSet();
-      const isBeforeMove = mayMeet && step[0] === "clock";
-      const isAfterMove = mayMeet && steps[index - 1][0] === "clock";
+      const isBeforeMove = clock.isSet() && step[0] === "clock";
+      // Before the first step, scproxy itself has waited for all the frames, though not for their messages.
+      const isAfterMove = clock.isSet() && index > 0 && steps[index - 1][0] === "clock";
       await meetings.reach(firstNumber + index, { isBeforeMove, isAfterMove });
       await permissions.known();
       if (!link.isAttached) break;
