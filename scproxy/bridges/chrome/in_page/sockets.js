@@ -25,7 +25,12 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     return start.replace(/[-+.\d]+/g, "").slice(0, KIND_LENGTH);
   }
 
-  // What the page sends as it hears a message, such as a pong, may itself be a reply.
+  // The answer to a server's heartbeat gets no reply. socket.io's is one digit, and most others say what they are.
+  function isPong(data) {
+    return typeof data === "string" && data.length <= KIND_LENGTH && /^\d$|\bpong\b/i.test(data);
+  }
+
+  // What the page sends as it hears a message may itself be a reply.
   function createPeer(server, { mayBeReply }) {
     let misses = 0;
     let answersInARow = 0;
@@ -135,6 +140,7 @@ function watchSockets(waiting, addresses, onOutOfStep) {
     if (socket.readyState !== WebSocket.OPEN) return;
     if (!sockets.has(socket)) watch(socket); // It was opened before the run.
     const state = sockets.get(socket);
+    if (state.isHearing && isPong(args[0])) return;
     const { replies } = state;
     const peer = peerFor(state, args[0]);
     replies.get(peer)?.dropped();
