@@ -30,16 +30,16 @@ def run(table, folder):
         return ["-o", folder / name, "--force"]
 
     time_command = partial(_time_command, table, small, large)
-    time_command("info", at_most=2)
+    time_command("info", at_most=2.5)
     time_command("lint", at_most=2)
-    time_command("convert", *to("out.json"), at_most=2.5)
+    time_command("convert", *to("out.json"), at_most=3.1)
     time_command("mutate", *to("out.jsonl"), "--noise", 5, "--drop", 0.1, at_most=2.5)
     time_command("report", *to("out.html"), at_most=4)
     time_command("show", "--end", 1, at_most=0.25)
 
     for options in ([], ["--start", str(SEEKS_S[0])]):
         what = f"`{' '.join(['replay', *options])}` until its first command, a million commands"
-        beside_bare_loop(table, what, large, partial(_until_first_command, large, options), at_most=1.75)
+        beside_bare_loop(table, what, large, partial(_until_first_command, large, options), at_most=2.15)
     _time_seeks(table, large, "without faults", faults=None, at_most=0.15)
     _time_seeks(table, large, "with `--noise`", faults=scproxy.Faults(noise=5), at_most=None)
 

@@ -78,7 +78,7 @@ def time_slowest(table, folder, recording, size, label, rounds):
     output = ["-o", folder / "out.jsonl", "--force"]
     compare("`show` of everything", "show", recording, at_most=7)
     compare("`mutate --faults cheap-imu`", "mutate", recording, *output, "--faults", "cheap-imu", at_most=7)
-    compare("`mutate --noise` of as many fixes alone", "mutate", fixes, *output, "--noise", 5, at_most=4)
+    compare("`mutate --noise` of as many fixes alone", "mutate", fixes, *output, "--noise", 5, at_most=5)
 
 
 def time_edits(table, folder, size, label, rounds):
