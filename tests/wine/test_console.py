@@ -4,6 +4,7 @@ They run in Linux's Python, since Wine gives a program a console when it is star
 """
 
 import os
+from contextlib import suppress
 from pathlib import Path
 
 import pytest
@@ -20,6 +21,13 @@ pytestmark = pytest.mark.skipif(not SCPROXY_EXE, reason="needs Wine, as .ci/wind
 
 def in_console(*arguments):
     return in_terminal("wine", SCPROXY_EXE, *arguments)
+
+
+def has_reached(position_s, control_port):
+    with suppress(ConnectionRefusedError), Client(control_port) as control:
+        status = control.ask(STATUS)["status"]
+        return status["position_s"] >= position_s and not status["seeking"]
+    return False
 
 
 def test_record_takes_a_typed_note_and_ends_well_on_ctrl_c():
@@ -48,11 +56,10 @@ def test_replay_takes_typed_actions_and_is_interrupted_by_ctrl_c():
         console.expect_prompt()
         console.type("seek 30:00" + ENTER)
         # Wine garbles a line that is drawn again and again, so the progress bar cannot tell.
-        with Client(port) as control:
-            wait_until(lambda: control.ask(STATUS)["status"]["position_s"] >= 1800)
+        wait_until(lambda: has_reached(1800, port))
         console.type(CTRL_C)
         assert console.wait() == 130
-    assert read_events(RECORDING, "jump")
+    assert read_events(RECORDING, "seek")[-1]["to"] == 1800
     assert read_events(RECORDING)[-1]["kind"] == "end"
 
 
