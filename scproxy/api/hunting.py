@@ -82,7 +82,9 @@ def _stand_in(source: SourceLike, *, has_faults: bool) -> Path | None:
         return stand_in_for(Path(source), has_reading_options=False, has_faults=has_faults)
 
     is_joined = len(source.paths) > 1
-    has_reading_options = is_joined or source.options != ReadOptions()
+    # An edit leaves no trace in `options`. An edited recording counts as a file of its own, which hides places.
+    is_edited = source.is_rearranged or source.hides_places
+    has_reading_options = is_joined or is_edited or source.options != ReadOptions()
     for path in source.paths:
         if recording := stand_in_for(path, has_reading_options=has_reading_options, has_faults=has_faults):
             return recording

@@ -305,6 +305,7 @@ def test_the_fixture_plays_the_recording_in_place_of_the_hunted_file():
     ("source", "options", "advice"),
     [
         ('scproxy.load("drive.jsonl", start=1)', "", "`scproxy hunt`, which has --start"),
+        ('scproxy.load("drive.jsonl", reverse=True)', "", "`scproxy hunt`, which has --start"),
         ('"drive.jsonl"', ", faults=scproxy.Faults(noise=1)", "`scproxy hunt`, as --faults"),
     ],
 )
