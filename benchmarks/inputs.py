@@ -51,11 +51,8 @@ def fix(north, east, **fields):
     }
 
 
-def drive(commands, sensor_noise=0.1, stands=lambda t: False):
-    """A smooth drive: fixes at 1 Hz and three sensors at 50 Hz, with noise as a share of each tolerance.
-
-    `stands` says at which times the car stands still.
-    """
+def drive(commands, sensor_noise=0.1):
+    """A smooth drive: fixes at 1 Hz and three sensors at 50 Hz, with noise as a share of each tolerance."""
     generator = random.Random(1)
     north = 0
     east = 0
@@ -63,7 +60,7 @@ def drive(commands, sensor_noise=0.1, stands=lambda t: False):
     for tick in range(round(commands / COMMANDS_PER_TICK)):
         t = tick / SENSOR_HZ + generator.uniform(0, 0.0003)
         heading = 2 * math.sin(t / 40) + t / 300
-        speed = 0 if stands(t) else 14 + 6 * math.sin(t / 23)
+        speed = 14 + 6 * math.sin(t / 23)
         north += speed * math.cos(heading) / SENSOR_HZ
         east += speed * math.sin(heading) / SENSOR_HZ
         if tick % SENSOR_HZ == 0:

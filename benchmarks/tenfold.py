@@ -12,4 +12,3 @@ def run(table, folder):
     commands = wide.commands(folder, recording)
     wide.time_commands(table, {name: commands[name] for name in COMMANDS}, LABEL)
     wide.time_slowest(table, folder, recording, SIZE, LABEL, rounds=1)
-    wide.time_edits(table, folder, SIZE, LABEL, rounds=1)

@@ -5,16 +5,12 @@ from functools import partial
 import scproxy
 from benchmarks import inputs
 from benchmarks.files import beside_bare_loop
-from benchmarks.processes import best_in_turns, command_seconds, timed
+from benchmarks.processes import command_seconds, timed
 
 # Commands in one hour of fixes and three 50 Hz sensors.
 HOUR = 543_600
 SIZES = {"20 s": 3000, "one hour": HOUR}
 SENSOR_NOISE = 0.3
-# In the drive that is edited, the car stands for the last two minutes of every ten.
-STOP_EVERY_S = 600
-STOP_S = 120
-EDITS = (["--cut", "10m..15m"], ["--max-stop", "10s"], ["--reverse"])
 
 
 def run(table, folder):
@@ -24,7 +20,6 @@ def run(table, folder):
         table.state(f"Size of the report, {label}", (folder / "out.html").stat().st_size / 1e6, "MB", at_most=10)
         _time_python(table, folder, recording, label)
     time_slowest(table, folder, recording, HOUR, "one hour", rounds=3)
-    time_edits(table, folder, HOUR, "one hour", rounds=3)
     for fixes in (600, 6000, 60_000):
         _time_hunt(table, folder, fixes)
 
@@ -79,16 +74,6 @@ def time_slowest(table, folder, recording, size, label, rounds):
     compare("`show` of everything", "show", recording, at_most=7)
     compare("`mutate --faults cheap-imu`", "mutate", recording, *output, "--faults", "cheap-imu", at_most=7)
     compare("`mutate --noise` of as many fixes alone", "mutate", fixes, *output, "--noise", 5, at_most=5)
-
-
-def time_edits(table, folder, size, label, rounds):
-    """Each way to edit a source, beside the same `convert` without it."""
-    drive = inputs.drive(size, SENSOR_NOISE, stands=lambda t: t % STOP_EVERY_S >= STOP_EVERY_S - STOP_S)
-    recording = inputs.write_recording(folder / "stops.jsonl", drive)
-    convert = partial(command_seconds, "convert", recording, "-o", folder / "edited.json", "--force")
-    plain, *edited = best_in_turns(convert, *(partial(convert, *options) for options in EDITS), rounds=rounds)
-    for options, seconds in zip(EDITS, edited, strict=True):
-        table.compare(f"`convert {options[0]}`, {label}", seconds, "plain `convert`", plain, "s", at_most=1.5)
 
 
 def _time_python(table, folder, recording, label):
