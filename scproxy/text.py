@@ -61,9 +61,14 @@ def quantity(value: float, unit: str, digits: int = 4) -> str:
     return f"{number}{unit}" if unit in ("", "°") else f"{number} {unit}"
 
 
+def without_trailing_zeros(number: str) -> str:
+    """Such as 2.5 for 2.500, and 20 for 20.000."""
+    return number.rstrip("0").rstrip(".") if "." in number else number
+
+
 def moment(seconds: float) -> str:
     """Seconds, to the millisecond."""
-    return f"{seconds:,.3f}".rstrip("0").rstrip(".") + " s"
+    return without_trailing_zeros(f"{seconds:,.3f}") + " s"
 
 
 def length(metres: float) -> str:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from scproxy.protocol.fields import LOCATION
-from scproxy.text import clock, count, fault_counts, length, moment, percentiles
+from scproxy.text import clock, count, fault_counts, length, moment, percentiles, without_trailing_zeros
 
 # A label and its text.
 _SummaryRow = tuple[str, str]
@@ -73,7 +73,7 @@ def _pause_rows(summary: dict[str, Any]) -> Iterator[_SummaryRow]:
 
 def _pause_text(pause: dict[str, Any]) -> str:
     """Its times are written as --cut takes them."""
-    start, end = (f"{pause[key]:.3f}".rstrip("0").rstrip(".") for key in ("start_s", "end_s"))
+    start, end = (without_trailing_zeros(f"{pause[key]:.3f}") for key in ("start_s", "end_s"))
     text = f"{moment(pause['duration_s'])} at {start}..{end} ({clock(pause['start_s'])} to {clock(pause['end_s'])})"
     return f"{text}, {pause['channel']}" if "channel" in pause else text
 

@@ -11,6 +11,7 @@ from scproxy.net.address import Address
 from scproxy.protocol.device import ClockTime
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M, Message, is_loss
 from scproxy.recording.app_log import LogEntry
+from scproxy.text import without_trailing_zeros
 
 # Its name among the things that a target may be unable to carry. The others are channels and wire keys.
 LOSS = "loss"
@@ -64,7 +65,7 @@ def fix_of(location: Message) -> Fix | None:
 
 def decimal(number: float, places: int = 8) -> str:
     """A number for a command line: no exponent, no trailing zeros and no negative zero."""
-    return f"{number:z.{places}f}".rstrip("0").rstrip(".")
+    return without_trailing_zeros(f"{number:z.{places}f}")
 
 
 class RefusedError(Exception):

@@ -9,7 +9,7 @@ from typing import NamedTuple
 from scproxy.errors import InputError
 from scproxy.places import NUMBER, place_at, tidied
 from scproxy.places import Place as Place
-from scproxy.text import shorten, unknown_choice
+from scproxy.text import shorten, unknown_choice, without_trailing_zeros
 from scproxy.units import parse_ground_speed, parse_length, parse_time
 
 WALK_MPS = 1.4
@@ -139,4 +139,4 @@ def _way_at(text: str, position: int) -> tuple[complex, int] | None:
 
 
 def _degrees(angle: float) -> str:
-    return f"{angle:.7f}".rstrip("0").rstrip(".")
+    return without_trailing_zeros(f"{angle:.7f}")

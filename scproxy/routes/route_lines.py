@@ -7,6 +7,7 @@ from scproxy.places import Place
 from scproxy.routes.route_file import AFTER_ARRIVAL_S
 from scproxy.routes.waypoints import Waypoint, Waypoints
 from scproxy.scenario.bands import MOST_DECIMALS
+from scproxy.text import without_trailing_zeros
 from scproxy.timeline.collector import FASTEST_MPS
 from scproxy.units import KMH_PER_MPS
 
@@ -137,5 +138,4 @@ class _RouteSoFar:
 
 def _number(value: float, decimals: int) -> str:
     """Without an exponent, and without zeros at the end."""
-    text = f"{value + 0.0:.{decimals}f}"
-    return text.rstrip("0").rstrip(".") if decimals else text
+    return without_trailing_zeros(f"{value + 0.0:.{decimals}f}")
