@@ -1,16 +1,15 @@
 """From a send to the page's callback in the real Chromium, beside Playwright's `set_geolocation`."""
 
 import json
-import shutil
 import socket
 import statistics
 import subprocess
 import time
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from importlib.util import find_spec
 
 from benchmarks import inputs
+from benchmarks.chromium import NEEDS_CHROMIUM, has_chromium, launched
 from benchmarks.processes import SCPROXY, free_port, serving
 
 RATE = 50
@@ -117,18 +116,12 @@ def sensor_overrun(browser, target, folder):
 
 
 def run(table, folder):
-    program = shutil.which("chromium")
-    if not program or not find_spec("playwright"):
-        table.skip("A fix's way to the page", "install chromium and playwright")
+    if not has_chromium():
+        table.skip("A fix's way to the page", NEEDS_CHROMIUM)
         return
-    from playwright.sync_api import sync_playwright
-
-    port = free_port()
-    target = f"chrome={port}"
-    flags = [f"--remote-debugging-port={port}", "--enable-features=GenericSensorExtraClasses"]
     ours = Arrivals()
     theirs = Arrivals()
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
+    with launched("--enable-features=GenericSensorExtraClasses") as (browser, target):
         for _ in range(ROUNDS):
             with_scproxy(browser, target, ours)
             with_playwright(browser, theirs)

@@ -18,6 +18,7 @@ from benchmarks.processes import (
     measure,
     peer_environment,
     timed,
+    writing,
 )
 from benchmarks.top_down import top_down_keyframes
 from scproxy.protocol.fields import SENSORS
@@ -106,13 +107,13 @@ def _beside_top_down(table, folder, what, paths, *, only):
 
 def _compare_time(table, folder, simplify, track, *, fixes):
     """Returns our seconds and theirs."""
-    ours = command_seconds("convert", track, "-o", folder / "out.json", "--force", rounds=5)
+    ours = command_seconds("convert", track, *writing(folder / "out.json"), rounds=5)
     theirs = measure(*simplify, track, folder / "out.geojson", 2, rounds=3).seconds
     table.compare(f"`convert`, GPX of {fixes:,} fixes, whole process", ours, "MovingPandas", theirs, "s", at_most=0.25)
     return ours, theirs
 
 
 def _gpsbabel_seconds(track, folder):
-    reading = ["-i", "gpx", "-f", track]
-    writing = ["-o", "gpx", "-F", folder / "babel.gpx"]
-    return measure("gpsbabel", *reading, "-x", "simplify,crosstrack,error=0.002k", *writing, rounds=5).seconds
+    from_gpx = ["-i", "gpx", "-f", track]
+    to_gpx = ["-o", "gpx", "-F", folder / "babel.gpx"]
+    return measure("gpsbabel", *from_gpx, "-x", "simplify,crosstrack,error=0.002k", *to_gpx, rounds=5).seconds

@@ -8,7 +8,7 @@ from functools import partial
 
 import scproxy
 from benchmarks import inputs
-from benchmarks.processes import SCPROXY, best_in_turns, command_seconds, measure, timed
+from benchmarks.processes import SCPROXY, best_in_turns, command_seconds, measure, timed, writing
 
 BARE_LOOP = "import orjson, sys\nfor line in open(sys.argv[1], 'rb'): orjson.loads(line)"
 COMMANDS = 1_000_000
@@ -26,15 +26,12 @@ def run(table, folder):
     small = inputs.write_recording(folder / "small.jsonl", inputs.drive(COMMANDS // 10))
     large = inputs.write_recording(folder / "large.jsonl", inputs.drive(COMMANDS))
 
-    def to(name):
-        return ["-o", folder / name, "--force"]
-
     time_command = partial(_time_command, table, small, large)
     time_command("info", at_most=2.5)
     time_command("lint", at_most=2)
-    time_command("convert", *to("out.json"), at_most=3.1)
-    time_command("mutate", *to("out.jsonl"), "--noise", 5, "--drop", 0.1, at_most=2.5)
-    time_command("report", *to("out.html"), at_most=4)
+    time_command("convert", *writing(folder / "out.json"), at_most=3.1)
+    time_command("mutate", *writing(folder / "out.jsonl"), "--noise", 5, "--drop", 0.1, at_most=2.5)
+    time_command("report", *writing(folder / "out.html"), at_most=4)
     time_command("show", "--end", 1, at_most=0.25)
 
     for options in ([], ["--start", str(SEEKS_S[0])]):
@@ -97,7 +94,7 @@ def _time_seeks(table, path, how, *, faults, at_most):
 def _time_growth(table, folder, name, make_commands):
     def convert_seconds(size):
         path = inputs.write_recording(folder / "shape.jsonl", make_commands(size))
-        return command_seconds("convert", path, "-o", folder / "out.json", "--force")
+        return command_seconds("convert", path, *writing(folder / "out.json"))
 
     tenth = convert_seconds(SAMPLES // 10)
     whole = convert_seconds(SAMPLES)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import scproxy
 from benchmarks import inputs
-from benchmarks.processes import SCPROXY, TRACES, command_seconds, measure
+from benchmarks.processes import SCPROXY, TRACES, command_seconds, measure, writing
 
 
 class BabelFormat(NamedTuple):
@@ -63,8 +63,8 @@ def _time_geojson(table, folder, recording, fixes):
 def _beside_gpsbabel(table, folder, gpx, name, fixes):
     format = BABEL_FORMATS[name]
     path = folder / f"babel.{name}"
-    writing = ["-x", "track,fix=3d", "-o", format.name + format.options_for_writing, "-F", path]
-    subprocess.run(["gpsbabel", "-t", "-i", "gpx", "-f", gpx, *writing], check=True)
+    to_format = ["-x", "track,fix=3d", "-o", format.name + format.options_for_writing, "-F", path]
+    subprocess.run(["gpsbabel", "-t", "-i", "gpx", "-f", gpx, *to_format], check=True)
 
     ours = _to_gpx(path, folder)
     to_gpx = ["-o", "gpx", "-F", folder / "theirs.gpx"]
@@ -77,7 +77,7 @@ def _beside_gpsbabel(table, folder, gpx, name, fixes):
 
 
 def _to_gpx(path, folder):
-    return measure(*SCPROXY, "convert", path, "-o", folder / "ours.gpx", "--force", rounds=ROUNDS)
+    return measure(*SCPROXY, "convert", path, *writing(folder / "ours.gpx"), rounds=ROUNDS)
 
 
 def _memory_for(path):

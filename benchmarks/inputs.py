@@ -10,6 +10,7 @@ SENSORS = ("accelerometer", "gyroscope", "magnetometer")
 SENSOR_HZ = 50
 # Three readings for each tick of the sensors, and a fix for every fiftieth.
 COMMANDS_PER_TICK = len(SENSORS) + 1 / SENSOR_HZ
+COMMANDS_AN_HOUR = round(3600 * SENSOR_HZ * COMMANDS_PER_TICK)
 # The default tolerance of each sensor.
 TOLERANCES = {"accelerometer": 0.1, "gyroscope": 0.02, "magnetometer": 1}
 # At 48° north.

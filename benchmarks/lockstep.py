@@ -6,13 +6,13 @@ import statistics
 import subprocess
 import time
 from contextlib import contextmanager
-from importlib.util import find_spec
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import scproxy
+from benchmarks.chromium import NEEDS_CHROMIUM, has_chromium, launched
 from benchmarks.inputs import write_scenario
-from benchmarks.processes import HERE, free_port
+from benchmarks.processes import HERE
 
 SECONDS = 3600
 ROUNDS = 3
@@ -150,22 +150,17 @@ def an_hour_north(folder):
 
 
 def run(table, folder):
-    program = shutil.which("chromium")
-    if not program or not find_spec("playwright"):
-        table.skip("An hour in lockstep", "install chromium and playwright")
+    if not has_chromium():
+        table.skip("An hour in lockstep", NEEDS_CHROMIUM)
         return
-    from playwright.sync_api import sync_playwright
-
     source = an_hour_north(folder)
-    port = free_port()
-    flags = [f"--remote-debugging-port={port}"]
-    with sync_playwright() as playwright, playwright.chromium.launch(executable_path=program, args=flags) as browser:
+    with launched() as (browser, target):
         for page in PAGES:
             what = f"An hour at 1 Hz, {page.name}"
             if page.needs_libraries and not install_libraries():
                 table.skip(what, "install npm")
                 continue
-            ours = statistics.median(with_scproxy(browser, page.body, source, f"chrome={port}") for _ in range(ROUNDS))
+            ours = statistics.median(with_scproxy(browser, page.body, source, target) for _ in range(ROUNDS))
             # `fast_forward` is quicker, but skips timers, so it sets no target.
             for clock_method, at_most in [("run_for", page.at_most), ("fast_forward", None)]:
                 peer = f"Playwright's `set_geolocation` with `clock.{clock_method}`"

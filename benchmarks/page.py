@@ -1,10 +1,8 @@
 """The page in a real Chromium: how soon it is drawn, how the cursor follows, and what a live page costs the run."""
 
 import re
-import shutil
 import socket
 import statistics
-import subprocess
 import sys
 import threading
 import time
@@ -12,10 +10,11 @@ from collections import defaultdict
 from contextlib import contextmanager
 from importlib import resources
 
+import scproxy
 from benchmarks import inputs
-from benchmarks.processes import SCPROXY, SCRIPTS, free_port, measure, serving
+from benchmarks.chromium import NEEDS_CHROMIUM, has_chromium, launched
+from benchmarks.processes import SCPROXY, SCRIPTS, free_port, serving, writing
 from benchmarks.relay import round_trip_us
-from benchmarks.wide import HOUR
 
 ROUNDS = 5
 CLICKS = 40
@@ -50,16 +49,13 @@ SWEEP = """async () => {
 
 def run(table, folder):
     million = inputs.write_recording(folder / "million.jsonl", inputs.drive(1_000_000))
-    measure(*SCPROXY, "report", million, "-o", folder / "million.html")
+    scproxy.report(million, folder / "million.html")
     table.state("Size of the page, a million commands", (folder / "million.html").stat().st_size / 1e6, "MB")
 
-    chromium = shutil.which("chromium")
-    if not chromium:
-        table.skip("the page in a browser", "install chromium")
+    if not has_chromium():
+        table.skip("The page in a browser", NEEDS_CHROMIUM)
         return
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as driver, driver.chromium.launch(executable_path=chromium) as browser:
+    with launched() as (browser, _):
         drawing(table, folder, browser)
         round_trips(table, folder, browser)
         clicks(table, folder, browser)
@@ -82,9 +78,9 @@ def plain_page(report):
 
 
 def drawing(table, folder, browser):
-    hour = inputs.write_recording(folder / "hour.jsonl", inputs.drive(HOUR))
+    hour = inputs.write_recording(folder / "hour.jsonl", inputs.drive(inputs.COMMANDS_AN_HOUR))
     ours = folder / "hour.html"
-    subprocess.run([*SCPROXY, "report", hour, "-o", ours], capture_output=True, check=True)
+    scproxy.report(hour, ours)
     times = {ours: [], plain_page(ours): []}
     for _ in range(ROUNDS):
         for path in times:
@@ -105,7 +101,7 @@ def recording(folder, agent, *options):
     """Yields the proxy's port, and the page's URL if it has one."""
     port = free_port()
     output = folder / "output"
-    command = [*SCPROXY, "record", "--quiet", "--listen", port, "--to", agent, "-o", folder / "run.jsonl", "--force"]
+    command = [*SCPROXY, "record", "--quiet", "--listen", port, "--to", agent, *writing(folder / "run.jsonl")]
     with output.open("wb") as file, serving([*command, *options], port, file):
         while "listening on" not in output.read_text():
             time.sleep(0.01)
@@ -135,7 +131,7 @@ def round_trips(table, folder, browser):
 
 
 @contextmanager
-def stamping_agent():
+def listing_agent():
     """Yields its port, and a list that gains the Unix time and the text of each line."""
     arrivals = []
 
@@ -164,7 +160,7 @@ def click_delay_ms(page, arrivals, x):
 
 def clicks(table, folder, browser):
     with (
-        stamping_agent() as (agent, arrivals),
+        listing_agent() as (agent, arrivals),
         recording(folder, agent, "--ui") as (_, url),
         opened(browser, url) as page,
     ):

@@ -61,6 +61,11 @@ def command_seconds(*arguments, rounds=1):
     return measure(*SCPROXY, *arguments, rounds=rounds).seconds
 
 
+def writing(path):
+    """The options by which one of our commands writes this file."""
+    return ["-o", path, "--force"]
+
+
 def best_in_turns(*takers, rounds=3):
     """The least that each function returns. They take turns, since a virtual machine's speed drifts within a minute."""
     figures = [[take() for take in takers] for _ in range(rounds)]

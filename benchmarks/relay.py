@@ -10,7 +10,17 @@ from collections import defaultdict
 from functools import partial
 from pathlib import Path
 
-from benchmarks.processes import NEEDS_PYTHON, SCPROXY, SCRIPTS, connect, free_port, peer_environment, pinned, serving
+from benchmarks.processes import (
+    NEEDS_PYTHON,
+    SCPROXY,
+    SCRIPTS,
+    connect,
+    free_port,
+    peer_environment,
+    pinned,
+    serving,
+    writing,
+)
 
 COMMAND = b'{"cmd":"location","lat":25.197,"lng":55.274,"accuracy_m":5,"satellites":12}\n'
 ROUNDS = 5
@@ -77,7 +87,7 @@ def _relays(folder, agent, mitmproxy):
     """For each relay, a function that gives its command from the port that it should listen on."""
 
     def record(port, options):
-        return [*SCPROXY, "record", "--listen", port, "--to", agent, "-o", folder / "run.jsonl", "--force", *options]
+        return [*SCPROXY, "record", "--listen", port, "--to", agent, *writing(folder / "run.jsonl"), *options]
 
     def socat(port):
         return ["socat", "-v", f"TCP-LISTEN:{port},bind=127.0.0.1,fork,nodelay", f"TCP:127.0.0.1:{agent},nodelay"]

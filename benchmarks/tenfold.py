@@ -1,8 +1,8 @@
 """The slowest commands on ten hours with three sensors. It runs only when it is named."""
 
-from benchmarks import wide
+from benchmarks import inputs, wide
 
-SIZE = 10 * wide.HOUR
+SIZE = 10 * inputs.COMMANDS_AN_HOUR
 LABEL = "ten hours"
 COMMANDS = ("convert", "convert (to a route)", "replay (recording, `-o`)")
 

@@ -6,10 +6,10 @@ import statistics
 import subprocess
 import time
 from contextlib import ExitStack, contextmanager
-from importlib.util import find_spec
 
 import scproxy
-from benchmarks.processes import HERE, free_port
+from benchmarks.chromium import NEEDS_CHROMIUM, has_chromium, launched
+from benchmarks.processes import HERE
 
 SECONDS = 1800
 ROUNDS = 3
@@ -38,19 +38,19 @@ def server(folder):
             node.kill()
 
 
-def seconds_for_the_ride(browser, port, example):
+def seconds_for_the_ride(browser, target, example):
     with ExitStack() as stack:
         addresses = stack.enter_context(server(example))
-        targets = {"driver": [f"chrome={port},tab=/driver", addresses["clock"]], "rider": f"chrome={port},tab=/rider"}
+        targets = {"driver": [f"{target},tab=/driver", addresses["clock"]], "rider": f"{target},tab=/rider"}
         runs = []
-        pages = []
+        pages = {}
         for role, route in (("driver", DRIVE), ("rider", WAIT)):
             page = stack.enter_context(browser.new_context()).new_page()
             run = scproxy.Replay(scproxy.route(route), to=targets[role], lockstep=True, speed="max")
             runs.append(stack.enter_context(run))
-            pages.append((role, page))
+            pages[role] = page
         both = scproxy.together(*runs)
-        for role, page in pages:
+        for role, page in pages.items():
             page.goto(f"http://{addresses['ride']}/{role}")
             page.get_by_text("on the way").wait_for()
 
@@ -58,7 +58,7 @@ def seconds_for_the_ride(browser, port, example):
         both.play_until(SECONDS)
         seconds = time.perf_counter() - began
 
-        for _, page in pages:
+        for page in pages.values():
             assert page.inner_text("#lost") == "0"
             assert page.inner_text("#state") == "arrived"
     return seconds
@@ -66,17 +66,10 @@ def seconds_for_the_ride(browser, port, example):
 
 def run(table, folder):
     what = "Half an hour with two pages and a socket.io server"
-    chromium = shutil.which("chromium")
-    if not (chromium and shutil.which("npm") and find_spec("playwright")):
-        table.skip(what, "install chromium, npm and playwright")
+    if not (has_chromium() and shutil.which("npm")):
+        table.skip(what, f"{NEEDS_CHROMIUM}, and npm")
         return
-    from playwright.sync_api import sync_playwright
-
     example = installed_example()
-    port = free_port()
-    with (
-        sync_playwright() as playwright,
-        playwright.chromium.launch(executable_path=chromium, args=[f"--remote-debugging-port={port}"]) as browser,
-    ):
-        seconds = statistics.median(seconds_for_the_ride(browser, port, example) for _ in range(ROUNDS))
+    with launched() as (browser, target):
+        seconds = statistics.median(seconds_for_the_ride(browser, target, example) for _ in range(ROUNDS))
     table.state(what, seconds, "s", at_most=SECONDS / TIMES_REAL_SPEED)

@@ -5,11 +5,9 @@ from functools import partial
 import scproxy
 from benchmarks import inputs
 from benchmarks.files import beside_bare_loop
-from benchmarks.processes import command_seconds, timed
+from benchmarks.processes import command_seconds, timed, writing
 
-# Commands in one hour of fixes and three 50 Hz sensors.
-HOUR = 543_600
-SIZES = {"20 s": 3000, "one hour": HOUR}
+SIZES = {"20 s": 3000, "one hour": inputs.COMMANDS_AN_HOUR}
 SENSOR_NOISE = 0.3
 
 
@@ -19,7 +17,7 @@ def run(table, folder):
         time_commands(table, commands(folder, recording), label)
         table.state(f"Size of the report, {label}", (folder / "out.html").stat().st_size / 1e6, "MB", at_most=10)
         _time_python(table, folder, recording, label)
-    time_slowest(table, folder, recording, HOUR, "one hour", rounds=3)
+    time_slowest(table, folder, recording, inputs.COMMANDS_AN_HOUR, "one hour", rounds=3)
     for fixes in (600, 6000, 60_000):
         _time_hunt(table, folder, fixes)
 
@@ -32,7 +30,7 @@ def commands(folder, recording):
     """The arguments of each, by a name that begins with the command. Some read what an earlier one wrote."""
 
     def to(name):
-        return ["-o", folder / name, "--force"]
+        return writing(folder / name)
 
     scenario = folder / "out.json"
     quickly = ["--to", "sim", "--speed", "max"]
@@ -70,7 +68,7 @@ def time_slowest(table, folder, recording, size, label, rounds):
         beside_bare_loop(table, f"{what}, {label}", path, take_seconds, at_most=at_most, rounds=rounds)
 
     fixes = inputs.write_recording(folder / "fixes.jsonl", inputs.shape("straight line", size))
-    output = ["-o", folder / "out.jsonl", "--force"]
+    output = writing(folder / "out.jsonl")
     compare("`show` of everything", "show", recording, at_most=7)
     compare("`mutate --faults cheap-imu`", "mutate", recording, *output, "--faults", "cheap-imu", at_most=7)
     compare("`mutate --noise` of as many fixes alone", "mutate", fixes, *output, "--noise", 5, at_most=5)
