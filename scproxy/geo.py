@@ -56,7 +56,10 @@ def leg_vectors(lat: NDArray[np.float64], lng: NDArray[np.float64]) -> Vectors:
 
 
 def displace(lat: float, lng: float, north_m: float, east_m: float) -> tuple[float, float]:
-    """Move a point along a great circle. Unit vectors keep this right at the poles too."""
+    """Move a point along a great circle. Unit vectors keep this right at the poles too.
+
+    Faults move one fix at a time, for which `follow` would be many times slower.
+    """
     length = hypot(north_m, east_m)
     if not length:
         return lat, lng
