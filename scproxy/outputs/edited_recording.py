@@ -14,7 +14,7 @@ from scproxy.recording.reader import Recording
 from scproxy.sources.fate_times import FateTimes
 from scproxy.sources.omissions import Omission
 from scproxy.sources.recorded import RecordingSource
-from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
+from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Timeline
 
@@ -63,6 +63,10 @@ class EditedRecording(RecordingSource):
     @property
     def unanswered(self) -> list[float]:
         return self._edit.unanswered
+
+    @property
+    def app_log(self) -> list[TimedEntry]:
+        return [] if self.options.move_to else self._edit.app_log
 
     def read_samples(self) -> Timeline:
         return self._edit.read_samples()

@@ -2,7 +2,8 @@
 
 import math
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from typing import IO, Any, NamedTuple
 
 import msgspec
@@ -31,18 +32,23 @@ from scproxy.recording.reader import Recording
 from scproxy.recording.time_zero import encode_time_zero
 from scproxy.sources.program import Program
 from scproxy.text import printable, shorten
-from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
+from scproxy.timeline.samples import MICROSECOND, to_microsecond
 
 _CLIENT = 1
 _LINES_PER_WRITE = 1000
 
 
 class _Mark(NamedTuple):
-    """A note or a jump, as the event that it becomes."""
+    """A note, a jump or an entry of the app's log."""
 
     t: float
-    kind: str
-    details: dict[str, str]
+    # Its line, given its time in the new recording.
+    encoded: Callable[[float], bytes]
+    # The app logs in answer to a command, so at one time the command comes first.
+    follows_commands: bool = False
+
+    def is_before(self, command: Command) -> bool:
+        return self.t < command.t if self.follows_commands else self.t <= command.t
 
 
 class _LineTimes(msgspec.Struct):
@@ -71,15 +77,15 @@ class RecordingOutput:
         self._latest = shift
         self.samples = 0
 
-    def play(self, program: Program, outline: Timeline) -> None:
-        """Write the commands on one connection, without replies, and the notes and jumps among them."""
-        marks = _marks_between(outline, program.start, program.end)
+    def play(self, program: Program) -> None:
+        """Write the commands on one connection, without replies, and the marks among them."""
+        marks = _marks_of(program)
         first_value = next(program.source.commands(program.start, program.end, CHANNELS), None)
         if first_value and first_value.t > program.start:
             self._lines.append(encode_time_zero(program.start + self._shift)[:-1])
         self._carry_out(self._engine.take_over(program.start))
         for command in program.commands(program.start, speed=1):
-            while marks and marks[0].t <= command.t:
+            while marks and marks[0].is_before(command):
                 self._write_mark(marks.popleft())
             if len(self._lines) > _LINES_PER_WRITE:
                 self._flush()
@@ -184,7 +190,8 @@ class RecordingOutput:
 
     def _write_mark(self, mark: _Mark) -> None:
         self._carry_out(self._engine.advance(mark.t, idle=False))
-        self._write_event(mark.t, mark.kind, **mark.details)
+        t = mark.t + self._shift
+        self._write(mark.encoded(t)[:-1], t)
 
     def _write_event(self, t: float, kind: str, **details: Any) -> None:
         self._write(encode_event(t + self._shift, kind, **details)[:-1], t + self._shift)
@@ -208,11 +215,13 @@ class RecordingOutput:
         self._flush()
 
 
-def _marks_between(outline: Timeline, start: float, end: float) -> deque[_Mark]:
-    marks = [_Mark(note.t, "note", {"text": note.text}) for note in outline.notes]
-    marks += [_Mark(t, "jump", {}) for t in outline.jumps]
+def _marks_of(program: Program) -> deque[_Mark]:
+    source = program.source
+    marks = [_Mark(note.t, partial(encode_event, kind="note", text=note.text)) for note in source.outline.notes]
+    marks += [_Mark(t, partial(encode_event, kind="jump")) for t in source.outline.jumps]
+    marks += [_Mark(t, entry.encoded, follows_commands=True) for t, entry in source.app_log]
     marks.sort(key=lambda mark: mark.t)
-    return deque(mark for mark in marks if start <= mark.t <= end)
+    return deque(mark for mark in marks if program.start <= mark.t <= program.end)
 
 
 def _played(block: Block, first_line: float) -> ByChannel:

@@ -122,13 +122,13 @@ def write_plain(
         raise _no_samples(source)
     if format == RECORDING:
         chosen = Source(chosen_fields(source.filled), name=source.name, paths=source.paths)
-        written = _with_omissions(write_commands(chosen, path, FaultSetup()), source.omissions)
+        written = _with_omissions(write_commands(chosen, path, FaultSetup()), _beyond_samples(source))
         return _with_unanswered(_with_silences(written, source.silences), source)
 
     if format not in COMPACT_FORMATS:
         timeline = resample(timeline, _ticked_channels(timeline, format))
     written = Written(path, format, samples=_count_samples(source, timeline))
-    omissions = source.omissions | _not_carried(source, timeline, written)
+    omissions = _beyond_samples(source) | _not_carried(source, timeline, written)
     if format in COMPACT_FORMATS:
         timeline = chosen_fields(source.filled)
     description = timeline.description or f"Converted from {source.name}"
@@ -159,7 +159,7 @@ def write_faulted(source: Source, path: Path, format: str, faults: FaultSetup) -
     timeline = replace(timeline, description=f"{source.name} with faults, seed {faults.seed}")
 
     written = Written(path, format, samples)
-    omissions = source.omissions | _not_carried(source, timeline, written)
+    omissions = _beyond_samples(source) | _not_carried(source, timeline, written)
     filled = standing_in_silences(timeline) if is_compact else timeline
     lossless = _Style(resolve_tolerances({"all": 0}))
     written = _with_omissions(_write_timeline(source, filled, written, lossless), omissions)
@@ -188,7 +188,7 @@ def write_commands(source: Source, path: Path, faults: FaultSetup, *, copy: bool
             file.write(encode_header(started, **header))
             engine = faults.engine_at(program, program.start)
             output = RecordingOutput(file, engine, shift=-program.start)
-            output.play(program, outline)
+            output.play(program)
         if not output.samples:
             raise _no_samples(source)
     return _with_faults(Written(path, RECORDING, output.samples), faults, engine)
@@ -211,6 +211,11 @@ def _ticked_channels(timeline: Timeline, format: str) -> frozenset[str]:
         problem = f"the export would have {rows:,.0f} rows, past the limit of {MAX_ROWS:,}"
         raise InputError(f"{problem}; pick a part with --start and --end, or write a .jsonl recording")
     return channels
+
+
+def _beyond_samples(source: Source) -> dict[Omission, int]:
+    """What an output lacks because it is made from the source's samples."""
+    return source.omissions | {Omission.APP_LOG: len(source.app_log)}
 
 
 def _not_carried(source: Source, timeline: Timeline, written: Written) -> dict[Omission, int]:

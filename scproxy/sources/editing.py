@@ -9,7 +9,7 @@ from scproxy.protocol.fields import LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
 from scproxy.sources.recorded import opening_at
-from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
+from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
 from scproxy.text import first_few, likely_meant, moment, shorten
 from scproxy.timeline.reversing import reverse
 from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
@@ -104,7 +104,7 @@ def _mapped(source: Source, time_map: TimeMap, *, keeps_every_note: bool) -> Sou
     if not timeline.channels:
         raise InputError(f"{source} has no samples in the part that is left; `scproxy info` lists their times")
     if source.has_commands:
-        return _CutCommands(source, timeline, time_map)
+        return _CutCommands(source, timeline, time_map, keeps_whole_log=keeps_every_note)
     return _Edited(source, timeline)
 
 
@@ -116,6 +116,8 @@ def _reversed(source: Source) -> Source:
     backwards = _SentSamples(source, timeline) if timeline.recorded else _Edited(source, timeline)
     if source.read_samples().channels.keys() != {LOCATION}:
         backwards.tell(["its sensors cannot be reversed, so they are left out; --derive-sensors works out new ones"])
+    if source.app_log:
+        backwards.tell(["--reverse leaves out the app's log, which tells of the journey forwards"])
     return backwards
 
 
@@ -144,8 +146,9 @@ class _CutCommands(_Edited):
 
     has_commands = True
 
-    def __init__(self, source: Source, timeline: Timeline, time_map: TimeMap) -> None:
+    def __init__(self, source: Source, timeline: Timeline, time_map: TimeMap, *, keeps_whole_log: bool) -> None:
         super().__init__(source, timeline)
+        self._keeps_whole_log = keeps_whole_log
         self._source = source
         self._time_map = time_map
 
@@ -156,6 +159,14 @@ class _CutCommands(_Edited):
         for span, offset in zip(self._time_map.kept, self._time_map.offsets, strict=True):
             times += [to_microsecond(t - span.start + offset) for t in before if span.start <= t <= span.end]
         return times
+
+    @property
+    def app_log(self) -> list[TimedEntry]:
+        entries = self._source.app_log
+        if not self._keeps_whole_log:
+            entries = [each for each in entries if self._time_map.keeps(each.t)]
+        times = self._time_map.new_times([each.t for each in entries]).tolist()
+        return [TimedEntry(t, each.entry) for t, each in zip(times, entries, strict=True)]
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         # From just before, so that the step at a seam is the same wherever a run begins.

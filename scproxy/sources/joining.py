@@ -11,7 +11,7 @@ from scproxy.errors import InputError
 from scproxy.protocol.fields import CHANNELS, LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
-from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
+from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
 from scproxy.text import shorten
 from scproxy.timeline.cropping import crop
 from scproxy.timeline.interpolator import values_at
@@ -79,6 +79,17 @@ class JoinedSource(Source):
             first, last = part.span
             times += [t - first + offset for t in part.unanswered if first <= t <= last]
         return times
+
+    @property
+    def app_log(self) -> list[TimedEntry]:
+        if self.options.move_to:
+            return []
+        entries = []
+        for part, offset in zip(self._parts, self._offsets, strict=True):
+            shift = offset - part.span[0]
+            entries += [TimedEntry(round(t + shift, 6), entry) for t, entry in part.app_log]
+        start, end = self.span
+        return [each for each in entries if start <= each.t <= end]
 
     def natural(self, speed: float) -> Timeline:
         timeline, _ = joined([crop(part.natural(speed), *part.span) for part in self._parts])

@@ -24,6 +24,7 @@ class Omission(StrEnum):
     SPEED = "stated speed"
     BEARING = "stated bearing"
     EXPECT = "expect block"
+    APP_LOG = "app log message"
 
     def counted(self, number: int) -> str:
         if self is Omission.UNFINISHED:

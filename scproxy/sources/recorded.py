@@ -18,7 +18,7 @@ from scproxy.recording.events import Exchange
 from scproxy.recording.reader import Recording
 from scproxy.sources.fate_times import FateTimes
 from scproxy.sources.omissions import Omission
-from scproxy.sources.source import EVERY_CHANNEL, Channels, Source
+from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
 from scproxy.sources.stray_places import moved_fix, without_stray_places
 from scproxy.sources.survey import FIRST_SAMPLES, Survey
 from scproxy.text import count
@@ -58,6 +58,8 @@ class RecordingSource(Source):
         if survey.unmovable:
             unmovable = count(survey.unmovable, "wifi, cell or invalid command")
             self.tell([f"--move-to leaves out {unmovable}, as such a command may tell of the true place"])
+        if self.options.move_to and survey.has_app_log:
+            self.tell(["--move-to leaves out the app's log, as it may tell of the true place"])
         self.survey = survey
         return survey
 
@@ -88,6 +90,13 @@ class RecordingSource(Source):
     @property
     def unanswered(self) -> list[float]:
         return [t for each in self.survey.fate_times.values() for t in each.unanswered.tolist()]
+
+    @property
+    def app_log(self) -> list[TimedEntry]:
+        if self.options.move_to:
+            return []
+        start, end = self.span
+        return [each for each in self.survey.app_log() if start <= each.t <= end]
 
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)

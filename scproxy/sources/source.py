@@ -6,12 +6,13 @@ from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from scproxy.errors import InputError
 from scproxy.motion.stops import find_stops
 from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.stream import Command
+from scproxy.recording.app_log import LogEntry
 from scproxy.sources.detect import Kind
 from scproxy.sources.omissions import Omission
 from scproxy.text import printable
@@ -29,6 +30,13 @@ log = logging.getLogger(__name__)
 # None stands for the commands that are no injection.
 Channels = Collection[str | None]
 EVERY_CHANNEL: Channels = frozenset([*CHANNELS, None])
+
+
+class TimedEntry(NamedTuple):
+    """An entry of the app's log."""
+
+    t: float
+    entry: LogEntry
 
 
 class Source:
@@ -97,6 +105,11 @@ class Source:
     @property
     def unanswered(self) -> list[float]:
         """The times of the commands that a target got and never answered. They are played all the same."""
+        return []
+
+    @property
+    def app_log(self) -> list[TimedEntry]:
+        """The entries of the chosen part, on the source's own clock. A moved source has none: they may name places."""
         return []
 
     @property

@@ -4,17 +4,19 @@ import math
 from bisect import bisect_left
 from collections import Counter, defaultdict
 from functools import cached_property
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, cast
 
 from scproxy.errors import NothingToReplayError
 from scproxy.protocol.fields import LOCATION, RESERVED, SENSOR_ACCURACY
 from scproxy.protocol.injections import Other
 from scproxy.protocol.validation import find_problems
+from scproxy.recording.app_log import Level, LogEntry
 from scproxy.recording.blocks import Block
-from scproxy.recording.events import Event, Exchange, Jumped, Noted, Reply, Switched
+from scproxy.recording.events import Event, Exchange, Jumped, Logged, Noted, Reply, Switched
 from scproxy.recording.reader import Recording
 from scproxy.sources.fate_times import FateLog, FateTimes
 from scproxy.sources.omissions import Omission
+from scproxy.sources.source import TimedEntry
 from scproxy.sources.stray_places import cannot_be_moved
 from scproxy.timeline.collector import Collector, recorded_series, recorded_ticks
 from scproxy.timeline.options import ReadOptions
@@ -55,6 +57,7 @@ class Survey:
         self._end = -math.inf
         self._latest_on_side = -math.inf
         self._notes: list[Note] = []
+        self._logged: list[Logged] = []
         self._steps: defaultdict[str, list[float]] = defaultdict(list)
         self._fault_switches: list[float] = []
 
@@ -113,6 +116,18 @@ class Survey:
         """By channel, for when the pass is over. Their `values` go only as far as the survey has the samples."""
         value_times = self._value_times or {channel: t for channel, (t, _) in self._collector.tables().items()}
         return self._fate_log.fate_times(value_times, self.origin)
+
+    @property
+    def has_app_log(self) -> bool:
+        return bool(self._logged)
+
+    def app_log(self) -> list[TimedEntry]:
+        """What was logged before the first injection is at 0."""
+        entries = []
+        for event in self._logged:
+            entry = LogEntry(cast(Level, event.level), event.text, event.origin, event.left_out)
+            entries.append(TimedEntry(round(max(event.t - self.origin, 0), 6), entry))
+        return entries
 
     def timeline_so_far(self) -> Timeline:
         origin = self.origin
@@ -173,6 +188,8 @@ class Survey:
     def _add_event(self, event: Event) -> None:
         if isinstance(event, Noted):
             self._notes.append(Note(event.t, str(event.text)))
+        elif isinstance(event, Logged):
+            self._logged.append(event)
         elif isinstance(event, Reply) and event.answer.ok is False:
             self.doubtful += 1
         elif isinstance(event, Jumped):

@@ -39,6 +39,9 @@ class TimeMap:
         # When each kept stretch begins in the new time.
         *self.offsets, self.duration = np.cumsum([0.0, *(span.seconds for span in self.kept)]).round(6).tolist()
 
+    def keeps(self, t: float) -> bool:
+        return t == self.kept[-1].end or any(span.start <= t < span.end for span in self.kept)
+
     def new_times(self, t: ArrayLike) -> Floats:
         """A time that is left out goes to the seam."""
         t = np.asarray(t, float)
