@@ -26,6 +26,8 @@ class EditedRecording(RecordingSource):
     So those come straight from the edit, and the file is written only to list its lines or to change their values.
     """
 
+    is_rearranged = True
+
     def __init__(self, edit: Source, options: ReadOptions) -> None:
         Source.__init__(self, edit.read_samples(), name=edit.name, kind="recording", options=options)
         self.stand_for(edit)
