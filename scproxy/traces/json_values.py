@@ -65,7 +65,7 @@ def as_text(value: Any) -> str:
     """A value as a table's cell. It is empty for anything but a number, a string or a truth value."""
     if isinstance(value, str):
         return value.replace("\0", "")
-    if value is None or isinstance(value, dict | list):
+    if value is None or isinstance(value, (dict, list)):  # A union would be built anew for each cell.
         return ""
     return str(value)
 

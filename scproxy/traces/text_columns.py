@@ -33,6 +33,8 @@ class TextColumns:
         self._blocks: dict[str, list[_PackedCells]] = defaultdict(list)
         self._packed_rows = 0
         self._loose_rows: list[dict[str, str]] = []
+        # The first row of each of the file's tracks, routes or paths. One that stays empty may lie past the end.
+        self.line_starts: list[int] = []
 
     def __len__(self) -> int:
         return self._packed_rows + len(self._loose_rows)
@@ -47,8 +49,12 @@ class TextColumns:
         columns = zip_longest(*rows, fillvalue="")
         self._extend({str(position): cells for position, cells in enumerate(columns)}, len(rows))
 
-    def extend_line(self, axes: Sequence[str], positions: Iterator[Iterable[str]], **others: Iterator[str]) -> None:
+    def begin_line(self) -> None:
+        self.line_starts.append(len(self))
+
+    def add_line(self, axes: Sequence[str], positions: Iterator[Iterable[str]], **others: Iterator[str]) -> None:
         """Add a row for each position, whose numbers go under `axes`. The other columns have a cell for each."""
+        self.begin_line()
         while block := list(islice(positions, _BLOCK_ROWS)):
             columns: dict[str, Sequence[str]] = dict(zip(axes, zip_longest(*block, fillvalue=""), strict=False))
             for key, cells in others.items():

@@ -9,7 +9,7 @@ from scproxy.text import shorten
 from scproxy.timeline.samples import Note
 from scproxy.traces.cleaning import add_fixes
 from scproxy.traces.json_values import as_text
-from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, new_line, read_points
+from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, read_points
 from scproxy.traces.tables.from_json import table_of
 from scproxy.traces.tables.layout import time_columns
 from scproxy.traces.tables.table_reader import TableReader
@@ -107,7 +107,7 @@ class _Features:
                 columns[_FIELDS[name]] = map(as_text, values)
         for line in lines:
             cells = (map(as_text, _items(position)) for position in line)
-            self.lines.extend_line(_AXES, cells, **columns, **new_line())
+            self.lines.add_line(_AXES, cells, **columns)
         self._trace.name = self._trace.name or as_text(properties.get("name"))
 
 

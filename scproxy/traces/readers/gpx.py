@@ -10,7 +10,7 @@ from scproxy.traces.readers.points import POINT_FIELDS, read_points
 from scproxy.traces.readers.xml_elements import XmlStream
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time
-from scproxy.traces.trace import ELLIPSOID, GEOID, GLIDE, NEW_LINE, NO_FIX, SEGMENT, Fixes, Trace
+from scproxy.traces.trace import ELLIPSOID, GEOID, GLIDE, NO_FIX, SEGMENT, Fixes, Trace
 from scproxy.traces.trace_file import TraceFile
 from scproxy.units import MPS_PER_KNOT
 
@@ -75,11 +75,12 @@ class _GpxDocument:
         point["lng"] = self._xml.attribute(element, "lon")
         if parent is not self._segment:
             point[SEGMENT] = "1"
-            point[NEW_LINE] = "1"
             self._segment = parent
         if kind == "wpt" and "note" in point:
             self._trace.notes.append(Note(parse_one_time(point.get("time", "")), point["note"]))
             return
+        if SEGMENT in point:
+            self.points[kind].begin_line()
         if "fix" in point and point.pop("fix").strip().lower() == "none":
             point[NO_FIX] = "1"
         if "heading" in point:  # The compass, which stands in only where there is no course.

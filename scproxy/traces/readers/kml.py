@@ -10,7 +10,7 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.timeline.samples import leg_distances
 from scproxy.traces.cleaning import add_fixes
-from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, new_line, read_points
+from scproxy.traces.readers.points import ONLY_AREAS, POINT_FIELDS, markers_are_the_track, read_points
 from scproxy.traces.readers.xml_elements import XmlStream
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time
@@ -86,7 +86,7 @@ class _KmlDocument:
             elif name == "track":
                 self._end_track(cut_short=xml.cut_short)
             elif name == "coordinates" and parent_name == "linestring":
-                self._lines.points.extend_line(_AXES, _positions(text), **new_line())
+                self._lines.points.add_line(_AXES, _positions(text))
             elif name in _PLACEMARK_TEXTS or (name == "coordinates" and parent_name == "point"):
                 self._placemark[name].append(text.strip())
             elif name in _HOLDERS_OF_TEXTS and parent_name != "placemark":
@@ -111,7 +111,7 @@ class _KmlDocument:
                 columns[field] = iter(cells)
             else:
                 self._trace.leave_out(len(cells), f"{field} value(s) that cannot be matched to a position")
-        self._tracks.points.extend_line(_AXES, map(_track_position, positions), **columns, **new_line())
+        self._tracks.points.add_line(_AXES, map(_track_position, positions), **columns)
         self._track.clear()
 
     def _end_placemark(self) -> None:

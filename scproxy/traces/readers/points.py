@@ -1,7 +1,6 @@
 """What GPX, TCX, KML and GeoJSON share: points that are gathered as text, and then read as numbers."""
 
-from collections.abc import Iterator, Mapping
-from itertools import chain, repeat
+from collections.abc import Mapping
 
 import numpy as np
 
@@ -40,7 +39,7 @@ POINT_FIELDS = {
     "cog": "bearing_deg",
 }
 ONLY_AREAS = "it holds only polygons, which are areas; to go round one, save its outline as a LineString"
-_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, VERTICAL_ACCURACY, NO_FIX, SEGMENT, NEW_LINE)
+_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, VERTICAL_ACCURACY, NO_FIX, SEGMENT)
 
 
 def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {}) -> Fixes:
@@ -53,6 +52,7 @@ def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {
         gaps = points.column("gap")
         for mark in (HOLD, GLIDE):
             fixes[mark] = np.array([gap == mark for gap in gaps], float)
+    fixes[NEW_LINE] = np.isin(np.arange(len(points)), points.line_starts).astype(float)
     fixes["time"] = parse_times(points.column("time"), trace.notices)
 
     if "starts_at" in bounds:
@@ -63,11 +63,6 @@ def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {
     if "first_lost_at" in bounds:
         return _opening_with_loss(fixes, parse_one_time(bounds["first_lost_at"]))
     return fixes
-
-
-def new_line() -> dict[str, Iterator[str]]:
-    """A column for `TextColumns.extend_line` that marks the first position as that of a new line."""
-    return {NEW_LINE: chain(["1"], repeat(""))}
 
 
 def markers_are_the_track(timed_markers: int, line_points: int) -> bool:
