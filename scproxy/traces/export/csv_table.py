@@ -13,7 +13,7 @@ from scproxy.text import printable
 from scproxy.timeline.samples import Floats, Series, Timeline
 from scproxy.traces.export.cells import chunks, decimals, stamps
 from scproxy.traces.export.marks import gap_marks, needs_start_mark
-from scproxy.traces.tables.table_reader import END_MARK, FORMULA_STARTS, START_MARK
+from scproxy.traces.tables.contents import END_MARK, FORMULA_STARTS, START_MARK
 from scproxy.traces.tables.vocabulary import AXES
 
 _UNIT_SUFFIXES = {"accelerometer": "mps2", "gyroscope": "radps", "magnetometer": "ut", "barometer": "hpa"}

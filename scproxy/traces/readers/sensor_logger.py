@@ -9,6 +9,7 @@ from typing import NamedTuple
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION
 from scproxy.traces.cell_numbers import numbers
+from scproxy.traces.tables.column_values import negated
 from scproxy.traces.tables.from_csv import read_rows
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.table_reader import TableReader
@@ -79,7 +80,7 @@ def read(export: Mapping[str, _Part], trace: Trace) -> None:
     apple_signs = metadata.get("platform") in _APPLE_PLATFORMS and metadata.get("standardisation") != "true"
     if apple_signs and ACCELEROMETER in trace.channels:
         rows = trace.channels[ACCELEROMETER]
-        rows.values = 0 - rows.values  # Unlike a plain minus, this makes no -0.
+        rows.values = negated(rows.values)
 
 
 def _add_tables(reader: TableReader, export: Mapping[str, _Part], trace: Trace) -> None:

@@ -55,7 +55,7 @@ class ColumnValues:
     def readings(self, channel: str) -> Floats:
         values = np.column_stack([self.numbers(field) for field in SENSOR_FIELDS[channel]])
         if self.app.apple_signs and channel in ACCELERATIONS:
-            return _negated(values)
+            return negated(values)
         return values
 
     def numbers(self, field: str) -> Floats:
@@ -77,7 +77,7 @@ class ColumnValues:
             self._trace.named_units.add(field)
         values = read_column(self._trace, field, cells, self.decimal_mark)
         if column.inverted:
-            values = _negated(values)
+            values = negated(values)
         return values if factor is None else _scaled(values, factor)
 
     def cells_and_unit(self, field: str, column: Column) -> tuple[list[str], str]:
@@ -92,7 +92,7 @@ class ColumnValues:
         return cells, column.unit or of_the_app
 
 
-def _negated(values: Floats) -> Floats:
+def negated(values: Floats) -> Floats:
     return 0 - values  # Unlike a plain minus, this makes no -0.
 
 
