@@ -7,11 +7,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from tests.traces.reading import (
-    load,
-    said,
-    table,
-)
+from tests.traces.reading import load, said, table
 from tests.traces.samples import SAMPLES, WALK, fit_file, zipped
 
 

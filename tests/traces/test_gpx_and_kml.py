@@ -3,7 +3,7 @@
 import pytest
 
 import scproxy
-from scproxy.timeline.samples import ACCURACY, ALTITUDE, BEARING
+from scproxy.timeline.samples import ACCURACY, ALTITUDE, BEARING, LAT
 from tests.traces.reading import first, latitudes, load, said, table, times
 from tests.traces.samples import SAMPLES, WALK, gpx, north, stamp
 
@@ -70,7 +70,7 @@ def test_xml_keeps_the_accents_of_the_encoding_that_it_declares(encoding):
 
 def test_a_long_xml_file_is_read_across_its_blocks():
     timed = [[t, 48 + t % 4 / 8] for t in range(3000)]
-    assert table(load(gpx(timed)), columns=slice(0, 1)) == timed
+    assert table(load(gpx(timed)), columns=[LAT]) == timed
 
 
 def test_gpx_marks_no_fix_and_lets_the_compass_stand_in():

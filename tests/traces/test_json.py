@@ -8,15 +8,7 @@ import pytest
 import scproxy
 from scproxy.sources.detect import detect_kind
 from scproxy.timeline.samples import SPEED
-from tests.traces.reading import (
-    first,
-    following_the_advice,
-    latitudes,
-    load,
-    said,
-    table,
-    times,
-)
+from tests.traces.reading import first, following_the_advice, latitudes, load, said, table, times
 from tests.traces.samples import NOON, WALK, north, stamp
 
 

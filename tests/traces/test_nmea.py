@@ -2,6 +2,7 @@
 
 import pytest
 
+from scproxy.timeline.samples import BEARING
 from tests.traces.reading import EVERY_COLUMN, latitudes, load, table
 from tests.traces.samples import sentence
 
@@ -12,7 +13,7 @@ def test_nmea_noise_mixed_precision_repeats_and_a_long_pause():
 
     rmc = sentence("GPRMC,010000,A,4806.0,N,01130.0,E,10,90,,,")
     source = load("\0" + "\n".join([gga("010000.6"), rmc, gga("010001.6"), gga("010001.6", "06.1"), gga("140000.6")]))
-    assert table(source, columns=slice(6, 7)) == [[0, 90], [1, None], [46_800, None]]
+    assert table(source, columns=[BEARING]) == [[0, 90], [1, None], [46_800, None]]
     assert "1 point with a repeated" in source.notices[0]
 
 

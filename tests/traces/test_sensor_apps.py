@@ -5,6 +5,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
+from scproxy.timeline.samples import ALTITUDE, LAT, SPEED
 from tests.traces.reading import EVERY_COLUMN, first, load, said, table, times
 from tests.traces.samples import SAMPLES, zipped
 
@@ -33,7 +34,7 @@ def test_sensor_logger_gravity_and_signs(metadata, sign):
     source = load(zipped(files), "export.zip")
     assert table(source, "accelerometer", EVERY_COLUMN) == [[0, sign, 2 * sign, 9.5 * sign]]
     assert table(source, "gyroscope", EVERY_COLUMN) == [[0, 1, 2, 3]]
-    assert table(source, columns=slice(4, 6)) == [[0, 8, None]]
+    assert table(source, columns=[ALTITUDE, SPEED]) == [[0, 8, None]]
     assert source.timeline.notes == [(0, "go")]
 
 
@@ -76,7 +77,7 @@ def test_sensor_logger_invalid_fixes_heights_and_watches():
         "WristMotion.csv": motion + "\n0,1,2,3,0,0,-1,0.6,0,0\n",
     }
     source = load(zipped(files), "export.zip")
-    assert table(source, columns=[0, 4]) == [[0, 1, 500], [1, None, None], [2, 1, 502]]
+    assert table(source, columns=[LAT, ALTITUDE]) == [[0, 1, 500], [1, None, None], [2, 1, 502]]
     assert first(source, "accelerometer") == [-5.88399, 0, 9.80665]
     assert "not used: WatchLocation.csv" in said(source)
 

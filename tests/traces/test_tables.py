@@ -5,7 +5,7 @@ import json
 import pytest
 
 import scproxy
-from scproxy.timeline.samples import SATELLITES
+from scproxy.timeline.samples import ALTITUDE, LAT, SATELLITES, SPEED
 from tests.support import run
 from tests.traces.reading import EVERY_COLUMN, first, latitudes, load, said, table
 from tests.traces.samples import WALK, north, rows, stamp
@@ -71,7 +71,7 @@ def test_hemisphere_columns_and_units_in_cells_or_unknown():
 
 def test_column_takes_any_script_and_must_match():
     text = "time,lat,lng,высота,скорость\n0,1,2,300,4\n"
-    assert table(load(text, columns={"speed": "Скорость"}), columns=slice(4, 6)) == [[0, None, 4]]
+    assert table(load(text, columns={"speed": "Скорость"}), columns=[ALTITUDE, SPEED]) == [[0, None, 4]]
     with pytest.raises(scproxy.InputError, match="no header 'ng'"):
         load(text, columns={"speed": "ng"})
 
@@ -191,7 +191,7 @@ def test_a_repeated_position_is_one_fix_and_a_stop_stays_a_stop(sensor):
     text = "".join(f"{n / 20},{north(metres[n // 20])},11,0,0,9.8\n" for n in range(20 * len(metres)))
     text = text.replace("\n2.5,", "\n,")
     source = load(f"time,lat,lon,{sensor}\n{text}")
-    assert table(source, columns=slice(0, 1)) == [[t, round(north(m), 5)] for t, m in enumerate(metres)]
+    assert table(source, columns=[LAT]) == [[t, round(north(m), 5)] for t, m in enumerate(metres)]
 
 
 @pytest.mark.parametrize(("name", "expected"), [("horizontalAccuracy", [1, None, 1]), ("accuracy", [1, 9, 1])])

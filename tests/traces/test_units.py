@@ -5,13 +5,8 @@ import math
 import pytest
 
 import scproxy
-from scproxy.timeline.samples import BEARING, SPEED
-from tests.traces.reading import (
-    first,
-    load,
-    said,
-    table,
-)
+from scproxy.timeline.samples import ALTITUDE, BEARING, SPEED
+from tests.traces.reading import first, load, said, table
 from tests.traces.samples import drive, north, stamp
 
 
@@ -38,17 +33,17 @@ def test_gravity_is_added_to_an_acceleration_that_lacks_it():
 @pytest.mark.parametrize(
     ("header", "cell", "column", "value"),
     [
-        ("Speed (kilometres per hour)", 36, 5, 10),
-        ("speed in miles per hour", 22.36936, 5, 10),
-        ("speedMetersPerSecond", 10, 5, 10),
-        ("speed [meter/second]", 10, 5, 10),
-        ("speed (nautical miles an hour)", 19.43844, 5, 10),
-        ("speed_centimeters_per_second", 1000, 5, 10),
-        ("speed", "36 kilometers per hour", 5, 10),
-        ("Altitude (foot)", 100, 4, 30.48),
-        ("altitude_millimetres", 1500, 4, 1.5),
-        ("heightAboveWgs84EllipsoidM", 61.5, 4, 61.5),
-        ("course (radian)", 0.01, 6, 0.57296),
+        ("Speed (kilometres per hour)", 36, SPEED, 10),
+        ("speed in miles per hour", 22.36936, SPEED, 10),
+        ("speedMetersPerSecond", 10, SPEED, 10),
+        ("speed [meter/second]", 10, SPEED, 10),
+        ("speed (nautical miles an hour)", 19.43844, SPEED, 10),
+        ("speed_centimeters_per_second", 1000, SPEED, 10),
+        ("speed", "36 kilometers per hour", SPEED, 10),
+        ("Altitude (foot)", 100, ALTITUDE, 30.48),
+        ("altitude_millimetres", 1500, ALTITUDE, 1.5),
+        ("heightAboveWgs84EllipsoidM", 61.5, ALTITUDE, 61.5),
+        ("course (radian)", 0.01, BEARING, 0.57296),
     ],
 )
 def test_units_in_words(header, cell, column, value):
