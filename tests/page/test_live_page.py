@@ -22,17 +22,13 @@ def record(*options, to="sim"):
     return started("record", "--listen", 0, "--to", to, "-o", RECORDING, "--ui", "--quiet", *options)
 
 
-@posix_only
-def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_route(visit):
-    with tile_server() as (tiles, tile_requests), record("--faults", write_shift_plan(), "--tiles", tiles) as process:
-        url = url_of(process)
-        tester = visit(url, 1280, 800)
+def test_clicks_on_the_map_jump_and_queue_corners_and_each_can_be_taken_back(visit):
+    with scproxy.Proxy(RECORDING, to="sim", ui=True) as proxy:
+        tester = visit(proxy.ui_url, 1280, 800)
         page = tester.page
         expect(page.get_by_text("Where does the test begin?")).to_be_visible()
         page.keyboard.type("somewhere\n")
         expect(page.get_by_role("alert")).to_contain_text("somewhere")
-        tester.press("London")
-        tester.press("Undo")
         tester.enter("#first-place", "33°54'S 151°12'E")
         tester.live_value("latitude").to_have_text("-33.900000")
         box = page.locator("#map").bounding_box()
@@ -48,7 +44,8 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         page.keyboard.press("Control+z")
         tester.live_value("longitude").to_have_text("151.200000")
 
-        tester.open(url)
+        # A reload keeps the view, the choice of Travel and the speed.
+        tester.open(proxy.ui_url)
         page.mouse.click(x - 200, y)
         page.mouse.click(x - 200, y - 100)
         page.mouse.dblclick(x, y + 100)
@@ -58,16 +55,31 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         queued = tester.download("Download route")
         assert scproxy.info(queued)["last"][0] == pytest.approx(-33.8991, abs=1e-4)
 
-        tester.press("<b>shift")
-        tester.live_value("accuracy").to_have_text("77.00")
-        page.keyboard.press("Control+z")
-        tester.sees("#toast").to_have_text("Took back “start <b>shift”")
-        tester.live_value("accuracy").to_have_text("5.00")
         tester.press("Halt")
         tester.live_value("speed").to_have_text("0.000")
+        halted = tester.download("Download route")
+
+    _, last_fix = delivered(RECORDING)[-1]
+    assert scproxy.info(halted)["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
+
+
+@posix_only
+def test_after_faults_a_note_and_a_loss_the_route_lacks_the_slips_that_the_scenario_has(visit):
+    with record("--faults", write_shift_plan()) as process:
+        tester = visit(url_of(process), 1280, 800)
+        tester.press("London")
+        tester.press("Undo")
+        tester.enter("#first-place", "-33.9 151.2")
+        tester.live_value("latitude").to_have_text("-33.900000")
 
         tester.press("<b>shift")
-        page.keyboard.press("Space")
+        tester.live_value("accuracy").to_have_text("77.00")
+        tester.page.keyboard.press("Control+z")
+        tester.sees("#toast").to_have_text("Took back “start <b>shift”")
+        tester.live_value("accuracy").to_have_text("5.00")
+
+        tester.press("<b>shift")
+        tester.page.keyboard.press("Space")
         tester.press("Back to live")
         tester.live_value("accuracy").to_have_text("77.00")
         tester.enter("#note", HOSTILE)
@@ -77,30 +89,33 @@ def test_a_tester_drives_by_hand_takes_back_slips_and_leaves_with_the_clean_rout
         tester.live_value("latitude").not_to_have_text("lost")
         for part in ("Fault <b>shift still on", "<script>alert(1)", "Signal lost for"):
             assert part in tester.story
-        assert page.locator("b").count() == 0
-
-        page.click("#streets")
-        expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
+        assert tester.page.locator("b").count() == 0
         assert process.stop(signal.SIGINT) == 0
-        tester.open(url)
-        tester.sees("#badge").to_have_text("Ended")
-        assert "still on" not in tester.story
-        route = scproxy.info(tester.download("Download route"))
-        scenario = scproxy.info(tester.download("Download scenario"))
-        page.goto("about:blank")
 
-    address = urlsplit(url)
-    assert {headers["Referer"] for _, headers in tile_requests} == {f"http://{address.netloc}/"}
-    assert address.query.removeprefix("token=") not in str(tile_requests)
+    tester.open(url_of(process))
+    tester.sees("#badge").to_have_text("Ended")
+    assert "still on" not in tester.story
+    route = scproxy.info(tester.download("Download route"))
+    scenario = scproxy.info(tester.download("Download scenario"))
     assert scenario["first"] == [51.508, -0.1281]
     assert scenario["losses"] == 1
-    assert scenario["notes"] == 1
     assert route["first"] == [-33.9, 151.2]
-    assert route["notes"] == 1
     assert route["distance_m"] < 300
-    _, last_fix = delivered(RECORDING)[-1]
     for facts in (route, scenario):
-        assert facts["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
+        assert facts["notes"] == 1
+        assert facts["last"] == pytest.approx([-33.9, 151.2], abs=1e-4)
+
+
+def test_a_tile_server_is_told_the_origin_but_never_the_token(visit):
+    with tile_server() as (tiles, requests), record("--tiles", tiles) as process:
+        address = urlsplit(url_of(process))
+        page = visit(address.geturl()).page
+        page.click("#streets")
+        expect(page.locator(".leaflet-tile-loaded").first).to_be_visible()
+        page.wait_for_function("() => [...document.images].every(image => image.complete)")
+
+    assert {headers["Referer"] for _, headers in requests} == {f"http://{address.netloc}/"}
+    assert address.query.removeprefix("token=") not in str(requests)
 
 
 def test_a_test_begins_near_a_mark_keeps_its_queue_and_sees_its_target_hang_die_and_return(visit, monkeypatch):
