@@ -6,7 +6,7 @@ import { icon } from "page/icons.js";
 import { clickedPlace, map, reveal } from "page/map.js";
 import { pathOf } from "page/path.js";
 import { remember, remembered } from "page/settings.js";
-import { hasContent, isDesk, isRecording, state } from "page/state.js";
+import { hasContent, isRecording, isRecordPage, state } from "page/state.js";
 import { watch } from "page/watching.js";
 
 const ways = [...document.getElementsByName("way")];
@@ -88,14 +88,14 @@ function showBeginning() {
 
 function showAiming() {
   // A blank map with nothing on it gives a click nothing to aim at.
-  const hasBearings = isRecording() && Boolean(hasPosition() || state.hasStreets || state.marked);
-  const canAim = hasBearings && !state.isMarking && !state.isCutOff;
+  const hasLandmarks = isRecording() && Boolean(hasPosition() || state.hasStreets || state.marked);
+  const canAim = hasLandmarks && !state.isMarking && !state.isCutOff;
   byId("map-hint").hidden = !canAim;
   byId("map").classList.toggle("aiming", canAim || state.isMarking);
 }
 
 function show() {
-  document.body.classList.toggle("driving", isDesk());
+  document.body.classList.toggle("driving", isRecordPage());
   byId("desk").hidden = !state.status;
   byId("desk").inert = state.isCutOff;
   byId("drive").hidden = !isRecording();

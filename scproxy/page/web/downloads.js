@@ -4,7 +4,7 @@ import { act, address } from "page/connection.js";
 import { byId, download, toast } from "page/dom.js";
 import { reportText } from "page/saving.js";
 import { settings } from "page/settings.js";
-import { hasContent, isDesk, state } from "page/state.js";
+import { hasContent, hasHandMoved, isRecordPage, state } from "page/state.js";
 import { watch } from "page/watching.js";
 import { short } from "page/wording.js";
 
@@ -26,7 +26,7 @@ async function downloadRoute() {
 
 function hasRoute() {
   if (state.run.ending) return Boolean(state.run.ending.route);
-  return Number.isFinite(state.status?.hand?.lat) && !state.isCutOff;
+  return hasHandMoved() && !state.isCutOff;
 }
 
 function show() {
@@ -35,7 +35,7 @@ function show() {
   byId("downloads").hidden = !settings.live || !hasContent();
   byId("download-scenario").disabled = !hasScenario;
   byId("download-part").disabled = !hasScenario || !state.zoom;
-  byId("download-route").hidden = !isDesk();
+  byId("download-route").hidden = !isRecordPage();
   byId("download-route").disabled = !hasRoute();
 }
 

@@ -6,7 +6,7 @@ import { icon } from "page/icons.js";
 import { reveal } from "page/map.js";
 import { beside, clamp, latest } from "page/series.js";
 import { lookOf, settings } from "page/settings.js";
-import { cursor, pin, state, timeWindow } from "page/state.js";
+import { cursor, isInWindow, leaveCursorAt, state } from "page/state.js";
 import { sourceMomentText } from "page/stretches.js";
 import { changed, watch } from "page/watching.js";
 import { count, counted, duration, joined, placeText, seconds } from "page/wording.js";
@@ -30,7 +30,7 @@ export function chooseEvent(event) {
   chosen = event;
   state.chosenLine = event.line ? { t: event.t, line: event.line } : null;
   if (event.line) showLogOf(event.layer);
-  pin(event.t);
+  leaveCursorAt(event.t);
   if (event.place) reveal(event.place);
 }
 
@@ -55,9 +55,8 @@ function lasting({ t, end, lasted_s: lasted }) {
 
 /** What can change while the event itself stays the same. */
 function annotate(row, event) {
-  const [from, to] = timeWindow();
   setText(row.querySelector("small"), joined(lasting(event), event.aside, sourceMomentText(event.moment, event.t)));
-  row.classList.toggle("outside", event.t > to || (event.end ?? to) < from);
+  row.classList.toggle("outside", !isInWindow(event));
 }
 
 function makeRow(event) {

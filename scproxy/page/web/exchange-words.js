@@ -38,7 +38,7 @@ function valuesInLayer(layerIndex, channel, t) {
 }
 
 /** Of the commands of one channel that share a time, only the last becomes a sample. */
-function isSuperseded(log, row) {
+function hasLaterAtSameTime(log, row) {
   const sameTime = log.channel.subarray(row + 1, latest(log.t, log.t[row]) + 1);
   return sameTime.includes(log.channel[row]);
 }
@@ -48,7 +48,8 @@ export function gist(log, row) {
   const channel = channelOf(log, row);
   const { command } = linesOf(log, row);
   if (!channel) return command ?? "another command";
-  if (!command) return `${channel} ${isSuperseded(log, row) ? "" : valuesInLayer(log.layer, channel, log.t[row])}`;
+  if (!command)
+    return `${channel} ${hasLaterAtSameTime(log, row) ? "" : valuesInLayer(log.layer, channel, log.t[row])}`;
   const values = valuesInLine(channel, command);
   return values === undefined ? command : `${channel} ${values}`;
 }
@@ -58,7 +59,7 @@ export function originalGist(log, row) {
   const channel = channelOf(log, row);
   const { command, original } = linesOf(log, row);
   if (original) return valuesInLine(channel, original) ?? original;
-  if (command || !resultOf(log, row).has_original || isSuperseded(log, row)) return "";
+  if (command || !resultOf(log, row).has_original || hasLaterAtSameTime(log, row)) return "";
   const askedAt = Number((log.t[row] - log.held_s[row]).toFixed(6));
   return valuesInLayer(log.original_layer, channel, askedAt);
 }

@@ -5,7 +5,7 @@ import { matchingRows } from "page/exchange-search.js";
 import { gist, linesOf, originalGist, resultOf } from "page/exchange-words.js";
 import { clamp, latest } from "page/series.js";
 import { settings } from "page/settings.js";
-import { cursor, pin, state } from "page/state.js";
+import { cursor, leaveCursorAt, state } from "page/state.js";
 import { changed, watch } from "page/watching.js";
 import { count, duration, joined, seconds } from "page/wording.js";
 
@@ -69,7 +69,7 @@ export function showLogOf(layerIndex) {
 function choose(index) {
   const row = rows[clamp(index, 0, rows.length - 1)];
   state.chosenLine = { t: log.t[row], line: log.line[row] };
-  pin(log.t[row]);
+  leaveCursorAt(log.t[row]);
 }
 
 /** The last exchange that the cursor has reached. But an event that was clicked may name another. */

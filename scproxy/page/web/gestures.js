@@ -2,7 +2,7 @@
 
 import { byId, setText } from "page/dom.js";
 import { clamp } from "page/series.js";
-import { cursor, extent, follow, hover, pin, state, timeWindow, zoomBy, zoomTo } from "page/state.js";
+import { cursor, follow, hover, leaveCursorAt, showWholeRun, state, timeWindow, zoomBy, zoomTo } from "page/state.js";
 import { sourceMomentAt, sourceMomentText } from "page/stretches.js";
 import { watch } from "page/watching.js";
 import { seconds } from "page/wording.js";
@@ -90,17 +90,17 @@ sheet.addEventListener("pointerup", (event) => {
     zoomTo(...[timeAt(pressed), timeAt(event)].sort(ascending));
   } else if (pressed) {
     beforeEarlierClick = beforeLastClick;
-    beforeLastClick = { pinned: state.pinned, following: state.following };
-    pin(timeAt(event));
+    beforeLastClick = { leftAt: state.leftAt, following: state.following };
+    leaveCursorAt(timeAt(event));
   }
   release();
 });
 
 sheet.addEventListener("dblclick", (event) => {
   if (shareAt(event) < 0 || !beforeEarlierClick) return;
-  zoomTo(...extent());
+  showWholeRun();
   if (beforeEarlierClick.following) follow();
-  else pin(beforeEarlierClick.pinned);
+  else leaveCursorAt(beforeEarlierClick.leftAt);
 });
 
 sheet.addEventListener("pointercancel", release);

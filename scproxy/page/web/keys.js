@@ -2,7 +2,7 @@
 
 import { byId } from "page/dom.js";
 import { stepThroughEvents } from "page/events.js";
-import { cursor, extent, follow, pin, state, timeWindow, zoomBy, zoomTo } from "page/state.js";
+import { cursor, follow, leaveCursorAt, showWholeRun, state, timeWindow, zoomIn, zoomOut } from "page/state.js";
 import { step, togglePlay } from "page/transport.js";
 
 const STRIDES_PER_WINDOW = 20;
@@ -11,7 +11,7 @@ const MAP_KEYS = /^(Arrow|[-+=])/;
 
 function move(direction, { shiftKey }) {
   const [from, to] = timeWindow();
-  if (shiftKey) pin(cursor() + (direction * (to - from)) / STRIDES_PER_WINDOW);
+  if (shiftKey) leaveCursorAt(cursor() + (direction * (to - from)) / STRIDES_PER_WINDOW);
   else step(direction);
 }
 
@@ -21,14 +21,14 @@ const KEYS = {
   " ": togglePlay,
   ArrowLeft: (event) => move(-1, event),
   ArrowRight: (event) => move(1, event),
-  Home: () => pin(state.run.start),
-  End: () => (state.status ? follow() : pin(state.run.end)),
+  Home: () => leaveCursorAt(state.run.start),
+  End: () => (state.status ? follow() : leaveCursorAt(state.run.end)),
   "[": () => stepThroughEvents(-1),
   "]": () => stepThroughEvents(1),
-  "+": () => zoomBy(0.5),
-  "=": () => zoomBy(0.5),
-  "-": () => zoomBy(2),
-  0: () => zoomTo(...extent()),
+  "+": zoomIn,
+  "=": zoomIn,
+  "-": zoomOut,
+  0: showWholeRun,
   f: () => byId("fit").click(),
   m: () => byId("mark").click(),
   n: () => byId("note").focus(),

@@ -4,7 +4,7 @@ import { fitsItsBox } from "page/canvas.js";
 import { byId, element, rebuild, setText } from "page/dom.js";
 import { plot } from "page/plot.js";
 import { QUANTITIES } from "page/quantities.js";
-import { cursor, hasContent, isDesk, isRecording, shownLayers, state } from "page/state.js";
+import { cursor, hasContent, isRecording, isRecordPage, shownLayers, state } from "page/state.js";
 import { watch } from "page/watching.js";
 import { fixed, short } from "page/wording.js";
 
@@ -32,7 +32,7 @@ function makeLane(quantity) {
   const range = element("div", { className: "range" });
   const row = element("div", { className: "lane", role: "group", ariaLabel: quantity.name }, readout, canvas, range);
   // While driving, the map shows these.
-  if (isDesk() && quantity.isCoordinate) row.classList.add("uncharted");
+  if (isRecordPage() && quantity.isCoordinate) row.classList.add("uncharted");
   return { quantity, cells, canvas, range, row };
 }
 

@@ -5,7 +5,7 @@ import { byId } from "page/dom.js";
 import { pathOf, pointAt, project, projectNear, unproject, WORLD_WIDTH } from "page/path.js";
 import { clamp } from "page/series.js";
 import { remember, remembered } from "page/settings.js";
-import { isDesk, isRecording, shownLayers, state, timeWindow } from "page/state.js";
+import { isRecording, isRecordPage, shownLayers, state, timeWindow } from "page/state.js";
 import { changed, watch } from "page/watching.js";
 
 const TOWN_ZOOM = 12;
@@ -64,7 +64,7 @@ export function pixelsPerMetre(point) {
 /** The layer whose phone the map goes after: the first that has not ended at the cursor. */
 function leadingLayer() {
   const layers = mappedLayers();
-  return layers.find((layer) => state.pinned <= (layer.end ?? Infinity)) ?? layers[0];
+  return layers.find((layer) => state.leftAt <= (layer.end ?? Infinity)) ?? layers[0];
 }
 
 function show({ left, right, top, bottom }) {
@@ -80,7 +80,7 @@ function show({ left, right, top, bottom }) {
 /** Shows the tracks of the time window, but not those in another city than the phone. */
 function fit() {
   const leader = leadingLayer();
-  if (leader) show(areaOf(mappedLayers(), timeWindow(), { near: pointAt(leader, state.pinned) }));
+  if (leader) show(areaOf(mappedLayers(), timeWindow(), { near: pointAt(leader, state.leftAt) }));
 }
 
 /** Where the map is fitted already, a second press shows the other cities too. */
@@ -110,7 +110,7 @@ function showFirstTrack() {
 function noticeTrack() {
   const hadTrack = hasTrack;
   hasTrack = mappedLayers().length > 0;
-  byId("place").hidden = !isDesk() && !state.run.layers.some(pathOf);
+  byId("place").hidden = !isRecordPage() && !state.run.layers.some(pathOf);
   map.invalidateSize(AT_ONCE);
   if (hasTrack && !hadTrack) {
     showFirstTrack();
@@ -127,7 +127,7 @@ function isInView(point) {
 function keepCursorInView() {
   const leader = leadingLayer();
   if (!leader) return;
-  const point = pointAt(leader, state.pinned);
+  const point = pointAt(leader, state.leftAt);
   if (!isInView(point) && (wasInView || isAutomatic)) {
     // While driving by hand, the scale stays as the tester knows it.
     if (isAutomatic && !state.status?.hand) fit();

@@ -4,7 +4,7 @@ import { colour, freshCanvas, label } from "page/canvas.js";
 import { metresBetween, positionAt } from "page/distance.js";
 import { byId } from "page/dom.js";
 import { map, mappedLayers, nearView, pixelsPerMetre, toPixel } from "page/map.js";
-import { cursor, state } from "page/state.js";
+import { cursor, hasHandMoved, state } from "page/state.js";
 import { watch } from "page/watching.js";
 import { length } from "page/wording.js";
 
@@ -77,12 +77,11 @@ function drawWay(pen, { lat, lng, ahead, lost }) {
 }
 
 function draw() {
-  const hasWay = Number.isFinite(state.status?.hand?.lat);
   // Clearing a canvas as large as the map at every status would take time from the run that is watched.
-  byId("overlay").hidden = !state.marked && !hasWay;
+  byId("overlay").hidden = !state.marked && !hasHandMoved();
   if (byId("overlay").hidden) return;
   const { pen } = freshCanvas(byId("overlay"));
-  if (hasWay) drawWay(pen, state.status.hand);
+  if (hasHandMoved()) drawWay(pen, state.status.hand);
   if (state.marked) drawMarked(pen, state.marked);
 }
 

@@ -6,7 +6,7 @@ import { spokenReadout } from "page/lanes.js";
 import { fillSpans } from "page/plot.js";
 import { clamp } from "page/series.js";
 import { lookOf } from "page/settings.js";
-import { cursor, isReplaying, now, pin, state, timeWindow } from "page/state.js";
+import { cursor, isReplaying, leaveCursorAt, now, state, timeWindow } from "page/state.js";
 import { isInPresentPass, presentStretch } from "page/stretches.js";
 import { barExtent, barTime, seekTo, thumbTime } from "page/transport.js";
 import { changed, watch } from "page/watching.js";
@@ -80,9 +80,9 @@ function dragTo(time) {
   const stretch = isReplaying() && presentStretch();
   if (stretch) {
     state.seekingTo = time;
-    pin(stretch.t + Math.max(time - stretch.at, 0));
+    leaveCursorAt(stretch.t + Math.max(time - stretch.at, 0));
   } else {
-    pin(time);
+    leaveCursorAt(time);
   }
 }
 

@@ -7,7 +7,7 @@ import { HEADROOM, map, mappedLayers, pixelScale } from "page/map.js";
 import { lastSeen, projectNear } from "page/path.js";
 import { clamp } from "page/series.js";
 import { lookOf } from "page/settings.js";
-import { state, timeWindow } from "page/state.js";
+import { isInWindow, state } from "page/state.js";
 import { isOnTrack } from "page/track.js";
 import { watch } from "page/watching.js";
 import { seconds } from "page/wording.js";
@@ -86,12 +86,11 @@ function makePin({ event, foot, head, length, angle }) {
 }
 
 function draw() {
-  const [from, to] = timeWindow();
   const layers = mappedLayers();
   const rank = (event) => PRIORITY.indexOf(lookOf(event));
   const events = listedEvents()
     .filter((event) => event.place && rank(event) >= 0 && layers.includes(placeLayerOf(event)))
-    .filter((event) => event.t <= to && (event.end ?? to) >= from)
+    .filter(isInWindow)
     .sort((a, b) => rank(a) - rank(b));
   const pins = plant(events);
   rebuild(byId("pins"), pins, () => pins.flatMap(makePin));

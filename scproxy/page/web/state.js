@@ -6,6 +6,7 @@ import { changed } from "page/watching.js";
 
 const COLOURS = ["first", "second", "third", "fourth"];
 const SHORTEST_WINDOW_S = 0.002;
+const ZOOM_FACTOR = 2;
 // While recording, the charts begin this long, and grow by this factor whenever they are full.
 const SHORTEST_LIVE_S = 30;
 const LIVE_GROWTH = 1.25;
@@ -38,7 +39,7 @@ export const state = {
   // Whether a live page has lost its server, which says nothing about the run.
   isCutOff: false,
   // Where the cursor was left, and where the pointer holds it for the moment.
-  pinned: 0,
+  leftAt: 0,
   hovered: null,
   following: settings.live,
   // The event or exchange that was last clicked, as { t, line }, since several commands can share a time.
@@ -55,13 +56,14 @@ export const state = {
 };
 
 export const hasContent = () => state.content !== NO_CONTENT;
-export const cursor = () => state.hovered ?? state.pinned;
+export const cursor = () => state.hovered ?? state.leftAt;
 export const isRecording = () => state.status?.mode === "record";
 export const isReplaying = () => state.status?.mode === "replay";
+export const hasHandMoved = () => Number.isFinite(state.status?.hand?.lat);
 export const shownLayers = () => state.run.layers.filter((layer) => !state.hiddenLayers.has(layer.label));
 
 /** Whether this is the page of `record`, also once that has ended. */
-export const isDesk = () => settings.live && hasContent() && !state.run.is_replay;
+export const isRecordPage = () => settings.live && hasContent() && !state.run.is_replay;
 
 /** The present moment of a live run, or else the end. */
 export function now() {
@@ -85,6 +87,12 @@ export function extent() {
 
 export const timeWindow = () => state.zoom ?? extent();
 
+/** Whether any of an event lies within the time window. */
+export function isInWindow(event) {
+  const [from, to] = timeWindow();
+  return event.t <= to && (event.end ?? to) >= from;
+}
+
 const reachable = (t) => clamp(t, state.run.start, isRecording() ? now() : state.run.end);
 
 function setWindow(from, to) {
@@ -98,8 +106,8 @@ function setWindow(from, to) {
 /** A window that the user chose. The cursor comes into it, and the map fits it. */
 export function zoomTo(from, to) {
   setWindow(from, to);
-  const inside = clamp(state.pinned, ...timeWindow());
-  if (inside !== state.pinned) pin(inside);
+  const inside = clamp(state.leftAt, ...timeWindow());
+  if (inside !== state.leftAt) leaveCursorAt(inside);
   changed("zoom");
 }
 
@@ -108,14 +116,18 @@ export function zoomBy(factor, around = cursor()) {
   zoomTo(around - (around - from) * factor, around + (to - around) * factor);
 }
 
+export const zoomIn = () => zoomBy(1 / ZOOM_FACTOR);
+export const zoomOut = () => zoomBy(ZOOM_FACTOR);
+export const showWholeRun = () => zoomTo(...extent());
+
 export function hover(t) {
   state.hovered = t === null ? null : reachable(t);
   changed("cursor");
 }
 
 function moveCursor(t) {
-  state.pinned = reachable(t);
-  if (state.zoom) keepInWindow(state.pinned);
+  state.leftAt = reachable(t);
+  if (state.zoom) keepInWindow(state.leftAt);
   changed("cursor");
 }
 
@@ -126,8 +138,8 @@ function keepInWindow(t) {
   if (t < from) setWindow(t - span * (1 - SHARE_BEHIND), t + span * SHARE_BEHIND);
 }
 
-/** Leaves the cursor at a moment. A live run goes on without it. */
-export function pin(t) {
+/** A live run goes on without it. */
+export function leaveCursorAt(t) {
   state.following = false;
   state.hovered = null;
   moveCursor(t);
@@ -151,7 +163,7 @@ export function setContent(content) {
   state.run = { ...content, layers };
   if (hasOtherClock) {
     state.zoom = null;
-    state.pinned = reachable(0);
+    state.leftAt = reachable(0);
     state.following = settings.live;
     if (hadContent) changed("zoom");
   }

@@ -6,7 +6,7 @@ import { drawGraticule } from "page/graticule.js";
 import { map, mappedLayers, pixelScale } from "page/map.js";
 import { JUMP, pathOf, RECOVERY, section, TRAVEL } from "page/path.js";
 import { clamp } from "page/series.js";
-import { cursor, hover, isRecording, pin, state, timeWindow } from "page/state.js";
+import { cursor, hover, isRecording, leaveCursorAt, state, timeWindow } from "page/state.js";
 import { watch } from "page/watching.js";
 
 const STYLES = {
@@ -186,7 +186,7 @@ map.on("mouseout", () => hover(null));
 map.on("click", ({ containerPoint }) => {
   if (isRecording() || state.isMarking) return;
   const t = timeNear(containerPoint);
-  if (t !== null) pin(t);
+  if (t !== null) leaveCursorAt(t);
 });
 
 watch(["run", "window", "size", "map", "marked"], draw);

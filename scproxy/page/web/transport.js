@@ -10,12 +10,13 @@ import {
   follow,
   isRecording,
   isReplaying,
+  leaveCursorAt,
   now,
-  pin,
   shownLayers,
+  showWholeRun,
   state,
-  zoomBy,
-  zoomTo,
+  zoomIn,
+  zoomOut,
 } from "page/state.js";
 import { isInPresentSource, sourceMomentAt } from "page/stretches.js";
 import { readTime } from "page/typed.js";
@@ -39,14 +40,14 @@ function stop() {
 
 /** Plays until the end, or until anything else moves the cursor. */
 function playFrom(beforeMs) {
-  const leftAt = state.pinned;
+  const cursorBefore = state.leftAt;
   frame = requestAnimationFrame((nowMs) => {
-    if (state.pinned !== leftAt) return stop();
+    if (state.leftAt !== cursorBefore) return stop();
     const hovered = state.hovered;
     const elapsed = Math.max(nowMs - beforeMs, 0) / 1000;
-    pin(state.pinned + elapsed * cursorSpeed);
+    leaveCursorAt(state.leftAt + elapsed * cursorSpeed);
     state.hovered = hovered;
-    if (state.pinned < now()) return playFrom(nowMs);
+    if (state.leftAt < now()) return playFrom(nowMs);
     stop();
     if (state.status) follow();
   });
@@ -62,11 +63,11 @@ export function togglePlay() {
     if (state.status.paused) actAndFollow("resume");
     else act("pause");
   } else if (isPlaying()) {
-    pin(state.pinned);
+    leaveCursorAt(state.leftAt);
     stop();
   } else {
-    const isOver = !state.status && state.pinned >= now();
-    pin(isOver ? state.run.start : state.pinned);
+    const isOver = !state.status && state.leftAt >= now();
+    leaveCursorAt(isOver ? state.run.start : state.leftAt);
     playFrom(performance.now());
   }
 }
@@ -90,8 +91,8 @@ function goToTyped(text) {
   if (Number.isNaN(time)) return toast("Write a time such as 90, 1:30 or 250ms, or +10 or -10 to move by that much.");
   if (!sign && time > now() + SHOWN_S) return toast(`${text} is past the end, at ${short(now(), 3)} s.`);
   toast();
-  if (!sign) pin(time);
-  else pin(sign === "+" ? state.pinned + time : state.pinned - time);
+  if (!sign) leaveCursorAt(time);
+  else leaveCursorAt(sign === "+" ? state.leftAt + time : state.leftAt - time);
 }
 
 /** Moves the cursor to the next sample or exchange, in a direction of 1 or -1. */
@@ -101,7 +102,7 @@ export function step(direction) {
   lists.push([state.run.start, state.run.end]);
   const neighbours = lists.map((times) => times[beside(times, cursor(), direction)]);
   const found = neighbours.filter((t) => t !== undefined);
-  if (found.length > 0) pin(direction > 0 ? Math.min(...found) : Math.max(...found));
+  if (found.length > 0) leaveCursorAt(direction > 0 ? Math.min(...found) : Math.max(...found));
 }
 
 function showPlayButton() {
@@ -134,7 +135,7 @@ function show() {
   byId("looking-back").hidden = !state.status;
   byId("looking-back").classList.toggle("idle", state.following);
   byId("seek-here").hidden = !isReplaying();
-  byId("seek-here").disabled = !isInPresentSource(sourceMomentAt(state.pinned));
+  byId("seek-here").disabled = !isInPresentSource(sourceMomentAt(state.leftAt));
   byId("zoom-all").disabled = !state.zoom;
   byId("zoom-out").disabled = !state.zoom;
 }
@@ -142,10 +143,10 @@ function show() {
 byId("play").onclick = togglePlay;
 byId("back").onclick = () => step(-1);
 byId("forward").onclick = () => step(1);
-byId("seek-here").onclick = () => seekTo(barTime(state.pinned));
-byId("zoom-in").onclick = () => zoomBy(0.5);
-byId("zoom-out").onclick = () => zoomBy(2);
-byId("zoom-all").onclick = () => zoomTo(...extent());
+byId("seek-here").onclick = () => seekTo(barTime(state.leftAt));
+byId("zoom-in").onclick = zoomIn;
+byId("zoom-out").onclick = zoomOut;
+byId("zoom-all").onclick = showWholeRun;
 byId("follow").onclick = () => {
   stop();
   follow();
