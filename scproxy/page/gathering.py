@@ -19,17 +19,16 @@ from scproxy.page.listing import RecordedEvents, loss_events, note_event
 from scproxy.page.outages import OutageSpan, outages_in
 from scproxy.page.part import Part
 from scproxy.page.stretches import SeekHistory, Stretches
+from scproxy.page.target_line import TargetAnswers
 from scproxy.page.wording import as_text
 from scproxy.protocol.fields import LOCATION
 from scproxy.recording.blocks import Block
-from scproxy.recording.events import Ended, Event, Exchange, Opened, Reply, Skipped
+from scproxy.recording.events import Ended, Event, Opened, Reply, Skipped
 from scproxy.sources.recorded import RecordingSource
 from scproxy.sources.source import Source
 from scproxy.sources.survey import Survey
-from scproxy.text import moment, shorten
+from scproxy.text import moment
 from scproxy.timeline.samples import Floats, Series
-
-_LONGEST_REFUSAL = 200
 
 
 @dataclass
@@ -122,8 +121,7 @@ class RecordingGatherer:
         self._exchanges = ExchangeIndex(was_played=recording.was_played, original=source.options.original)
         self._seeks = SeekHistory()
         self._others: list[Event] = []
-        self._latest_refusal: Exchange | None = None
-        self._latest_accepted_line = 0
+        self._answers = TargetAnswers(self._part)
 
         self.differs_from_original = False
         # The run before faults. The caller gives it the blocks, since most files need no such survey.
@@ -135,7 +133,7 @@ class RecordingGatherer:
         self._exchanges.add(block)
         self._seeks.add(block)
         self._others += [event for event in block.others if not isinstance(event, Reply)]
-        self._note_refusals(block)
+        self._answers.add(block)
         if any(each.by or each.changed or each.delayed or each.lost_to_fault for each in block.unusual):
             self.differs_from_original = True
 
@@ -177,15 +175,6 @@ class RecordingGatherer:
         skipped = [each for each in self._others if isinstance(each, Skipped) and each.cause == "detached"]
         times = [each.t for each in skipped if each.channel == LOCATION]
         return np.append(times, self._exchanges.times_of(LOCATION, Result.REFUSED))
-
-    def _note_refusals(self, block: Block) -> None:
-        for exchange in (*block.late, *block.unusual):
-            if exchange.has_refusal and exchange.asked.channel:
-                self._latest_refusal = exchange
-        for exchange in reversed(block.exchanges):
-            if exchange.asked.channel and exchange.reply and not exchange.failed:
-                self._latest_accepted_line = exchange.line
-                break
 
     def _events(
         self, sent: Source | None, findings: list[Finding], outages: list[OutageSpan], lister: RecordedEvents
@@ -242,31 +231,7 @@ class RecordingGatherer:
         agent = self._source.recording.header.get("agent")
         if agent is None:
             return None
-
-        def with_cause(words: str, cause: str, t: float) -> str:
-            may_quote = cause and self._part.may_quote(t - origin)
-            return f"{words}: {shorten(as_text(cause), _LONGEST_REFUSAL)}" if may_quote else words
-
-        tally = self._traffic.tally
-        refusal = None
-        refused = self._latest_refusal
-        if refused and refused.reply and tally.refused > tally.refused_by_faults:
-            refusal = with_cause("refused", str(refused.reply.message.get("error", "")), refused.t)
-        failure = None
-        trouble = None
-        for outage in outages:
-            if outage.is_given_up:
-                failure = failure or with_cause("failed", outage.cause, outage.t)
-            elif not outage.back:
-                trouble = with_cause("no reply" if outage.is_hang else "no connection", outage.cause, outage.t)
-        return TargetLine(
-            name=as_text(str(agent)),
-            tally=str(tally),
-            refusal=refusal,
-            is_refusing=bool(refused and refused.line > self._latest_accepted_line),
-            trouble=trouble,
-            failure=failure,
-        )
+        return self._answers.line(str(agent), self._traffic.tally, outages, origin=origin)
 
     def _ending(self) -> RunOutcome | None:
         end = self._others[-1] if self._others else None
