@@ -126,7 +126,8 @@ class Chrome(Driver):
         """The latest of the pages' clocks, which an earlier run may have left ahead."""
         calls = [context.call("time") for context in self._tabs.contexts]
         await self._devtools.answered(calls, _ANSWER_S)
-        times: list[float] = [call.result["result"]["value"] for call in calls if call.result]
+        answers = [call.result.get("result", {}) for call in calls]
+        times: list[float] = [answer["value"] for answer in answers if "value" in answer]
         return math.ceil(max(times, default=self._unix_ms or time.time() * 1000))
 
     def take_out_of_step(self) -> Counter[tuple[str, str]]:

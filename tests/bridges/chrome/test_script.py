@@ -7,6 +7,7 @@ import pytest
 from scproxy.bridges.chrome.context import Context
 from tests.bridges.chrome.journeys import LOGGING, walk
 from tests.bridges.chrome.real_browser import needs_chromium
+from tests.support import OK, fix, wait_until
 
 pytestmark = needs_chromium
 
@@ -59,6 +60,20 @@ def test_a_frame_without_scripts_and_one_that_is_rewritten_hold_nothing_up(journ
         run.play_until(30)
         assert page.frames[-1].evaluate("Date.now()") == page.evaluate("Date.now()")
         assert run.finish().out_of_step == []
+
+
+def test_a_frame_without_scripts_may_be_asked_the_time_before_it_has_said_what_it_is(browser, pages, client):
+    page = browser.open(pages.url + "?idle").page
+    page.evaluate("""() => void setTimeout(() => {
+        const frame = Object.assign(document.createElement("iframe"), { sandbox: "allow-same-origin" });
+        document.body.append(frame);
+        frame.contentWindow.name;
+        fetch("/", { method: "POST", body: "[0, 0]" });
+        for (const end = Date.now() + 500; Date.now() < end; );
+    })""")
+    wait_until(lambda: pages.posted)
+    assert client.ask({"cmd": "capabilities"})["ok"]
+    assert client.ask(fix()) == OK
 
 
 def test_a_page_without_an_import_does_not_ask_us_at_each_moment(journey, tmp_path, monkeypatch):

@@ -25,12 +25,24 @@ function isScproxyThere() {
   }
 }
 
+// For a frame without an app. Until scproxy has heard that, it may call anything.
+function createIdleReceiver() {
+  return {
+    greet: () => takeBinding()?.("noApp"),
+    prepare() {},
+    adopt() {},
+    play() {},
+    markLog() {},
+    script() {},
+    time() {},
+    detach() {},
+  };
+}
+
 function createReceiver() {
   // A frame whose sandbox allows no scripts has no app to serve, and would never call ours back.
   const hasNoScripts = globalThis.matchMedia("(scripting: none)")?.matches;
-  if (isOwnPage() || hasNoScripts) {
-    return { prepare() {}, greet: () => takeBinding()?.("noApp"), play() {}, script() {}, markLog() {}, adopt() {} };
-  }
+  if (isOwnPage() || hasNoScripts) return createIdleReceiver();
 
   const PROGRESS_MS = 100;
   const HEARTBEAT_MS = 500;
