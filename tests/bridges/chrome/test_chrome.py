@@ -144,6 +144,14 @@ def test_no_denial_from_before_is_overruled(browser, pages, caplog):
     assert "needs a reload" in caplog.text
 
 
+def test_a_replay_to_a_page_that_is_denied_the_location_passes_with_a_warning(browser, pages, tmp_path, caplog):
+    with scproxy.Replay(recording(tmp_path, [fix(1)]), to=browser.target) as play:
+        tab = browser.open(pages.url, permissions=["clipboard-read"])
+        assert play.finish().ok
+    assert tab.story == ["error 1"]
+    assert "may not have the location" in caplog.text
+
+
 def test_nothing_stays_overridden(browser, pages):
     with bridged(browser.target) as client:
         tab = browser.open(pages.url)
