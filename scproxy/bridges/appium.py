@@ -40,6 +40,7 @@ class Appium(Driver):
         self._name = f"Appium at {self._url.netloc.decode()}"
         self._may_use_proxy = not address.is_loopback
         self._asked_at = 0.0
+        self._longest_wait_s = self.timeout_s
         self._silence_s = _LONGEST_SILENCE_S
         # Whether the driver's script for a location works. The first fix tells.
         self._has_script: bool | None = None
@@ -49,6 +50,7 @@ class Appium(Driver):
         login = (self._url.username, self._url.password) if self._url.userinfo else None
         async with httpx.AsyncClient(auth=login, timeout=None, trust_env=self._may_use_proxy) as self._client:
             await self._identify_device()
+            self._longest_wait_s = _LONGEST_WAIT_S
             await self._ping()
             self._has_moved = False
             try:
@@ -141,17 +143,15 @@ class Appium(Driver):
 
     async def _ask(self, path: str, body: object = None) -> Any:
         self._asked_at = trio.current_time()
-        is_identified = bool(self.gaps)
-        limit_s = _LONGEST_WAIT_S if is_identified else self.timeout_s
         method = "GET" if body is None else "POST"
         url = self._url.copy_with(path=self._url.path.rstrip("/") + path, userinfo=b"")
-        async with move_on_after_awake(limit_s):
+        async with move_on_after_awake(self._longest_wait_s):
             try:
                 return self._value(await self._client.request(method, url, json=body))
             except httpx.HTTPError as error:
                 cause = str(error) or type(error).__name__
                 raise NetworkError(f"cannot reach {self._name} ({cause}); is its server running?") from None
-        raise NetworkError(f"{self._name} has not answered for {limit_s} s")
+        raise NetworkError(f"{self._name} has not answered for {self._longest_wait_s} s")
 
     def _value(self, response: httpx.Response) -> Any:
         if response.status_code in (httpx.codes.UNAUTHORIZED, httpx.codes.FORBIDDEN):

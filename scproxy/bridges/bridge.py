@@ -39,12 +39,12 @@ _READING_PATIENCE_S = 0.1
 _BUSY_S = 1
 # An idle second makes up for this many busy ones.
 _IDLE_WEIGHT = 4
-# No target takes it.
-_SENSOR_ACCURACY = "sensor_accuracy"
+# The name of a gap that every target has.
+_READING_ACCURACY = "sensor_accuracy"
 # Whatever a target may be unable to carry, in the order and the words of our messages.
-_WORDS = {name: name for name in (*LOCATION_FIELDS, *SENSORS)} | {
+_GAP_WORDS = {name: name for name in (*LOCATION_FIELDS, *SENSORS)} | {
     LOSS: "a signal loss",
-    _SENSOR_ACCURACY: "a sensor's accuracy",
+    _READING_ACCURACY: "a sensor's accuracy",
 }
 
 
@@ -146,13 +146,13 @@ class Bridge(Endpoint):
 
     def expect(self, contents: Collection[str]) -> None:
         self._expected.update(contents)
-        gaps = dict.fromkeys([*self._driver.lacks, _SENSOR_ACCURACY], "") | dict(self._driver.gaps)
-        missing = [name for name in _WORDS if name in contents and name in gaps]
+        gaps = dict.fromkeys([*self._driver.lacks, _READING_ACCURACY], "") | dict(self._driver.gaps)
+        missing = [name for name in _GAP_WORDS if name in contents and name in gaps]
         new = [name for name in missing if name not in self.not_carried]
         if not new:
             return
         self.not_carried += new
-        *others, last = [_WORDS[name] for name in new]
+        *others, last = [_GAP_WORDS[name] for name in new]
         what = f"{', '.join(others)} or {last}" if others else last
         remedies = dict.fromkeys(gaps[name] for name in new if gaps[name])
         log.warning("%s", "; ".join([f"{self._name} cannot carry {what}", *remedies]))
@@ -331,10 +331,10 @@ class Bridge(Endpoint):
 
 
 def _contents(channel: str, injection: Message) -> Collection[str]:
-    """What a target has to carry for this command, by the names in `_WORDS`."""
+    """What a target has to carry for this command, by the names in `_GAP_WORDS`."""
     if is_loss(injection):
         return [LOSS]
     if channel == LOCATION:
         return injection.keys() & LOCATION_FIELDS.keys()
     is_usual = injection.get("accuracy", SENSOR_ACCURACY.high) == SENSOR_ACCURACY.high
-    return [channel] if is_usual else [channel, _SENSOR_ACCURACY]
+    return [channel] if is_usual else [channel, _READING_ACCURACY]

@@ -67,9 +67,8 @@ class Context:
         if not self.unanswered:
             self.heard_at = trio.current_time()
         self.unanswered += 1
-        # Never "silent": the page's callbacks run within our calls, and their errors would be hidden from everyone.
-        options = {"awaitPromise": True}
-        return self._devtools.send(method, params | options, self._session, then=self._on_answer)
+        # The option "silent" must stay off: it would hide the errors of the page's callbacks, which run in our calls.
+        return self._devtools.send(method, params | {"awaitPromise": True}, self._session, then=self._on_answer)
 
     def _on_answer(self, call: DevToolsCall) -> None:
         if call.error:  # Its document is going, and what it has not played is for the next.

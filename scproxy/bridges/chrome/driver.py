@@ -25,15 +25,15 @@ log = logging.getLogger(__name__)
 _LOAD_TIMEOUT_S = 30
 # How long a page that we opened has, once loaded, to ask for a location or a sensor.
 _ASKING_TIMEOUT_S = 5
-# For a page that may be blocked.
+# How long we wait for an answer that we can do without, since a blocked page gives none.
 _ANSWER_S = 1
 # A page that hears nothing for twice as long checks whether we have died.
 _HEARTBEAT_S = 1
 # Lets a page act on the last value before its browser closes.
 _LAST_LOOK_S = 0.5
 _POLL_S = 0.1
-# While the clock runs, the time at which a new document starts is renewed only this often, since that costs the
-# browser more than a second of the run does.
+# While the clock runs, the time at which new documents start is renewed only this often. Renewing it takes the
+# browser longer than playing a second of the run.
 _NEW_DOCUMENTS_TIME_S = 0.1
 # For how long we wait for a page that is behind a dialog.
 _DIALOG_PATIENCE_S = 1

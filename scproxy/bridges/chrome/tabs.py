@@ -12,9 +12,9 @@ from scproxy.bridges.chrome.notices import Notices
 from scproxy.bridges.chrome.session import Session
 from scproxy.recording.app_log import LogEntry
 
-# For a page that may be blocked.
+# How long we wait for the pages that are open already, since a blocked one never answers.
 _ATTACH_PATIENCE_S = 3
-# The script sees from this whether a test has cleared the permissions.
+# We deny this permission as a mark. When the mark has gone, the script knows that a test has cleared the permissions.
 _MARK = {"permission": {"name": "local-fonts"}, "setting": "denied"}
 # Of a tab or of a browser context.
 _ID = re.compile("[0-9A-F]{32}")

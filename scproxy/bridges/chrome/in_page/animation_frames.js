@@ -13,7 +13,7 @@ function createAnimationFrames(clock) {
   const LOWEST_RATE_FOR_GSAP_HZ = 4;
   // By id: the page's callback, and how many frames of its chain came before it.
   const requests = new Map();
-  let lastId = 1e6; // Far from the browser's own, so that cancelAnimationFrame can tell them apart.
+  let lastId = OWN_IDS_FROM;
   let rateHz = SCREEN_RATE_HZ;
   let next; // The next frame's time, and its timer.
   let drawing; // The clock's turn in which a frame was last drawn, and the depth of what is requested in it.

@@ -9,7 +9,7 @@ function createClock(waiting) {
   const NESTED_DELAY_MS = 4;
   const timers = new Map();
   const schedule = []; // The last is due first.
-  let lastId = 1e6; // Far from the browser's own, so that clearTimeout can tell them apart.
+  let lastId = OWN_IDS_FROM;
   let origin; // The Unix time at which `now` was 0.
   let time = 0;
   let leftAt; // The real time at which scproxy let go of the clock.

@@ -6,7 +6,7 @@ function createGeolocation(link, clock, permissions) {
   const browser = createBrowserWatches();
   const make = createPositions();
   const requests = new Map();
-  let lastId = 1e6; // Far from the browser's own, so that clearWatch can tell them apart.
+  let lastId = OWN_IDS_FROM;
   let coords; // Undefined before the first value, and null during a loss.
   let lastPosition;
 

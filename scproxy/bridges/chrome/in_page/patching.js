@@ -1,5 +1,8 @@
 // Ways to stand in for the browser's functions that leave their names, lengths and source text as they were.
 
+// Our timers, frames and watches are numbered from here, so that an id tells whether it is ours or the browser's.
+const OWN_IDS_FROM = 1e6;
+
 // `standIn` gets a function that calls the original, the object that it was called on, and the arguments.
 function standingIn(target, standIn) {
   return new Proxy(target, {
