@@ -4,7 +4,7 @@ import socket
 from contextlib import contextmanager
 
 import scproxy
-from tests.support import Client, fix, write_recording
+from tests.support import Client, write_recording
 
 FULL = {"altitude_m": 10.5, "speed_mps": 8.3, "bearing_deg": 92, "satellites": 9}
 
@@ -23,10 +23,6 @@ def free_port():
 
 def recording(folder, messages, gap=0.02):
     return write_recording(folder / "source.jsonl", [(index * gap, message) for index, message in enumerate(messages)])
-
-
-def long_walk(folder):
-    return recording(folder, [fix(index / 100) for index in range(1, 1200)], gap=0.05)
 
 
 def errors(done):

@@ -177,7 +177,7 @@ def test_time_in_which_we_were_stopped_is_not_held_against_a_device(attach, tmp_
                 phone.may_answer.set()
     assert replay.returncode == 0
     assert latitudes(phone) == [1]
-    assert [emulator.fixes[0]["lat"]] == [1]
+    assert emulator.fixes[0]["lat"] == 1
 
 
 def test_a_phone_that_goes_is_reported_and_never_replaced_by_another(attach, caplog):

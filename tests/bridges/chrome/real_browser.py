@@ -3,7 +3,7 @@
     with chromium() as browser, site() as pages:
         tab = browser.open(pages.url)
         ...  # play to browser.target
-        assert tab.fixes[-1]["latitude"] == 48
+        assert tab.story[-1] == 48
 
 Playwright allows one instance in a thread, so share a browser with a fixture of module scope at most.
 """
@@ -18,6 +18,7 @@ from urllib.parse import parse_qs, urlsplit
 import pytest
 
 from tests.bridges.bridged import free_port
+from tests.bridges.fake_programs import serving
 from tests.support import PATIENCE_S, wait_until
 
 CHROMIUM = shutil.which("chromium")
@@ -105,13 +106,11 @@ def site(**files):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), Handler)) as server:
         try:
             yield Site(server.server_port, posted)
         finally:
             closing.set()
-            server.shutdown()
 
 
 class Tab:
@@ -126,10 +125,6 @@ class Tab:
     def wait_for(self, what, condition=bool):
         wait_until(lambda: condition(self.seen(what)))
         return self.seen(what)
-
-    @property
-    def fixes(self):
-        return [event for event in self.seen("location") if isinstance(event, dict)]
 
     @property
     def story(self):

@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from tests.bridges.bridged import bridged, errors, free_port, long_walk, recording
+from tests.bridges.bridged import bridged, errors, free_port, recording
 from tests.bridges.chrome.journeys import DATE, DATE_MS
 from tests.bridges.chrome.real_browser import CHROMIUM, LEAN, needs_chromium, site
 from tests.support import LOSS, fix, posix_only, run, started, wait_until
@@ -26,6 +26,10 @@ def profiles(monkeypatch):
         monkeypatch.setenv("SCPROXY_CHROME", CHROMIUM)
         monkeypatch.setenv("SCPROXY_CHROME_FLAGS", f"--headless --no-sandbox {LEAN}")
         yield Path(folder)
+
+
+def long_walk(folder):
+    return recording(folder, [fix(index / 100) for index in range(1, 1200)], gap=0.05)
 
 
 def browsers_in(profiles):

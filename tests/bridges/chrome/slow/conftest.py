@@ -1,11 +1,12 @@
 import shutil
 import subprocess
-import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
+
+from tests.bridges.fake_programs import serving
 
 
 @pytest.fixture(scope="session")
@@ -25,7 +26,5 @@ def apps_url(apps):
         def log_message(self, *_):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=apps)) as server:
-        threading.Thread(target=server.serve_forever, daemon=True).start()
+    with serving(ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=apps))) as server:
         yield f"http://127.0.0.1:{server.server_port}"
-        server.shutdown()
