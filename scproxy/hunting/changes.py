@@ -2,6 +2,7 @@
 
 from collections import Counter
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Literal
 
 from scproxy.geo import distance
@@ -29,7 +30,7 @@ class Change:
     def sends_loss(self) -> bool:
         return bool(self.sent and is_loss(self.sent))
 
-    @property
+    @cached_property  # Each run of the test gets notes that are made from it.
     def error_m(self) -> float:
         """How far the fix that is sent lies from the true place. 0 where either is missing."""
         sent_place = place_of(self.sent) if self.channel == LOCATION else None
