@@ -71,24 +71,33 @@ def hunt(
 
 def as_hunt_has_it(sources: SourceLike | Sequence[SourceLike], *, faults: Faults | None) -> list[SourceLike]:
     """For a fixture: its sources, with the recording of a hunt that is under way in place of the hunted file."""
-    has_faults = bool(faults and FaultSetup(faults).summary)
-    return [_stand_in(source, has_faults=has_faults) or source for source in listed_sources(sources)]
+    return [_or_its_stand_in(source, faults) for source in listed_sources(sources)]
 
 
-def _stand_in(source: SourceLike, *, has_faults: bool) -> Path | None:
+def _or_its_stand_in(source: SourceLike, faults: Faults | None) -> SourceLike:
     if isinstance(source, Mapping):
-        return None
-    if not isinstance(source, Source):
-        return stand_in_for(Path(source), has_reading_options=False, has_faults=has_faults)
+        return source
+    stand_in = stand_in_for(source.paths if isinstance(source, Source) else [Path(source)])
+    if stand_in is None:
+        return source
 
+    if isinstance(source, Source) and _has_reading_options(source):
+        raise stand_in.refusal(
+            "the test cannot read that with options of its own; "
+            "give them to `scproxy hunt`, which has --start, --move-to and the other reading options"
+        )
+    if faults and FaultSetup(faults).summary:
+        raise stand_in.refusal(
+            "the test cannot add faults of its own; give them to `scproxy hunt`, as --faults, --noise or --drop"
+        )
+    return stand_in.recording
+
+
+def _has_reading_options(source: Source) -> bool:
     is_joined = len(source.paths) > 1
     # An edit leaves no trace in `options`. An edited recording counts as a file of its own, which hides places.
     is_edited = source.is_rearranged or source.hides_places
-    has_reading_options = is_joined or is_edited or source.options != ReadOptions()
-    for path in source.paths:
-        if recording := stand_in_for(path, has_reading_options=has_reading_options, has_faults=has_faults):
-            return recording
-    return None
+    return is_joined or is_edited or source.options != ReadOptions()
 
 
 def _parse_timeout(timeout: float | str | None, test: UsersTest) -> float | None:

@@ -1,8 +1,9 @@
 """How a test's fixture learns that it must play hunt's recording in place of the hunted file."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 from scproxy.errors import InputError
 
@@ -10,6 +11,15 @@ RECORDING_VARIABLE = "SCPROXY_SOURCE"
 HUNTED_VARIABLE = "SCPROXY_HUNTED"
 # Hunt looks for this in the output of a test that has failed.
 REFUSAL = "hunt plays its own recording in place of"
+
+
+class StandIn(NamedTuple):
+    recording: Path
+    # The hunted file, as the test names it.
+    replaced: Path
+
+    def refusal(self, reason: str) -> InputError:
+        return InputError(f"{REFUSAL} {self.replaced.name}, so {reason}")
 
 
 def variables(recording: Path, hunted: Sequence[Path]) -> dict[str, str]:
@@ -20,21 +30,13 @@ def variables(recording: Path, hunted: Sequence[Path]) -> dict[str, str]:
     return told
 
 
-def stand_in_for(path: Path, *, has_reading_options: bool, has_faults: bool) -> Path | None:
-    """The recording to play, if this is the hunted file."""
+def stand_in_for(paths: Iterable[Path]) -> StandIn | None:
+    """None unless a hunt is under way, and one of these is its file."""
     hunted = os.environ.get(HUNTED_VARIABLE)
     recording = os.environ.get(RECORDING_VARIABLE)
-    if not (hunted and recording) or path.resolve() != Path(hunted).resolve():
+    if not (hunted and recording):
         return None
-
-    if has_reading_options:
-        raise InputError(
-            f"{REFUSAL} {path.name}, so the test cannot read that with options of its own; "
-            "give them to `scproxy hunt`, which has --start, --move-to and the other reading options"
-        )
-    if has_faults:
-        raise InputError(
-            f"{REFUSAL} {path.name}, so the test cannot add faults of its own; "
-            "give them to `scproxy hunt`, as --faults, --noise or --drop"
-        )
-    return Path(recording)
+    for path in paths:
+        if path.resolve() == Path(hunted).resolve():
+            return StandIn(Path(recording), replaced=path)
+    return None
