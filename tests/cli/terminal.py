@@ -72,6 +72,9 @@ class Terminal:
         except AssertionError:
             raise AssertionError("\n".join([f"no {pattern} in:", *self.lines()])) from None
 
+    def port(self):
+        return int(self.expect(r"listening on \S+:(\d+)")[1])
+
     def expect_prompt(self, typed=""):
         self.expect(r"^" + re.escape(f"> {typed}".rstrip()) + r"\Z")
 

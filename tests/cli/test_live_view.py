@@ -44,8 +44,7 @@ def test_every_line_of_a_short_burst_is_shown_or_counted():
 @posix_only
 def test_in_80_columns_a_good_exchange_is_one_line_and_a_faulty_one_is_whole():
     with in_terminal(*SCPROXY, *RECORD, "--noise", 3) as terminal:
-        port = int(terminal.expect(r"listening on \S+:(\d+)")[1])
-        with Client(port) as client:
+        with Client(terminal.port()) as client:
             client.ask(PING)
             client.ask({"cmd": "capabilities"})
             client.ask(FULL_FIX)
@@ -66,8 +65,7 @@ def test_in_80_columns_a_good_exchange_is_one_line_and_a_faulty_one_is_whole():
 def test_in_80_columns_a_late_fix_keeps_its_place():
     Path("late.yaml").write_text("scenarios: {late: {actions: [{delay: {latency: 100ms}}]}}")
     with in_terminal(*SCPROXY, *RECORD, "--faults", "late.yaml") as terminal:
-        port = int(terminal.expect(r"listening on \S+:(\d+)")[1])
-        with Client(port) as client:
+        with Client(terminal.port()) as client:
             client.ask(FULL_FIX)
 
         terminal.expect(r"#1 +location -33.856784,151.215297.* late\) +-> ok")

@@ -36,17 +36,13 @@ with background_messages() as printer:
 """
 
 
-def port_of(terminal):
-    return int(terminal.expect(r"listening on \S+:(\d+)")[1])
-
-
 def notes():
     return [event["text"] for event in read_events(Path("run.jsonl"), "note")]
 
 
 @contextmanager
 def recording():
-    with in_terminal(*RECORD) as terminal, Client(port_of(terminal)) as client:
+    with in_terminal(*RECORD) as terminal, Client(terminal.port()) as client:
         client.ask(PING)
         terminal.expect_prompt()
         yield terminal, client
@@ -118,7 +114,7 @@ def test_a_terminal_that_takes_no_output_stops_neither_traffic_nor_ctrl_c():
 def test_a_job_in_the_background_goes_on_and_leaves_the_keyboard_to_the_shell():
     with in_terminal("bash", "--norc", "--noprofile", "+o", "history", "-i") as terminal:
         terminal.type(shlex.join(RECORD) + ENTER)
-        port = port_of(terminal)
+        port = terminal.port()
         terminal.expect_prompt()
 
         terminal.type(CTRL_Z)

@@ -1,14 +1,14 @@
 """A recording that stops anywhere still loads."""
 
 import gzip
+from pathlib import Path
 
 import pytest
 
 from scproxy.recording.reader import Recording
-from tests.proxy.support import RECORDING
-from tests.support import (
-    ROOT,
-)
+from tests.support import ROOT
+
+RECORDING = Path("run.jsonl")
 
 
 def stored_events(recording):
