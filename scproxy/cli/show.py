@@ -3,7 +3,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import nullcontext, suppress
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import click
 
@@ -21,6 +21,15 @@ from scproxy.sources.detect import detect_kind
 
 # With no other reading options than these, a recording is shown as it is, replies and all.
 _OPTIONS_WITHOUT_LOADING = ("start", "end", "format", "original", "hold_after")
+
+
+class _Transcript(NamedTuple):
+    """What is listed, and from when to when."""
+
+    listed: Iterator[Listing]
+    span: tuple[float, float]
+    # Whether its commands should have replies.
+    needs_reply: bool
 
 
 @click.command()
@@ -45,29 +54,26 @@ def show(
       scproxy show run.jsonl --errors --follow
     """
     if _is_shown_as_it_is(source, read):
-        recording = Recording(source)
-        listed = listings.followed(source) if follow else listings.recorded(recording)
-        needs_reply = recording.was_played
-        start = -math.inf if read["start"] is None else read["start"]
-        end = math.inf if read["end"] is None else read["end"]
+        transcript = _as_it_is(source, read, follow=follow)
     elif follow:
         raise InputError(f"--follow needs a recording as it is, and {source} is not one")
     else:
-        listed, start, end, needs_reply = _loaded(source, read)
+        transcript = _loaded(source, read)
 
+    start, end = transcript.span
     wanted = EventFilter(
         start=start,
         end=end,
         connections=set(conn),
         names={name for given in cmd for name in given.split(",")},
         only_errors=errors,
-        needs_reply=needs_reply,
+        needs_reply=transcript.needs_reply,
     )
     # A bar would erase results that reach the terminal, also by way of a pipe.
     is_written_to_a_file = sys.stdout.seekable() and not sys.stdout.isatty()
     ending_quietly = suppress(KeyboardInterrupt) if follow else nullcontext()
     with ending_quietly, showing_progress(wanted=is_written_to_a_file and not follow):
-        _print(listed, wanted, as_json=as_json, flush=follow)
+        _print(transcript.listed, wanted, as_json=as_json, flush=follow)
 
 
 def _is_shown_as_it_is(source: Path, read: dict[str, Any]) -> bool:
@@ -78,15 +84,22 @@ def _is_shown_as_it_is(source: Path, read: dict[str, Any]) -> bool:
     return all(name in _OPTIONS_WITHOUT_LOADING for name in given) and not has_note_as_time
 
 
-def _loaded(source: Path, read: dict[str, Any]) -> tuple[Iterator[Listing], float, float, bool]:
-    """What to list, from when to when, and whether its commands should have replies."""
+def _as_it_is(source: Path, read: dict[str, Any], *, follow: bool) -> _Transcript:
+    recording = Recording(source)
+    listed = listings.followed(source) if follow else listings.recorded(recording)
+    start = -math.inf if read["start"] is None else read["start"]
+    end = math.inf if read["end"] is None else read["end"]
+    return _Transcript(listed, span=(start, end), needs_reply=recording.was_played)
+
+
+def _loaded(source: Path, read: dict[str, Any]) -> _Transcript:
     from scproxy.api.loading import load
     from scproxy.sources.recorded import RecordingSource
 
     loaded = load(source, **read)
     if isinstance(loaded, RecordingSource) and not loaded.options.changes_values:
-        return listings.recorded(loaded.recording), *loaded.span, loaded.recording.was_played
-    return listings.played(loaded), *loaded.span, False
+        return _Transcript(listings.recorded(loaded.recording), loaded.span, needs_reply=loaded.recording.was_played)
+    return _Transcript(listings.played(loaded), loaded.span, needs_reply=False)
 
 
 def _print(listed: Iterator[Listing], wanted: EventFilter, *, as_json: bool, flush: bool) -> None:
