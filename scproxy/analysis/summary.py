@@ -97,9 +97,7 @@ def summarise(source: Source) -> dict[str, Any]:
     options = source.options
     is_edited = options.start or options.end is not None or options.changes_values
     if not is_edited:
-        stop_finder = StopFinder(recorded=True)
-        parts = _streamed(source, traffic, stop_finder)
-        return describe(source, timeline=None, traffic=traffic, parts=parts, stop_finder=stop_finder)
+        return _describe_streamed(source, traffic)
 
     source.read(traffic.add)
     timeline = None
@@ -108,8 +106,39 @@ def summarise(source: Source) -> dict[str, Any]:
     return describe(source, timeline, traffic)
 
 
+def describe(source: Source, timeline: Timeline | None, traffic: TrafficCount | None = None) -> dict[str, Any]:
+    """A recording has its `traffic`. It has no timeline if none of its samples was accepted."""
+    if timeline is None:
+        assert traffic
+        duration = _recorded_duration(source, traffic)
+        return _summary(source, _facts_of([]), stops=[], duration=duration, details=traffic.details())
+
+    channels = dict(timeline.channels)
+    if source.kind == "trace" and LOCATION in channels:
+        channels[LOCATION] = without_made_up_fixes(channels[LOCATION])
+    return _summary(
+        source,
+        _facts_of(channels.values()),
+        stops=find_stops(timeline),
+        duration=timeline.duration,
+        details=traffic.details() if traffic else _timeline_details(timeline),
+        timeline=timeline,
+    )
+
+
+def _describe_streamed(source: RecordingSource, traffic: TrafficCount) -> dict[str, Any]:
+    """The same as `describe`, without ever holding the whole timeline."""
+    stop_finder = StopFinder(recorded=True)
+    facts = _facts_of(_streamed(source, traffic, stop_finder))
+    duration = _recorded_duration(source, traffic)
+    return _summary(source, facts, stops=stop_finder.finish(duration), duration=duration, details=traffic.details())
+
+
 def _streamed(source: RecordingSource, traffic: TrafficCount, stop_finder: StopFinder) -> Iterator[Series]:
-    """The samples of a recording's timeline, a part at a time. No millisecond lies in two parts."""
+    """The samples of a recording's timeline, a part at a time. No millisecond lies in two parts.
+
+    `traffic` and `stop_finder` are fed on the way.
+    """
     collector = Collector()
 
     def take_parts() -> Iterator[Series]:
@@ -140,37 +169,27 @@ def _millisecond(t: float) -> int:
     return microseconds // 1000
 
 
-def describe(
-    source: Source,
-    timeline: Timeline | None,
-    traffic: TrafficCount | None = None,
-    parts: Iterable[Series] = (),
-    stop_finder: StopFinder | None = None,
-) -> dict[str, Any]:
-    """A recording has its `traffic`. It has no timeline if none of its samples was accepted.
-
-    Nor has it one if they come in `parts`, which the `stop_finder` is given too.
-    """
+def _facts_of(parts: Iterable[Series]) -> defaultdict[str, _ChannelFacts]:
     facts = defaultdict[str, _ChannelFacts](_ChannelFacts)
-    for series in timeline.channels.values() if timeline else parts:
-        is_filled = source.kind == "trace" and series.channel == LOCATION
-        facts[series.channel].add(without_made_up_fixes(series) if is_filled else series)
+    for part in parts:
+        facts[part.channel].add(part)
+    return facts
 
-    if traffic:
-        start, end = source.span_within(round(traffic.end - traffic.origin, 6))
-        duration = timeline.duration if timeline else round(end - start, 6)
-        details = traffic.details()
-    else:
-        assert timeline
-        duration = timeline.duration
-        details = _timeline_details(timeline)
 
-    stops = []
-    if timeline:
-        stops = find_stops(timeline)
-    elif stop_finder:
-        stops = stop_finder.finish(duration)
+def _recorded_duration(source: Source, traffic: TrafficCount) -> float:
+    start, end = source.span_within(round(traffic.end - traffic.origin, 6))
+    return round(end - start, 6)
 
+
+def _summary(
+    source: Source,
+    facts: defaultdict[str, _ChannelFacts],
+    *,
+    stops: list[Span],
+    duration: float,
+    details: dict[str, Any],
+    timeline: Timeline | None = None,
+) -> dict[str, Any]:
     channels = {name: _describe_channel(source, timeline, name, facts[name]) for name in CHANNELS if name in facts}
     return {
         "kind": source.kind,
@@ -240,6 +259,3 @@ def _describe_channel(source: Source, timeline: Timeline | None, name: str, fact
         if name not in source.read_samples().channels:
             described["derived"] = True
     return described
-
-
-Traffic = TrafficCount
