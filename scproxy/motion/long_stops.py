@@ -5,9 +5,7 @@ from itertools import pairwise
 import numpy as np
 
 from scproxy.motion.stops import find_stops
-from scproxy.timeline.samples import (
-    Timeline,
-)
+from scproxy.timeline.samples import Timeline
 from scproxy.timeline.time_map import Span
 
 # However short --max-stop is, each loss and each stretch beside one keeps room for its steps.

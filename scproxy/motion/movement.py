@@ -33,10 +33,10 @@ _TURN_AT_REST_RAD_S = 0.4
 # No vehicle does this, so the track has jumped.
 _IMPOSSIBLE_MPS2 = 30
 # Two samples of one moment that are this close are one fix.
-_SAME_PLACE_M = 2
+_ONE_FIX_M = 2
 # A hold or a loss was travel if it needs no more than this many times the pace beside it, plus a creep.
 _BRIDGING_PACE = 2
-_CREEP_MPS = 0.5
+_BRIDGING_CREEP_MPS = 0.5
 # A reading takes this long to reach a new value.
 _RAMP_S = 0.4
 
@@ -175,7 +175,7 @@ def _unbroken(track: Series, duration: float) -> Series:
     """The fixes alone, held where a loss follows, without twins, and with a last one for a final rest."""
     fixes = np.flatnonzero(~track.lost)
     # A step in another field, such as accuracy, does not interrupt the movement.
-    differs_from_next = (np.diff(track.t[fixes]) > WITHIN_STEP_S) | (leg_distances(track.values[fixes]) > _SAME_PLACE_M)
+    differs_from_next = (np.diff(track.t[fixes]) > WITHIN_STEP_S) | (leg_distances(track.values[fixes]) > _ONE_FIX_M)
     fixes = fixes[np.append(differs_from_next, True)]
     t = track.t[fixes]
     values = track.values[fixes]
@@ -195,7 +195,7 @@ def _bridge(path: Series, legs: Legs) -> tuple[Legs, Bools]:
     velocity = metres / np.maximum(legs.seconds, WITHIN_STEP_S)
     speeds = np.pad(np.abs(legs.velocity), 1)
     pace_beside = np.maximum(speeds[:-2], speeds[2:])
-    explained = np.abs(velocity) <= _BRIDGING_PACE * pace_beside + _CREEP_MPS
+    explained = np.abs(velocity) <= _BRIDGING_PACE * pace_beside + _BRIDGING_CREEP_MPS
     bridged = path.held[:-1] & (legs.seconds > WITHIN_STEP_S) & explained
-    velocity[np.abs(velocity) < _CREEP_MPS] = 0
+    velocity[np.abs(velocity) < _BRIDGING_CREEP_MPS] = 0
     return replace(legs, velocity=np.where(bridged, velocity, legs.velocity), travel=legs.travel | bridged), bridged

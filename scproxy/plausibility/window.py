@@ -8,10 +8,11 @@ from typing import NamedTuple
 import numpy as np
 
 from scproxy.geo import Vectors, leg_vectors
+from scproxy.protocol.fields import LOCATION_FIELDS
 from scproxy.timeline.samples import LAT, LNG, SPEED, Bools, Floats
 
-TIME = 7
-LINE = 8
+TIME = len(LOCATION_FIELDS)
+LINE = TIME + 1
 # Fewer moving fixes than this prove nothing.
 ENOUGH_FIXES = 12
 # Below this a receiver's speed and bearing are mostly noise.

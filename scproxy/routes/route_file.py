@@ -11,8 +11,9 @@ import numpy as np
 from scproxy.errors import InputError, InvalidDocumentError
 from scproxy.motion.driven_timeline import timeline_of
 from scproxy.motion.driving import Drive, check_place_count
+from scproxy.places import Place
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M
-from scproxy.routes.actions import Place, RouteAction, parse_action
+from scproxy.routes.actions import RouteAction, parse_action
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import Floats, Note, Timeline
 

@@ -66,7 +66,8 @@ class _RouteSoFar:
         elif geo.distance(*self._place, *waypoint.place) >= _SHORTEST_LEG_M:
             self._wait_until(self._latest_ms)
             self._travel(ms, waypoint.place)
-        elif waypoint.reports:
+        elif waypoint.needs_fix:
+            # A `goto` to the same place looks needless, but only it gives the end of a wait a fix of its own.
             self._jump(ms, waypoint.place)
         self._latest_ms = ms
 

@@ -58,8 +58,8 @@ class Waypoint:
     place: Place | None
     # It waits at the place before, and then is here at once.
     is_jump: bool = False
-    # It sends a fix here, which the end of a wait would not.
-    reports: bool = False
+    # The end of a wait between two ticks has no fix unless it is given one.
+    needs_fix: bool = False
 
 
 class Waypoints:
@@ -106,12 +106,12 @@ class Waypoints:
             waypoint = self.by_ms[later]
             ends_a_wait = waypoint.place == self.by_ms[earlier].place
             # Without a fix there, the route glides from the whole second before it to the one after.
-            if ends_a_wait and later % 1000 and later // 1000 == ms // 1000 and not waypoint.reports:
-                waypoint.reports = True
+            if ends_a_wait and later % 1000 and later // 1000 == ms // 1000 and not waypoint.needs_fix:
+                waypoint.needs_fix = True
                 return
         if self._pin(sample):
             return
-        self.by_ms[ms].reports = True
+        self.by_ms[ms].needs_fix = True
         if sample + 1 < len(self._ms) and not self._track.lost[sample + 1]:
             self._pin(sample + 1)
             self.by_ms[int(self._ms[sample + 1])].is_jump = True

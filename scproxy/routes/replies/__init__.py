@@ -1,7 +1,7 @@
 """Drives the route in a routing engine's reply.
 
 The module of each engine turns its JSON into a `PlannedRoute`. `decoding` makes points of its line, `pacing` gives
-each leg between them a pace, and `driving` makes the timeline.
+each leg between them a pace, and `to_timeline` drives it.
 """
 
 from collections.abc import Callable
