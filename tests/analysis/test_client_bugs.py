@@ -79,3 +79,9 @@ def test_a_check_of_no_traffic_does_not_pass(recording_proxy):
     with pytest.raises(AssertionError, match="no-commands"):
         recording_proxy.assert_lint_clean(strict=False)
     run("lint", write_recording(Path("empty.jsonl"), []), code=1)
+
+
+def test_blank_lines_alone_do_not_pass(proxy):
+    with Client(proxy.port) as client:
+        client.finish(b"\n\n\n")
+    assert [finding.rule for finding in scproxy.lint(proxy.path)] == ["no-commands", "blank-line"]

@@ -72,7 +72,7 @@ class Linter:
         overdue = [command for command in in_flight if command.t < self._latest_t - _IN_FLIGHT_S]
         self._check_unanswered(overdue)
         found = self.so_far()
-        if found or self._has_commands:
+        if self._has_commands or any(finding.severity == "error" for finding in found):
             return found
         no_commands = Diagnosis("no-commands", "no client sent a command").found_at(line=1)
         return self._findings.listed([no_commands])
