@@ -133,3 +133,12 @@ def test_a_geometry_without_a_type_is_a_list_of_pairs():
 )
 def test_one_place_needs_no_time(text):
     assert places(load(text)) == [[48.1, 11.5]]
+
+
+@pytest.mark.parametrize("cell", ["48,1 11,5", "48.1,11,500"], ids=["decimal commas", "an altitude"])
+def test_a_position_with_several_commas_is_not_guessed_at(cell):
+    with pytest.raises(scproxy.InputError, match=f"several commas .*'{cell}'"):
+        load(f"time;LatLng\n0;{cell}\n1;{cell}\n")
+    source = load(f"time;LatLng\n0;48.1, 11.5\n1;{cell}\n")
+    assert places(source) == [[48.1, 11.5]]
+    assert "1 position with several commas" in said(source)

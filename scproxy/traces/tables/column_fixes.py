@@ -4,7 +4,7 @@ import re
 
 import numpy as np
 
-from scproxy.text import count
+from scproxy.text import count, shorten
 from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import numbers
 from scproxy.traces.cleaning import read_column
@@ -47,7 +47,12 @@ def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
 
 def _from_one_cell(columns: ColumnValues, trace: Trace) -> Fixes:
     trace.columns["lat_lng"] = columns.table.option("lat_lng", columns.layout["lat_lng"].position)
-    positions = [split_position(cell) for cell in columns.text("lat_lng")]
+    cells = columns.text("lat_lng")
+    parts = [split_position(cell) for cell in cells]
+    if None in parts:
+        example = shorten(cells[parts.index(None)].strip())
+        trace.leave_out(parts.count(None), f"position(s) with several commas in one cell (such as '{example}')")
+    positions = [each or ("", "", "") for each in parts]
     return {
         "lat": read_column(trace, "lat", [lat for lat, _, _ in positions]),
         "lng": read_column(trace, "lng", [lng for _, lng, _ in positions]),

@@ -23,8 +23,8 @@ def has_text_lines(text: str) -> bool:
     return bool(_TEXT_LINE.search(text))
 
 
-def split_position(cell: str) -> tuple[str, str, str]:
-    """Its latitude, longitude and altitude. What it lacks is empty."""
+def split_position(cell: str) -> tuple[str, str, str] | None:
+    """Its latitude, longitude and altitude. What it lacks is empty. None if it is unclear which comma parts them."""
     if point := _TEXT_POINT.fullmatch(cell):
         lat, lng, third = _latitude_first(point["numbers"].split())
         return lat, lng, "" if point["axes"].upper() == "M" else third
@@ -33,7 +33,7 @@ def split_position(cell: str) -> tuple[str, str, str]:
     if point := _BINARY_POINT.fullmatch(cell):
         return _split_binary(point["hex"])
     lat, _, lng = cell.strip("geo:()[] ").partition(",")
-    return lat, lng, ""
+    return None if "," in lng.rstrip(",") else (lat, lng, "")
 
 
 def _latitude_first(numbers: list[str]) -> tuple[str, str, str]:
