@@ -48,7 +48,7 @@ def installed(name, tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def example(tmp_path_factory):
+def delivery(tmp_path_factory):
     return installed("playwright", tmp_path_factory)
 
 
@@ -90,10 +90,10 @@ def test_the_server_s_clock_follows_a_run_and_then_runs_on(ride):
     assert woke.startswith("2031-05-06T07:01:00.1")
 
 
-def test_the_javascript_fixture_plays_a_hunt_s_recording_and_keeps_the_app_s_log(example):
-    (example / "short.route").write_text("goto 48,11\nwait 1")
-    (example / "off.yaml").write_text("scenarios: {away: {start: 1, actions: [{offset: {east: 90}}]}}")
-    (example / "hunted.spec.js").write_text("""import { expect, test } from "./phone.js";
+def test_the_javascript_fixture_plays_a_hunt_s_recording_and_keeps_the_app_s_log(delivery):
+    (delivery / "short.route").write_text("goto 48,11\nwait 1")
+    (delivery / "off.yaml").write_text("scenarios: {away: {start: 1, actions: [{offset: {east: 90}}]}}")
+    (delivery / "hunted.spec.js").write_text("""import { expect, test } from "./phone.js";
         test("it stays", async ({ page, phone }) => {
           const run = await phone(page, "short.route", "--lockstep", "--speed", "max");
           const onFix = "({ coords }) => { if (coords.longitude > 11) throw (failure = new Error('off the road')) }";
@@ -104,34 +104,34 @@ def test_the_javascript_fixture_plays_a_hunt_s_recording_and_keeps_the_app_s_log
           expect(await page.evaluate("failure")).toBeNull();
         });""")
     hunt = "scproxy hunt short.route --faults off.yaml -o bug.jsonl -- npx playwright test hunted.spec.js"
-    run(hunt, example, code=1, CHROMIUM=CHROMIUM)
+    run(hunt, delivery, code=1, CHROMIUM=CHROMIUM)
 
     variables = {"SCPROXY_SOURCE": "bug.jsonl", "SCPROXY_HUNTED": "short.route", "CHROMIUM": CHROMIUM}
-    run("npx playwright test hunted.spec.js", example, code=1, **variables)
-    [recording] = example.glob("test-results/*/replay-1.jsonl")
-    assert "app uncaught: Error: off the road" in run(f"scproxy show --errors {recording}", example)
+    run("npx playwright test hunted.spec.js", delivery, code=1, **variables)
+    [recording] = delivery.glob("test-results/*/replay-1.jsonl")
+    assert "app uncaught: Error: off the road" in run(f"scproxy show --errors {recording}", delivery)
 
 
-def test_the_javascript_example_passes(example):
-    printed = run("npm test -- delivery.spec.js", example, CHROMIUM=CHROMIUM)
+def test_the_javascript_example_passes(delivery):
+    printed = run("npm test -- delivery.spec.js", delivery, CHROMIUM=CHROMIUM)
     assert "using 2 workers" in printed
     assert "5 passed" in printed
 
 
-def test_the_javascript_fixture_fails_a_test_that_proves_nothing(example):
+def test_the_javascript_fixture_fails_a_test_that_proves_nothing(delivery):
     # The page never asks for a position, so a test of what it does not do proves nothing.
-    (example / "deaf.spec.js").write_text("""import { test } from "./phone.js";
+    (delivery / "deaf.spec.js").write_text("""import { test } from "./phone.js";
         test("nothing happens", async ({ page, phone }) => {
           await (await phone(page, "delivery.route", "--speed", "max", "--seed", "77")).playUntil(5);
         });""")
-    printed = run("npx playwright test deaf.spec.js", example, code=1, CHROMIUM=CHROMIUM)
+    printed = run("npx playwright test deaf.spec.js", delivery, code=1, CHROMIUM=CHROMIUM)
     assert "no page" in printed
     assert "seed 77, at 5 s" in printed
-    assert len(list(example.glob("test-results/*/replay-1.jsonl.html"))) == 1
+    assert len(list(delivery.glob("test-results/*/replay-1.jsonl.html"))) == 1
 
 
-def test_the_javascript_fixture_keeps_launch_options_and_shows_what_was_out_of_step(example):
-    (example / "options.spec.js").write_text("""import { expect, test } from "./phone.js";
+def test_the_javascript_fixture_keeps_launch_options_and_shows_what_was_out_of_step(delivery):
+    (delivery / "options.spec.js").write_text("""import { expect, test } from "./phone.js";
         test.use({ launchOptions: { executablePath: process.env.CHROMIUM, args: ["--js-flags=--expose-gc"] } });
         test("a long poll", async ({ page, phone }) => {
           const run = await phone(page, "delivery.route", "--lockstep", "--speed", "max");
@@ -142,19 +142,19 @@ def test_the_javascript_fixture_keeps_launch_options_and_shows_what_was_out_of_s
           await run.playUntil(5);
           expect(await page.evaluate("typeof gc")).toBe("function");
         });""")
-    printed = run("npx playwright test options.spec.js", example, CHROMIUM=CHROMIUM)
+    printed = run("npx playwright test options.spec.js", delivery, CHROMIUM=CHROMIUM)
     assert "request http://localhost/poll (1×)" in printed
 
 
 @pytest.mark.skipif(sys.platform == "win32", reason="the stand-in for WebKit is a shell script")
-def test_the_javascript_fixture_gives_another_browser_no_debugging_port(example):
-    webkit = example / "webkit"
+def test_the_javascript_fixture_gives_another_browser_no_debugging_port(delivery):
+    webkit = delivery / "webkit"
     webkit.write_text('#!/bin/sh\necho "$@" > "$0.arguments"\n')
     webkit.chmod(0o755)
-    (example / "webkit.spec.js").write_text("""import { test } from "./phone.js";
+    (delivery / "webkit.spec.js").write_text("""import { test } from "./phone.js";
         test.use({ browserName: "webkit" });
         test("a page", async ({ page }) => {});""")
-    run("npx playwright test webkit.spec.js", example, code=1, CHROMIUM=str(webkit))
-    arguments = (example / "webkit.arguments").read_text()
+    run("npx playwright test webkit.spec.js", delivery, code=1, CHROMIUM=str(webkit))
+    arguments = (delivery / "webkit.arguments").read_text()
     assert "--inspector-pipe" in arguments
     assert "--remote-debugging-port" not in arguments

@@ -93,51 +93,84 @@ async function startReplay(recording, options) {
   // With --end-with-stdin, the replay ends when this process does, however that happens.
   const steering = ["--control", "0", "--paused", "--end-with-stdin", "--follow-hunt", "--app-log"];
   const child = spawn("scproxy", ["replay", ...options, "-o", recording, ...steering]);
-  const ended = once(child, "close");
-  const run = { recording, status: {}, printed: "" };
-  child.stdout.resume();
-  const port = await new Promise((resolve, reject) => {
-    child.stderr.on("data", (text) => {
-      run.printed += text;
-      const found = run.printed.match(/control on \S+:(\d+)\s/);
-      if (found) resolve(Number(found[1]));
-    });
-    ended.then(() => reject(new Error(`scproxy: ${run.printed}`)), reject);
-  });
-  run.port = port;
-  const socket = connect(port, "127.0.0.1").on("error", () => {}); // A lost connection shows as a missing reply.
-  const replies = createInterface({ input: socket })[Symbol.asyncIterator]();
+  const run = new Run(child, recording);
+  await run.connect();
+  return run;
+}
 
-  run.control = async (cmd, arg) => {
-    socket.write(`${JSON.stringify({ cmd, arg })}\n`);
-    const { value: line } = await replies.next().catch(() => ({}));
-    const reply = line ? JSON.parse(line) : { error: `the replay has ended\n${run.printed}` };
-    run.status = reply.status ?? run.status;
-    run.result = reply.result ?? run.result;
+// One `scproxy replay`, steered through its control port.
+class Run {
+  recording;
+  port;
+  // What the replay has last said of itself. It has a result once it has ended.
+  status = {};
+  result;
+  printed = "";
+  #child;
+  #ended;
+  #socket;
+  #replies;
+
+  constructor(child, recording) {
+    this.recording = recording;
+    this.#child = child;
+    this.#ended = once(child, "close");
+    child.stdout.resume();
+    child.stderr.on("data", (text) => {
+      this.printed += text;
+    });
+  }
+
+  async connect() {
+    this.port = await this.#announcedPort();
+    this.#socket = connect(this.port, "127.0.0.1");
+    this.#socket.on("error", () => {}); // A lost connection shows as a missing reply.
+    this.#replies = createInterface({ input: this.#socket })[Symbol.asyncIterator]();
+  }
+
+  #announcedPort() {
+    return new Promise((resolve, reject) => {
+      this.#child.stderr.on("data", () => {
+        const found = this.printed.match(/control on \S+:(\d+)\s/);
+        if (found) resolve(Number(found[1]));
+      });
+      this.#ended.then(() => reject(new Error(`scproxy: ${this.printed}`)), reject);
+    });
+  }
+
+  control = async (cmd, arg) => {
+    this.#socket.write(`${JSON.stringify({ cmd, arg })}\n`);
+    const { value: line } = await this.#replies.next().catch(() => ({}));
+    const reply = line ? JSON.parse(line) : { error: `the replay has ended\n${this.printed}` };
+    this.status = reply.status ?? this.status;
+    this.result = reply.result ?? this.result;
     if (!reply.ok) throw new Error(`scproxy ${cmd}: ${reply.error}`);
     return reply;
   };
-  run.playUntil = (timeOrNote) => run.control("play_until", timeOrNote);
-  run.seek = async (timeOrNote) => {
-    await run.control("seek", timeOrNote);
-    return run.control("wait");
+
+  playUntil = (timeOrNote) => this.control("play_until", timeOrNote);
+
+  seek = async (timeOrNote) => {
+    await this.control("seek", timeOrNote);
+    return this.control("wait");
   };
-  run.finish = async () => {
-    await run.control("finish");
-    return run.result;
+
+  finish = async () => {
+    await this.control("finish");
+    return this.result;
   };
 
   // Returns why a test that relied on this replay cannot have passed, if there is a reason.
-  run.end = async () => {
-    const { status } = await run.control("status").catch(() => run);
-    if (!run.result) await run.control("quit").catch(() => {});
-    run.status = status; // As the test left it.
-    child.stdin.end();
-    await ended;
-    if (run.result) return failureOf(run.result);
-    return child.exitCode === 0 ? undefined : run.printed;
-  };
-  return run;
+  async end() {
+    await this.control("status").catch(() => {});
+    const statusAsLeft = this.status;
+    if (!this.result) await this.control("quit").catch(() => {});
+    this.status = statusAsLeft;
+    this.#child.stdin.end();
+    await this.#ended;
+    if (this.result) return failureOf(this.result);
+    return this.#child.exitCode === 0 ? undefined : this.printed;
+  }
 }
 
 function failureOf(result) {
