@@ -52,3 +52,12 @@ def test_the_recording_of_a_replay_opens_whole():
     assert summary["connections"] == 2
     assert summary["notes"] == 1
     assert summary["losses"] == 2
+
+
+def test_a_capture_with_both_sides_opens_whole():
+    capture = RELEASED / "0.4.0/capture.jsonl"
+    summary = scproxy.info(capture)
+    assert summary["complete"]
+    assert summary["notes"] == 1
+    assert summary["refused_by_faults"] == 3
+    assert len(played(capture, original=True)) == summary["commands"] == 32
