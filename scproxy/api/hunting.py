@@ -94,10 +94,8 @@ def _or_its_stand_in(source: SourceLike, faults: Faults | None) -> SourceLike:
 
 
 def _has_reading_options(source: Source) -> bool:
-    is_joined = len(source.paths) > 1
-    # An edit leaves no trace in `options`. An edited recording counts as a file of its own, which hides places.
-    is_edited = source.is_rearranged or source.hides_places
-    return is_joined or is_edited or source.options != ReadOptions()
+    """A join or an edit leaves no trace in `options`."""
+    return source.is_rearranged or source.options != ReadOptions()
 
 
 def _parse_timeout(timeout: float | str | None, test: UsersTest) -> float | None:
