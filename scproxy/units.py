@@ -63,11 +63,23 @@ def parse_time(value: str | float) -> float:
     return round(_quantity(value, _SECONDS, expected, may_be_zero=True), 9)
 
 
+def parse_timeout(value: str | float) -> float:
+    seconds = parse_time(value)
+    if seconds == 0:
+        raise InputError("--timeout must be longer than 0")
+    return seconds
+
+
 def parse_speed(value: str | float) -> float:
     """A playback factor from `10`, `10x` or `0.5`. `max` is infinity."""
     if value == math.inf or str(value).strip().lower() == "max":
         return math.inf
     return _quantity(value, {"": 1, "x": 1, "×": 1}, "a speed such as 10, 10x, 0.5 or max")
+
+
+def shown_speed(speed: float) -> float | str:
+    """As `parse_speed` takes it, and as JSON can hold it."""
+    return speed if speed < math.inf else "max"
 
 
 def parse_rate(value: str | float) -> float:

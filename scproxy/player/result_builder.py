@@ -1,6 +1,5 @@
 """Reads a replay's account, and makes its result: of each source on each target, and of the whole."""
 
-import math
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
@@ -17,6 +16,7 @@ from scproxy.player.settings import Settings
 from scproxy.recording.tally import Fate, Tally, fate_of
 from scproxy.sources.source import Source
 from scproxy.text import printable
+from scproxy.units import shown_speed
 
 # A run that ends later than this after its due time did not keep up.
 _OVERRUN_S = 0.25
@@ -179,7 +179,7 @@ class ResultBuilder:
             source=", ".join(settings.source_names[source] for source in sources),
             agent=", ".join(settings.target_names[target] for target in targets),
             seed=settings.faults.seed,
-            speed=settings.speed if settings.speed < math.inf else "max",
+            speed=shown_speed(settings.speed),
             commands_sent=sum(each.sent for each in deliveries),
             commands_accepted=tally.accepted,
             commands_unanswered=tally.unanswered,

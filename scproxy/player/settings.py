@@ -21,7 +21,7 @@ from scproxy.protocol.fields import AGENT_PORT, FRAME_RATE
 from scproxy.sources.program import Program
 from scproxy.sources.source import Source
 from scproxy.text import printable, shorten
-from scproxy.units import parse_rate, parse_speed, parse_time
+from scproxy.units import parse_rate, parse_speed, parse_time, parse_timeout
 
 _RECONNECT_TIMEOUT_S = 60
 
@@ -69,7 +69,7 @@ class Settings:
         self.faults = FaultSetup(options.get("faults"))
         self.speed = parse_speed(options.get("speed", 1))
         # None leaves it to each target.
-        self.timeout = _timeout(options)
+        self.timeout = _timeout(options.get("timeout"))
         self.reconnect_for = _reconnect_for(options)
         self.no_crash = options.get("assert_no_crash", False)
         self.max_position_error_km = _position_limit(options)
@@ -132,14 +132,8 @@ def wanted_reports(options: ReplayOptions) -> list[tuple[Path, Callable[[ReplayR
     return [(Path(path).absolute(), encode) for path, encode in given if path]
 
 
-def _timeout(options: ReplayOptions) -> float | None:
-    given = options.get("timeout")
-    if given is None:
-        return None
-    seconds = parse_time(given)
-    if seconds == 0:
-        raise InputError("--timeout must be longer than 0")
-    return seconds
+def _timeout(given: float | str | None) -> float | None:
+    return None if given is None else parse_timeout(given)
 
 
 def _reconnect_for(options: ReplayOptions) -> float:

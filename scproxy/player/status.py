@@ -6,6 +6,7 @@ from typing import Any
 from scproxy.player.link import Link
 from scproxy.player.run import Run
 from scproxy.text import moment
+from scproxy.units import shown_speed
 
 # A target that has owed a reply for longer is shown as overdue.
 _OVERDUE_S = 1
@@ -15,7 +16,6 @@ def status_of(run: Run) -> dict[str, Any]:
     playback = run.playback
     program = playback.cursor.program
     position = playback.position
-    speed = playback.playhead.speed
     return {
         "mode": "replay",
         "source": run.settings.source_names[playback.cursor.source],
@@ -29,7 +29,7 @@ def status_of(run: Run) -> dict[str, Any]:
         "passes": program.passes if program.passes < math.inf else None,
         "paused": playback.playhead.paused,
         "seeking": playback.seek is not None,
-        "speed": speed if speed < math.inf else "max",
+        "speed": shown_speed(playback.playhead.speed),
         "seed": run.settings.faults.seed,
         "commands": max(delivery.sent for delivery in run.result_builder.deliveries),
         "lateness_ms": round(playback.lateness * 1000, 3),
