@@ -52,27 +52,29 @@ class AllLinks:
         """The time played up to which the next batch may go."""
         return self._last_tick_t + TICK_S + MICROSECOND if self._keeps_in_step else math.inf
 
-    def refuse_clocks_alone(self) -> None:
-        """Once all have connected: a run needs a target for its values."""
-        if all(link.has_only_a_clock for link in self.all):
-            for link in self.all:
-                link.fail("nothing can be delivered: every target has only a clock")
-
-    def batch_size(self, speed: float) -> int:
+    @property
+    def batch_size(self) -> int:
         window = max(link.pending.window for link in self.all)
-        is_close = self._settings.lockstep and speed < math.inf
+        is_close = self._settings.lockstep and self._speed() < math.inf
         return min(window, _LOCKSTEP_BATCH if is_close else _BATCH)
 
-    def have_room(self, speed: float) -> bool:
+    @property
+    def have_room(self) -> bool:
         """The quickest target sets the pace, until another is too far behind. In lockstep, the slowest does."""
         if self._keeps_in_step:
             return self.are_idle
         if self._settings.lockstep:
             pending = self.all[0].pending
-            return not pending.queued and (speed == math.inf or pending.in_flight <= _LOCKSTEP_BATCH)
+            return not pending.queued and (self._speed() == math.inf or pending.in_flight <= _LOCKSTEP_BATCH)
         if any(link.pending.queued >= _MOST_QUEUED for link in self.all):
             return False
         return any(link.is_present and (link.is_paced or not link.pending.queued) for link in self.all)
+
+    def refuse_clocks_alone(self) -> None:
+        """Once all have connected: a run needs a target for its values."""
+        if all(link.has_only_a_clock for link in self.all):
+            for link in self.all:
+                link.fail("nothing can be delivered: every target has only a clock")
 
     def queue(self, steps: list[Step]) -> None:
         """Tell the account, and get the commands ready for `flush`."""

@@ -24,7 +24,7 @@ class Ticker:
     """The stage that moves the targets' clocks before anything happens to them."""
 
     def __init__(self) -> None:
-        self.last = Tick(0, running=False)
+        self._last = Tick(0, running=False)
 
     @staticmethod
     def interval(speed: float) -> float:
@@ -32,18 +32,18 @@ class Ticker:
 
     def before(self, steps: list[Step], t: float) -> list[Step]:
         """Values always follow a running clock, also at the moment of a stop, so that nothing slips in between them."""
-        must_start = not self.last.running and any(type(step) is Due and step.line for step in steps)
-        if t > self.last.t or must_start:
-            self.last = Tick(t, running=True)
-            return [self.last, *steps]
+        must_start = not self._last.running and any(type(step) is Due and step.line for step in steps)
+        if t > self._last.t or must_start:
+            self._last = Tick(t, running=True)
+            return [self._last, *steps]
         return steps
 
     def stands_at(self, t: float) -> bool:
-        return self.last == Tick(t, running=False)
+        return self._last == Tick(t, running=False)
 
     def stop(self, t: float) -> Tick:
-        self.last = Tick(t, running=False)
-        return self.last
+        self._last = Tick(t, running=False)
+        return self._last
 
 
 def usual_frame_rate(speed: float) -> float:

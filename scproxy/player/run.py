@@ -97,6 +97,8 @@ class Run:
             raise self.failure
 
     def result_so_far(self) -> ReplayResult:
+        if self.result:
+            return self.result
         if self.failure:
             return self.result_builder.result(stopped_by=str(self.failure))
         cause = self.result_builder.cause_so_far() if self._was_left else None
@@ -219,7 +221,7 @@ class Run:
                 feed = await trio.to_thread.run_sync(playback.prepare_seek, seek, abandon_on_cancel=True)
                 self.links.carry_out(playback.finish_seek(seek, feed))
                 self.changed.notify()
-            elif not (is_ready and self.links.have_room(playback.playhead.speed)):
+            elif not (is_ready and self.links.have_room):
                 await self.changed.wait()
             elif playback.ended:
                 return
@@ -233,8 +235,8 @@ class Run:
             self.changed.notify()  # It has come to rest.
         await self._clock.sleep_towards(deadline, self._steered)
         if self._clock.is_near(deadline):
-            most = self.links.batch_size(playback.playhead.speed)
-            self.links.queue(playback.poll(most, deadline, until_t=self.links.furthest_t))
+            steps = playback.poll(self.links.batch_size, deadline, until_t=self.links.furthest_t)
+            self.links.queue(steps)
             self._clock.spin_until(deadline)
             self.links.flush()
         await trio.lowlevel.checkpoint()
@@ -256,8 +258,8 @@ class Run:
 
     async def _drain(self, link: Link, true_lines: dict[str, bytes]) -> None:
         """Until the target has answered all, and a last ping."""
-        faulted = link.pending.faulted_lines()
-        link.put_true_values({channel: true_lines[channel] for channel in sorted(faulted) if channel in true_lines})
+        to_restore = sorted(link.pending.faulted_lines().keys() & true_lines.keys())
+        link.put_true_values({channel: true_lines[channel] for channel in to_restore})
         link.ping()
         link.flush()
         await self.until(lambda: link.pending.is_empty)
@@ -272,7 +274,8 @@ class Run:
         self.playback.set_waiting(True)
         self._true_lines |= self.playback.engine.true_lines()
         has_ended_the_run = complete and self._next_program is None
-        if not (has_ended_the_run and self.playback.ended and self.links.are_ready):
+        faults_may_stay = has_ended_the_run and self.playback.ended and self.links.are_ready
+        if not faults_may_stay:
             self.links.carry_out(self.playback.stop_faults())
 
         async def finish(link: Link) -> None:

@@ -16,9 +16,6 @@ from scproxy.protocol.fields import CLOCK
 from scproxy.protocol.lines import parse
 from scproxy.units import parse_speed, parse_time
 
-# The actions with which `together` steers each of its runs. All but `notes` tell of the run's clock.
-MEMBER_ACTIONS = ("clock", "date", "notes", "aim", "advance")
-
 
 class Steering:
     def __init__(self, run: Run) -> None:
@@ -40,6 +37,7 @@ class Steering:
             "finish": Handler(playback.resume),
             "quit": Handler(self.leave),
         }
+        # With these `together` steers each of its runs. The reply to all but `notes` tells of the run's clock.
         self._member_actions = {
             "clock": Handler(playback.pause),
             "date": Handler(self._set_date, "UNIX_MS"),
@@ -50,7 +48,7 @@ class Steering:
 
     def control(self, action: str, argument: object = "") -> dict[str, Any]:
         """Returns the status after it, and waits for nothing."""
-        if action in MEMBER_ACTIONS:
+        if action in self._member_actions:
             self.check_lockstep()
             dispatch(self._member_actions, action, argument)
         elif action == "faults" and isinstance(argument, dict | list | tuple):
@@ -67,12 +65,12 @@ class Steering:
         self.control(action, argument)
         if action in ("finish", "quit"):
             await run.until_over()
-            return {"result": (run.result or run.result_so_far()).as_json()}
+            return {"result": run.result_so_far().as_json()}
         if action in ("play_until", "wait"):
             await self.until_delivered()
         elif action == "notes":
             return {"notes": self.note_texts()}
-        elif action in MEMBER_ACTIONS:
+        elif action in self._member_actions:
             await run.until(lambda: self._has_arrived)
             return {"clock": self._clock()}
         return {}
@@ -168,5 +166,5 @@ class Steering:
             "to_stop_s": seconds_until(playback.pause_at, cursor, playback.programs) if playback.pause_at else 0,
             "to_end_s": to_end if to_end < math.inf else None,
             "failure": run.result_builder.failure(),
-            "result": (run.result or run.result_so_far()).as_json() if run.is_over else None,
+            "result": run.result_so_far().as_json() if run.is_over else None,
         }
