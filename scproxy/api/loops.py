@@ -100,7 +100,7 @@ class Loop:
 
 
 class BackgroundLoop:
-    """Holds an async context open on a loop in a thread of its own. This is the door for plain code and for asyncio."""
+    """Holds an async context open on a loop in a thread of its own, for plain code and for asyncio."""
 
     def __init__(self, context: AbstractAsyncContextManager[object]) -> None:
         self._context = context

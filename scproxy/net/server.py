@@ -20,7 +20,7 @@ LineReply = bytes | Callable[[], Awaitable[bytes]]
 Answerer = Callable[[bytes], LineReply | None]
 
 # A connection that is owed more replies than this is not read from.
-MAX_OWED = 16_384
+_MOST_OWED = 16_384
 
 
 @asynccontextmanager
@@ -60,7 +60,7 @@ async def answer_lines(sock: socket.socket, answer: Answerer, delay: float = 0) 
                 replies.append(LINE_TOO_LONG)
                 closing = True
             owed.add(replies, not_before=trio.current_time() + delay if delay else -math.inf)
-            await owed.wait_until_at_most(MAX_OWED)
+            await owed.wait_until_at_most(_MOST_OWED)
             await outlet.wait_for_room()
         await owed.wait_until_at_most(0)
         await outlet.drain()

@@ -84,9 +84,13 @@ class Sent(Struct, gc=False):
     seconds: float
 
 
-# The target lacks its channel; has only a clock; was detached by a fault; it was held when a seek came; or the target
-# failed or the run ended first.
-WhyNotSent = Literal["lacking", "clock-only", "detached", "seek", "ended"]
+WhyNotSent = Literal[
+    "lacking",  # The target lacks its channel.
+    "clock-only",  # The target has only a clock.
+    "detached",  # A fault had closed the connection.
+    "seek",  # A delay held it when a seek came.
+    "ended",  # The target failed, or the run ended first.
+]
 
 
 class NotSent(Struct, gc=False):

@@ -41,7 +41,7 @@ class ControlPort:
     async def _join(self, others: list[Address]) -> None:
         if not others:
             raise InputError("together needs the control port of each other replay after it")
-        if len({self._address, *others}) <= len(others):
+        if self._address in others or len(set(others)) < len(others):
             raise InputError("together was given one replay twice, or this one itself")
         for address in others:
             reply = await send_control(address, "status", "")

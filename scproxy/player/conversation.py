@@ -16,7 +16,7 @@ from scproxy.protocol.lines import PING, Framer, is_blank, parse
 from scproxy.protocol.stream import Pace
 
 # A connection that has been up for this long, with nothing left to answer, has worked.
-_AT_EASE_S = 0.3
+_PROVEN_AFTER_S = 0.3
 
 
 class Conversation:
@@ -95,7 +95,7 @@ class Conversation:
             if self._owes_a_reply:
                 self.silent_for += step
                 self._probe_if_suspect()
-            elif not self._pending.in_flight and self._now() - began > _AT_EASE_S:
+            elif not self._pending.in_flight and self._now() - began > _PROVEN_AFTER_S:
                 self._pending.made_progress = True
         remedy = "if it is only slow, raise --timeout"
         raise self._lost(f"the agent at {self._name} sent no reply for {self._timeout:g} s; {remedy}")

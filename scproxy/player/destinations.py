@@ -30,15 +30,15 @@ class Destinations:
     def for_seek(self, text: str, here: Place) -> float:
         """A position in the present pass. Of several notes with one text it takes the next, or else the first."""
         program = self._programs[here.source]
-        step = _step(text)
+        relative = _relative_seconds(text)
         wanted = time_or_note(text)
-        if isinstance(wanted, str) and step is None:
+        if isinstance(wanted, str) and relative is None:
             self._visited = self._note_for_seek(wanted, here)
             return self._visited.position
         self._visited = None
-        if step is None:
+        if relative is None:
             return program.position_of(float(wanted), here.position)
-        t = min(max(self._source_time(here) + step, program.start), program.end)
+        t = min(max(self._source_time(here) + relative, program.start), program.end)
         return program.position_of(t, here.position)
 
     def for_play_until(self, text: str, here: Place) -> Place:
@@ -113,7 +113,7 @@ def is_named(note_text: str, wanted: str) -> bool:
     return wanted.casefold() in (whole, *whole.split("; "))
 
 
-def _step(text: str) -> float | None:
+def _relative_seconds(text: str) -> float | None:
     """The seconds of `+30` or `-30`."""
     seconds = time_or_note(text[1:])
     if text[0] not in "+-" or isinstance(seconds, str):

@@ -100,8 +100,7 @@ class Link:
     @property
     def has_only_a_clock(self) -> bool:
         """Such a target follows the time of a run whose values go to another."""
-        is_beside_another = len(self._settings.targets) > 1
-        return self._settings.lockstep and is_beside_another and self._capabilities.has_only_a_clock
+        return self._settings.lockstep and len(self._settings.targets) > 1 and self._capabilities.has_only_a_clock
 
     @property
     def silent_for(self) -> float:
@@ -204,7 +203,7 @@ class Link:
             self.ping()
 
     def follow(self, faults: ConnectionState) -> None:
-        """A stall is none of its business: the playback keeps that, by the source's time."""
+        """Set the pace, and detach or attach. A stall is left to the `Wire`, which goes by the source's time."""
         if self.has_only_a_clock:
             return
         self.flush()

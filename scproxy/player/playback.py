@@ -71,6 +71,7 @@ class Playback:
         self._shown_until = -math.inf
         # What was done to the faults during the seek.
         self._deferred: list[FaultAction] = []
+        # The faults that `stop_faults` has stopped.
         self._active_at_the_end: list[str] = []
 
     # Where it is
@@ -184,6 +185,7 @@ class Playback:
         """Those that share this position, as the readings of several sensors do."""
         feed = self.cursor.feed
         is_timed = self.playhead.speed < math.inf and self.playhead.is_running
+        lateness = None
         steps: list[Step] = []
         for _ in range(most):
             command = feed.upcoming
@@ -191,14 +193,16 @@ class Playback:
                 break
             outcomes = feed.play(command)
             if is_timed:
-                self.lateness = max(self._now() - self.playhead.time_of(position), 0.0)
-            steps += self._wire.carry(outcomes, self.cursor.moment, command, self.lateness if is_timed else None)
+                lateness = max(self._now() - self.playhead.time_of(position), 0.0)
+                self.lateness = lateness
+            steps += self._wire.carry(outcomes, self.cursor.moment, command, lateness)
         return self._ticked(steps)
 
     def _carry(self, outcomes: Iterable[Outcome]) -> list[Step]:
         return self._ticked(self._wire.carry(outcomes, self.cursor.moment))
 
     def _ticked(self, steps: list[Step]) -> list[Step]:
+        """In lockstep, with a tick in front where one is needed."""
         if self._ticker is None:
             return steps
         return self._ticker.before(steps, self.cursor.moment.t)
@@ -284,6 +288,22 @@ class Playback:
         self._bring_cursor_to_now()
         return self._ticked([NoteReached(*self.cursor.moment, text, by_hand=True)])
 
+    def _begin_again(self) -> None:
+        """Have the commands from here on made anew."""
+        is_shown = self.seek is not None and self.seek.shown
+        position = min(self.position, self.cursor.program.last_position)
+        self.seek = Seek(position, self.playhead.speed, shown=is_shown)
+
+    def _bring_cursor_to_now(self) -> None:
+        if not self.seek:
+            self.cursor.reach(self.position)
+
+    def _anchor_here(self) -> None:
+        self._bring_cursor_to_now()
+        self.playhead.anchor(self.cursor.reached)
+
+    # Steering the faults
+
     def switch(self, name: str, *, on: bool) -> list[Step]:
         """Start or stop a fault by hand."""
         self.engine.check_name(name)
@@ -320,19 +340,6 @@ class Playback:
         outcomes = action(self.engine, self.cursor.reached)
         return self._carry([*self.cursor.feed.release_tail(), *outcomes])
 
-    def _begin_again(self) -> None:
-        """Have the commands from here on made anew."""
-        is_shown = self.seek is not None and self.seek.shown
-        self.seek = Seek(min(self.position, self.cursor.program.last_position), self.playhead.speed, shown=is_shown)
-
-    def _bring_cursor_to_now(self) -> None:
-        if not self.seek:
-            self.cursor.reach(self.position)
-
-    def _anchor_here(self) -> None:
-        self._bring_cursor_to_now()
-        self.playhead.anchor(self.cursor.reached)
-
     # The two halves of a seek
 
     def prepare_seek(self, seek: Seek) -> Feed:
@@ -346,15 +353,19 @@ class Playback:
         """Go on with a feed that was prepared for `seek`, if that is still wanted."""
         if seek is not self.seek:
             return []
-        outcomes = feed.engine.take_over(seek.position, self.engine, seek.position - self.cursor.reached)
+        moved_by = seek.position - self.cursor.reached
+        outcomes = feed.engine.take_over(seek.position, self.engine, moved_by)
         stops = [each for each in outcomes if isinstance(each, Switch) and each.state == "stop"]
+        on_arrival = [each for each in outcomes if each not in stops and type(each) is not Held]
+
         steps = self._wire.leave_place(self.cursor.moment)
         steps += self._carry(stops)  # A fault that the seek leaves behind stops at the old place.
         steps += self.cursor.jump(seek.position, feed)
         self.seek = None
         self.playhead.anchor(seek.position)
         self._shown_until = seek.position if seek.shown else -math.inf
-        steps += self._carry(each for each in outcomes if each not in stops and type(each) is not Held)
+
+        steps += self._carry(on_arrival)
         for _, send in self.engine.held:  # What a run from the start has on its way here.
             self._wire.delay(send, self.cursor.moment)
         while self._deferred:

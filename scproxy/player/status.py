@@ -41,8 +41,8 @@ def status_of(run: Run) -> dict[str, Any]:
 def description_of(run: Run) -> str:
     """The moment, the seed and the active faults: what it takes to see a failure again."""
     status = status_of(run)
-    lap = f", pass {status['pass']}" if status["passes"] != 1 else ""
-    place = f"{moment(status['position_s'])} of {status['source']}{lap}"
+    in_pass = f", pass {status['pass']}" if status["passes"] != 1 else ""
+    place = f"{moment(status['position_s'])} of {status['source']}{in_pass}"
     always_on = [entry.name for entry in run.settings.faults.entries if entry.built_in]
     active = ", ".join(run.playback.active_faults + always_on) or "none"
     return f"scproxy: the replay was at {place}; seed {status['seed']}; active faults: {active}"
