@@ -97,9 +97,5 @@ def test_the_pytest_fixture(pytester):
 def test_nothing_heavy_is_imported_before_it_is_needed():
     assert not modules_after("import scproxy.pytest_plugin") & {"trio", "numpy", "pydantic", "orjson", "click"}
     for_recording = modules_after("import scproxy.cli.record, scproxy.cli.live_view")
-    assert not for_recording & {
-        "numpy",
-        "pydantic",
-        "prompt_toolkit",
-    }
+    assert not for_recording & {"numpy", "pydantic", "prompt_toolkit"}
     assert not modules_after("import scproxy.cli.convert") & {"trio", "pydantic"}

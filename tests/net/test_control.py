@@ -6,10 +6,7 @@ import pytest
 
 import scproxy
 from tests.proxy.support import RECORDING
-from tests.support import (
-    read_events,
-    run,
-)
+from tests.support import read_events, run
 
 
 def test_the_control_port_is_guarded(agent):

@@ -17,6 +17,7 @@ ONE_DEGREE_M = 111_195.08
 DETACH = {"path": "communication.a.detach", "stop_path": "communication.a.attach"}
 DATE = "2027-01-01T00:00Z"
 DATE_MS = 1_798_761_600_000
+YEAR_2100_MS = 4_102_444_800_000
 # The latitude of each fix is its time.
 GATES = {
     "name": "climb",
@@ -50,6 +51,12 @@ def climbing_slowly(seconds, **baseline):
     """The same as a file."""
     keyframes = [{"at_s": 0, "location": {"lat": 0}}, {"at_s": seconds, "location": {"lat": seconds / 100}}]
     return write_scenario(SOURCE, keyframes, seconds, **baseline)
+
+
+def saved(scenario, name="climb.json"):
+    """For a test that starts the command line."""
+    Path(name).write_text(json.dumps(scenario))
+    return name
 
 
 def outage(start, end, duration):

@@ -13,24 +13,8 @@ import pytest
 import scproxy
 from scproxy.protocol.device import Device
 from tests import agents
-from tests.player.helpers import (
-    GATES,
-    SOURCE,
-    answering_fixes,
-    climbing,
-    climbing_slowly,
-    slow_climb,
-    target,
-)
-from tests.support import (
-    fix,
-    plan,
-    run,
-    started,
-    wait_until,
-    write_recording,
-    write_scenario,
-)
+from tests.player.helpers import GATES, SOURCE, answering_fixes, climbing, climbing_slowly, slow_climb, target
+from tests.support import fix, plan, run, started, wait_until, write_recording, write_scenario
 
 
 @pytest.mark.parametrize(
@@ -103,11 +87,11 @@ def test_an_agent_that_is_absent_or_dies_raises():
         pass
     with ExitStack() as running:
         agent = running.enter_context(scproxy.Agent())
-        with scproxy.Replay(GATES, to=agent.port, speed=100) as run:
+        with scproxy.Replay(GATES, to=agent.port, speed=100) as replay:
             running.close()
             with pytest.raises(scproxy.NetworkError, match="lost the connection"):
-                run.play_until(50)
-            assert run.finish().exit_code == 3
+                replay.play_until(50)
+            assert replay.finish().exit_code == 3
 
 
 def test_a_target_that_dies_in_a_long_gap_ends_the_run_at_once():
@@ -133,9 +117,8 @@ def test_a_run_that_delivers_nothing_fails():
     late = write_scenario(SOURCE, [{"at_s": 8, "barometer": [1000]}], location=None)
     with scproxy.Agent(platform="android") as agent:
         assert "has no barometer" in scproxy.replay(late, to=agent.port, loop=math.inf).error
-    assert (
-        "nothing was delivered" in scproxy.replay(scproxy.load(late, end=5), to="sim", speed="max", loop=math.inf).error
-    )
+    before_it = scproxy.load(late, end=5)
+    assert "nothing was delivered" in scproxy.replay(before_it, to="sim", speed="max", loop=math.inf).error
     assert scproxy.replay(climbing_slowly(3), to="sim", speed="max", faults=scproxy.Faults(drop=1)).exit_code == 3
 
 

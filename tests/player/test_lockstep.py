@@ -7,12 +7,11 @@ import pytest
 
 import scproxy
 from tests import agents
-from tests.player.helpers import DATE, DATE_MS, DETACH, SOURCE, climbing, target
+from tests.player.helpers import DATE, DATE_MS, DETACH, SOURCE, YEAR_2100_MS, climbing, target
 from tests.support import plan, run, write_scenario
 
 LOCKSTEP = {"speed": "max", "lockstep": True, "date": DATE}
 ONLY_A_CLOCK = {"clock": True}
-YEAR_2100_MS = 4_102_444_800_000
 
 
 def timed_fixes(logging):
@@ -104,14 +103,16 @@ def test_a_target_with_only_a_clock_gets_the_clock_alone_and_passes():
 
 def test_a_target_with_only_a_clock_is_told_what_it_needs():
     with target(capabilities=ONLY_A_CLOCK) as server, target() as phone:
-        assert "needs another target" in scproxy.replay(climbing(1), to=server.port, **LOCKSTEP).error
+        alone = scproxy.replay(climbing(1), to=server.port, **LOCKSTEP)
+        assert "nothing can be delivered" in alone.error
+        assert "needs another target" in alone.error
         assert "needs --lockstep" in scproxy.replay(climbing(1), to=[phone.port, server.port], speed="max").error
 
 
 def test_clocks_alone_deliver_nothing():
     with target(capabilities=ONLY_A_CLOCK) as one, target(capabilities=ONLY_A_CLOCK) as other:
-        assert "nothing can be delivered" in scproxy.replay(climbing(1), to=one.port, **LOCKSTEP).error
-        assert "nothing" in scproxy.replay(SOURCE, to=[one.port, other.port], **LOCKSTEP).error
+        result = scproxy.replay(climbing(1), to=[one.port, other.port], **LOCKSTEP)
+    assert "nothing can be delivered" in result.error
 
 
 @pytest.mark.parametrize(

@@ -25,11 +25,7 @@ from tests.player.helpers import (
     received_from,
     slow_climb,
 )
-from tests.support import (
-    plan,
-    run,
-    write_scenario,
-)
+from tests.support import plan, run, write_scenario
 
 
 @pytest.mark.parametrize(
@@ -62,10 +58,8 @@ def test_a_detachment_changes_no_draw_and_overlapping_ones_last_to_the_end_of_th
         "long": {"start": 1.5, "duration": 4, "call": DETACH},
         "short": {"start": 2.5, "duration": 1, "call": DETACH},
     }
-    assert (
-        received_from(SOURCE, faults=scproxy.Faults(plan={"scenarios": entries}, noise=5, seed=1))
-        == clean[:2] + clean[5:]
-    )
+    detached = received_from(SOURCE, faults=scproxy.Faults(plan={"scenarios": entries}, noise=5, seed=1))
+    assert detached == clean[:2] + clean[5:]
 
 
 def test_a_run_that_ends_detached_still_needs_a_last_ping():
@@ -95,9 +89,8 @@ def test_starting_inside_a_detachment_sends_nothing_until_it_ends():
 def test_a_delay_neither_hides_a_silent_agent_nor_counts_against_a_quick_one():
     delay = plan({"delay": {"latency": 1}})
     with answering_fixes(None) as port:
-        assert (
-            "no reply" in scproxy.replay(climbing(5), to=port, speed=20, loop=math.inf, faults=delay, timeout=0.5).error
-        )
+        silent = scproxy.replay(climbing(5), to=port, speed=20, loop=math.inf, faults=delay, timeout=0.5)
+    assert "no reply" in silent.error
     assert scproxy.replay(climbing(1), to="sim", speed=20, faults=delay).overrun_s < 1  # Less than the delay itself.
 
 
@@ -116,32 +109,32 @@ def test_a_seek_keeps_what_was_started_or_stopped_by_hand():
         "drift": {"start": "manual", "duration": 5, "actions": [{"drift": {"north": ONE_DEGREE_M}}]},
     }
     with agents.spy() as (port, received):
-        player = scproxy.Replay(
+        replay = scproxy.Replay(
             write_scenario(SOURCE, duration=100),
             to=port,
             speed="max",
             faults=scproxy.Faults(plan={"scenarios": entries}),
         )
         for action in (("seek", 80), ("stop", "on"), ("start", "drift"), ("seek", 0)):
-            player.control(*action)
-        assert trio.run(player.run).ok
+            replay.control(*action)
+        assert trio.run(replay.run).ok
     assert latitudes(map(json.loads, received))[:7] == [48, 49, 50, 51, 52, 48, 48]
 
 
 def test_at_a_low_rate_a_pause_shows_its_moment_and_an_area_keeps_its_place(agent):
     faults = plan("loss", within={"lat": 30, "lng": 11, "radius_m": 250_000})
-    with scproxy.Replay(GATES, to=agent.port, speed=500, natural=True, faults=faults) as run:
-        run.play_until(15.5)
+    with scproxy.Replay(GATES, to=agent.port, speed=500, natural=True, faults=faults) as replay:
+        replay.play_until(15.5)
         assert latitude(agent) == 15.5
-        assert [event["t"] for event in run.finish().fault_events] == [28, 33]
+        assert [event["t"] for event in replay.finish().fault_events] == [28, 33]
 
 
 def test_an_area_that_was_armed_by_hand_goes_by_the_position_after_a_seek(agent):
     faults = plan("loss", start="manual", within={"lat": 30, "lng": 11, "radius_m": 250_000})
-    with scproxy.Replay(GATES, to=agent.port, faults=faults) as run:
-        run.control("start", "fault")
+    with scproxy.Replay(GATES, to=agent.port, faults=faults) as replay:
+        replay.control("start", "fault")
         for to, lost in ((30, True), (50, False), (29, True), (3, False)):
-            run.seek(to)
+            replay.seek(to)
             assert (agent.status()["location"] is None) == lost
 
 
@@ -164,15 +157,17 @@ def test_faults_and_notes_share_the_clock_of_the_source():
     assert when == [(4, 2, 14)] * 3
 
 
-@pytest.mark.parametrize("wait", [lambda run: run.finish(), lambda run: run.play_until(2)], ids=["finish", "until"])
+@pytest.mark.parametrize(
+    "wait", [lambda replay: replay.finish(), lambda replay: replay.play_until(2)], ids=["finish", "until"]
+)
 def test_the_error_of_a_custom_action_reaches_the_call_that_waits(wait):
     faults = scproxy.Faults(custom=[lambda command, t, random: 1 / 0])
     with (
         contextlib.suppress(ZeroDivisionError),
-        scproxy.Replay(climbing_slowly(3), to="sim", speed="max", faults=faults, control=0) as run,
+        scproxy.Replay(climbing_slowly(3), to="sim", speed="max", faults=faults, control=0) as replay,
     ):
         try:
-            raised = wait(run)
+            raised = wait(replay)
         except Exception as error:
             raised = error
     assert isinstance(raised, ZeroDivisionError)

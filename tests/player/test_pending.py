@@ -1,9 +1,10 @@
+"""What a target has still to get and to answer."""
+
 import pytest
 
 from scproxy.player.account import Account, Due, Moment, NotSent, Sent
 from scproxy.player.pending import Pending
-
-OK = b'{"ok":true}'
+from scproxy.protocol.lines import OK
 
 
 def pending_with(fixes, *, is_bridge=False):

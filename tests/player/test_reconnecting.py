@@ -10,24 +10,8 @@ import pytest
 
 import scproxy
 from tests import agents
-from tests.player.helpers import (
-    climbing,
-    climbing_slowly,
-    flaky,
-    latitudes,
-    slow_climb,
-    target,
-)
-from tests.support import (
-    STATUS,
-    Client,
-    delivered,
-    fix,
-    reading,
-    started,
-    wait_until,
-    write_recording,
-)
+from tests.player.helpers import climbing, climbing_slowly, flaky, latitudes, slow_climb, target
+from tests.support import STATUS, Client, delivered, fix, reading, started, wait_until, write_recording
 
 
 @pytest.mark.parametrize("reconnect", [False, True])
@@ -82,9 +66,8 @@ def test_reconnecting_at_full_speed_delivers_every_fix():
 
 def test_an_agent_that_any_fix_kills_is_given_up_on():
     with flaky(lambda message: False) as port:
-        assert (
-            scproxy.replay(climbing_slowly(60), to=port, speed=20, reconnect=True, reconnect_timeout=0.5).exit_code == 3
-        )
+        result = scproxy.replay(climbing_slowly(60), to=port, speed=20, reconnect=True, reconnect_timeout=0.5)
+    assert result.exit_code == 3
 
 
 def test_each_drop_of_a_connection_that_had_worked_gets_the_full_wait():
@@ -97,10 +80,10 @@ def test_each_drop_of_a_connection_that_had_worked_gets_the_full_wait():
     connections = []
     with (
         agents.scripted(serve) as port,
-        scproxy.Replay(climbing_slowly(1), to=port, reconnect=True, reconnect_timeout=0.5) as run,
+        scproxy.Replay(climbing_slowly(1), to=port, reconnect=True, reconnect_timeout=0.5) as replay,
     ):
-        wait_until(lambda: len(connections) == 3 or run.result)
-        assert not run.result
+        wait_until(lambda: len(connections) == 3 or replay.result)
+        assert not replay.result
 
 
 def test_an_agent_that_restarts_during_a_later_source_gets_every_channel_back():

@@ -8,41 +8,17 @@ from xml.etree import ElementTree
 import pytest
 
 import scproxy
-from tests.player.helpers import (
-    SOURCE,
-    climbing,
-    climbing_slowly,
-    slow_climb,
-)
-from tests.support import (
-    ROOT,
-    posix_only,
-    run,
-    started,
-    wait_until,
-)
+from tests.player.helpers import SOURCE, climbing, climbing_slowly, slow_climb
+from tests.support import ROOT, posix_only, run, started, wait_until
 
 
 @pytest.mark.parametrize(("scenario", "code"), [("degrade-and-loss", 0), ("spoofing-drift", 1)])
 def test_assertions_for_ci(scenario, code):
-    for _ in range(2):
-        run(
-            "replay",
-            ROOT / f"scenarios/{scenario}.json",
-            "--to",
-            "sim",
-            "--speed",
-            "max",
-            "--junit",
-            "junit.xml",
-            "--assert-max-position-error-km",
-            0.5,
-            "--assert-no-crash",
-            "--report",
-            "report.json",
-            "--exit-code-on-fail",
-            code=code,
-        )
+    source = ROOT / f"scenarios/{scenario}.json"
+    assertions = "--assert-max-position-error-km", 0.5, "--assert-no-crash", "--exit-code-on-fail"
+    reports = "--junit", "junit.xml", "--report", "report.json"
+    for _ in range(2):  # The second run replaces the reports of the first.
+        run("replay", source, "--to", "sim", "--speed", "max", *assertions, *reports, code=code)
     report = json.loads(Path("report.json").read_text())
     assert report["assertions"][0]["value"] == pytest.approx(1.14 if code else 0.111, abs=0.01)
     assert set(report["reply_time_ms"]) == {"p50", "p95", "p99", "max"}

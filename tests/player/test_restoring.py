@@ -12,24 +12,8 @@ import scproxy
 from scproxy.player.account import Due
 from scproxy.player.account_writer import AccountWriter
 from tests import agents
-from tests.player.helpers import (
-    FAR,
-    GATES,
-    ONE_DEGREE_M,
-    SOURCE,
-    flaky,
-    latitude,
-    slow_climb,
-)
-from tests.support import (
-    Client,
-    fix,
-    plan,
-    posix_only,
-    started,
-    wait_until,
-    write_scenario,
-)
+from tests.player.helpers import FAR, GATES, ONE_DEGREE_M, SOURCE, flaky, latitude, slow_climb
+from tests.support import Client, fix, plan, posix_only, started, wait_until, write_scenario
 
 
 @posix_only
@@ -67,15 +51,15 @@ def test_a_true_value_that_the_agent_refuses_is_named(caplog):
     def answer(line):
         return {"ok": False, "error": "no"} if b"48.0," in line else agents.GREETING
 
-    with agents.answering(answer) as port, scproxy.Replay(write_scenario(SOURCE), to=port, faults=plan(FAR)) as run:
-        run.play_until(0)
+    with agents.answering(answer) as port, scproxy.Replay(write_scenario(SOURCE), to=port, faults=plan(FAR)) as replay:
+        replay.play_until(0)
     assert "a fault may be left" in caplog.text
 
 
 def test_a_delay_holds_through_a_pause_and_leaving_early_restores(agent):
     faults = plan({"delay": {"latency": 0.2}}, {"offset": {"north": ONE_DEGREE_M}})
-    with scproxy.Replay(GATES, to=agent.address, speed="max", faults=faults, report="report.json") as run:
-        run.play_until(10)
+    with scproxy.Replay(GATES, to=agent.address, speed="max", faults=faults, report="report.json") as replay:
+        replay.play_until(10)
         assert latitude(agent) == 10  # The fix of 9 s, one degree off.
     assert latitude(agent) == 10
     assert json.loads(Path("report.json").read_text())["interrupted"]

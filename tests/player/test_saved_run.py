@@ -10,31 +10,17 @@ import scproxy
 from scproxy.recording.reader import Recording
 from scproxy.recording.tally import tally_recording
 from tests import agents
-from tests.player.helpers import (
-    SOURCE,
-    climbing,
-    lines_of,
-    slow_climb,
-    target,
-)
-from tests.support import (
-    delivered,
-    plan,
-    played,
-    read_events,
-    run,
-)
+from tests.player.helpers import SOURCE, climbing, lines_of, saved, slow_climb, target
+from tests.support import delivered, plan, played, read_events, run
 
 
 def test_the_saved_run_equals_its_source_and_plays_again():
-    Path("climb.json").write_text(json.dumps(slow_climb(20, barometer=[1000])))
-    run("replay", "climb.json", "--to", "sim", "--speed", "max", "-o", "plain.jsonl")
-    assert scproxy.diff("climb.json", "plain.jsonl").same
+    source = saved(slow_climb(20, barometer=[1000]))
+    run("replay", source, "--to", "sim", "--speed", "max", "-o", "plain.jsonl")
+    assert scproxy.diff(source, "plain.jsonl").same
     with agents.spy() as (port, first):
         faults = scproxy.Faults(noise=5, drop=0.3, seed=1)
-        with scproxy.Replay(
-            "climb.json", to=port, speed="max", faults=faults, loop=2, output="faulted.jsonl"
-        ) as replay:
+        with scproxy.Replay(source, to=port, speed="max", faults=faults, loop=2, output="faulted.jsonl") as replay:
             replay.play_until(8)
             replay.seek(3)
             replay.finish()

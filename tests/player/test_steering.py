@@ -2,7 +2,6 @@
 
 import json
 import subprocess
-import sys
 import time
 from pathlib import Path
 
@@ -12,47 +11,32 @@ import trio
 import scproxy
 from tests import agents
 from tests.cli.terminal import ENTER, TAB, in_terminal
-from tests.player.helpers import (
-    GATES,
-    answering_fixes,
-    climbing_slowly,
-    latitude,
-    latitudes,
-    outage,
-)
-from tests.support import (
-    SCPROXY,
-    Client,
-    plan,
-    posix_only,
-    run,
-    started,
-    wait_until,
-)
+from tests.player.helpers import GATES, answering_fixes, climbing_slowly, latitude, latitudes, outage, saved
+from tests.support import SCPROXY, Client, plan, posix_only, run, started, wait_until
 
 
 def test_a_run_waits_at_the_start_and_stays_where_it_is_told(agent):
-    with scproxy.Replay(GATES, to=agent.address, speed=500) as run:
+    with scproxy.Replay(GATES, to=agent.address, speed=500) as replay:
         assert not agent.status()["injecting"]
         for until, expected in ((7.5, 7), ("gate", 20), ("Gate", 40), ("0:45", 45)):
-            run.play_until(until)
+            replay.play_until(until)
             assert latitude(agent) == expected
-            assert run.control("status")["paused"]
+            assert replay.control("status")["paused"]
         with pytest.raises(scproxy.InputError, match="past 3 s; seek goes back"):
-            run.play_until(3)
+            replay.play_until(3)
         with pytest.raises(scproxy.InputError, match=r"unknown note 'Gates'.* Gate$"):
-            run.play_until("Gates")
+            replay.play_until("Gates")
         for to, expected in (("-30", 15), ("Gate", 20), (58.5, 58.5), ("+9", 60), (59, 59)):
-            run.seek(to)
+            replay.seek(to)
             assert latitude(agent) == expected
-        run.play_until(60)
-        assert run.finish().ok
-    assert run.result.ok
+        replay.play_until(60)
+        assert replay.finish().ok
+    assert replay.result.ok
 
 
 async def test_pause_seek_speed_and_resume():
     with agents.spy() as (port, received):
-        player = scproxy.Replay(outage(100, 200, 1000), to=port)
+        replay = scproxy.Replay(outage(100, 200, 1000), to=port)
 
         async def until(condition):
             while not condition():
@@ -60,33 +44,33 @@ async def test_pause_seek_speed_and_resume():
 
         async def steer():
             await until(lambda: received)
-            player.control("pause")
-            assert player.control("seek", "2:30").items() >= {"position_s": 150, "paused": True}.items()
+            replay.control("pause")
+            assert replay.control("seek", "2:30").items() >= {"position_s": 150, "paused": True}.items()
             await until(lambda: b"null" in received[-1])
             with pytest.raises(scproxy.InputError, match="cannot seek"):
-                player.control("seek", "2000")
-            player.control("seek", "50")
+                replay.control("seek", "2000")
+            replay.control("seek", "50")
             await until(lambda: b"null" not in received[-1])
-            player.control("seek", "998")
-            player.control("speed", "max")
-            player.control("resume")
+            replay.control("seek", "998")
+            replay.control("speed", "max")
+            replay.control("resume")
 
         with trio.fail_after(30):
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(steer)
-                assert (await player.run()).ok
+                assert (await replay.run()).ok
     assert latitudes(map(json.loads, received))[-5:] == [None, 48, 1, 1, 1]
 
 
 def test_play_until_reaches_the_end_of_a_pass_a_later_source_and_the_end_of_the_run(agent):
     later = GATES | {"name": "later", "timeline": [{"at_s": 0}, {"at_s": 60, "location": {"lat": -6}, "note": "Home"}]}
-    with scproxy.Replay([GATES, later], to=agent.port, speed="max", loop=2) as run:
+    with scproxy.Replay([GATES, later], to=agent.port, speed="max", loop=2) as replay:
         for until, expected in ((60, 60), (0, 0), ("Gate", 20), ("Home", -6)):
-            run.play_until(until)
+            replay.play_until(until)
             assert latitude(agent) == expected
-        run.play_until(0)
-        run.play_until(60)
-    assert run.result.ok
+        replay.play_until(0)
+        replay.play_until(60)
+    assert replay.result.ok
 
 
 def test_a_long_seek_leaves_the_controls_alive_and_the_agent_unblamed(agent):
@@ -97,14 +81,14 @@ def test_a_long_seek_leaves_the_controls_alive_and_the_agent_unblamed(agent):
         return command
 
     faults = scproxy.Faults(custom=[slow])
-    with scproxy.Replay(climbing_slowly(600), to=agent.port, faults=faults, timeout=0.3) as run:
-        run.play_until(0)
-        assert run.control("seek", 590).items() >= {"seeking": True, "position_s": 590}.items()
+    with scproxy.Replay(climbing_slowly(600), to=agent.port, faults=faults, timeout=0.3) as replay:
+        replay.play_until(0)
+        assert replay.control("seek", 590).items() >= {"seeking": True, "position_s": 590}.items()
         time.sleep(0.5)
-        assert run.control("seek", "+5")["position_s"] == 595
+        assert replay.control("seek", "+5")["position_s"] == 595
         release.append(True)
-        run.control("speed", "max")
-        assert run.finish().commands_sent == 7
+        replay.control("speed", "max")
+        assert replay.finish().commands_sent == 7
 
 
 def test_ctl_steers_a_replay(agent):
@@ -120,9 +104,8 @@ def test_ctl_steers_a_replay(agent):
 
 
 def test_the_control_port_steers_as_python_does(agent):
-    Path("climb.json").write_text(json.dumps(GATES))
     options = "--to", agent.port, "--speed", "max", "--control", 0, "--paused"
-    with started("replay", "climb.json", *options) as process, Client(process.control_port) as control:
+    with started("replay", saved(GATES), *options) as process, Client(process.control_port) as control:
         assert control.ask({"cmd": "wait"})["status"]["paused"]
         assert not agent.status()["injecting"]
         assert control.ask({"cmd": "play_until", "arg": "gate"})["ok"]
@@ -138,10 +121,9 @@ def test_the_control_port_steers_as_python_does(agent):
 
 
 def test_the_control_port_tells_of_a_refusal_and_quits():
-    Path("climb.json").write_text(json.dumps(GATES))
     with (
         answering_fixes({"ok": False, "error": "no"}) as port,
-        started("replay", "climb.json", "--to", port, "--control", 0, "--paused") as process,
+        started("replay", saved(GATES), "--to", port, "--control", 0, "--paused") as process,
         Client(process.control_port) as control,
     ):
         assert "refused 1 command" in control.ask({"cmd": "play_until", "arg": 0})["error"]
@@ -149,8 +131,7 @@ def test_the_control_port_tells_of_a_refusal_and_quits():
 
 
 def test_a_replay_that_is_tied_to_a_test_ends_with_it(agent):
-    Path("climb.json").write_text(json.dumps(GATES))
-    command = [sys.executable, "-m", "scproxy", "replay", "climb.json", "--to", str(agent.port), "--speed", "0.001"]
+    command = [*SCPROXY, "replay", saved(GATES), "--to", str(agent.port), "--speed", "0.001"]
     with subprocess.Popen([*command, "--noise", "900", "--end-with-stdin"], stdin=subprocess.PIPE) as process:
         try:
             wait_until(lambda: agent.status()["injecting"])
@@ -162,17 +143,16 @@ def test_a_replay_that_is_tied_to_a_test_ends_with_it(agent):
 
 def test_a_failure_inside_the_block_shows_the_seed_the_moment_and_the_faults():
     faults = scproxy.Faults(plan=plan("loss", start=5).plan, noise=1, seed=77)
-    with pytest.raises(AssertionError) as caught, scproxy.Replay(GATES, to="sim", speed="max", faults=faults) as run:
-        run.play_until(12)
+    with pytest.raises(AssertionError) as caught, scproxy.Replay(GATES, to="sim", speed="max", faults=faults) as replay:
+        replay.play_until(12)
         raise AssertionError
     note = "scproxy: the replay was at 12 s of climb; seed 77; active faults: fault, --noise"
-    assert caught.value.__notes__ == [note] == [run.describe()]
+    assert caught.value.__notes__ == [note] == [replay.describe()]
 
 
 @posix_only
 def test_a_terminal_completes_a_note_and_changes_the_faults(agent):
-    Path("climb.json").write_text(json.dumps(GATES))
-    with in_terminal(*SCPROXY, "replay", "climb.json", "--to", agent.port, "--paused", "--seed", 7) as terminal:
+    with in_terminal(*SCPROXY, "replay", saved(GATES), "--to", agent.port, "--paused", "--seed", 7) as terminal:
         terminal.expect_prompt()
         terminal.type(f"seek G{TAB}")
         terminal.expect(r"^> seek Gate")

@@ -8,18 +8,8 @@ from xml.etree import ElementTree
 
 import scproxy
 from tests import agents
-from tests.player.helpers import (
-    GATES,
-    answering_fixes,
-    latitude,
-    slow_climb,
-)
-from tests.support import (
-    run,
-    started,
-    wait_until,
-    write_scenario,
-)
+from tests.player.helpers import GATES, answering_fixes, latitude, saved, slow_climb
+from tests.support import run, started, wait_until, write_scenario
 
 
 def test_twenty_scenarios_play_to_eight_agents_of_which_one_dies():
@@ -40,22 +30,9 @@ def test_twenty_scenarios_play_to_eight_agents_of_which_one_dies():
         spies = [stack.enter_context(agents.spy()) for _ in range(7)]
         victim = stack.enter_context(agents.scripted(dying))
         targets = [word for port in (victim, *(port for port, _ in spies)) for word in ("--to", port)]
-        run(
-            "replay",
-            *sources,
-            *targets,
-            "--speed",
-            200,
-            "--drop",
-            0.1,
-            "--seed",
-            1,
-            "--junit",
-            "junit.xml",
-            "--report",
-            "report.json",
-            code=3,
-        )
+        faults = "--drop", 0.1, "--seed", 1
+        reports = "--junit", "junit.xml", "--report", "report.json"
+        run("replay", *sources, *targets, "--speed", 200, *faults, *reports, code=3)
     assert all(received == spies[0][1] for _, received in spies)
     assert {json.loads(line)["lat"] for line in spies[0][1]} == set(range(20))
     cases = ElementTree.parse("junit.xml").findall(".//testcase")
@@ -72,8 +49,8 @@ def test_an_agent_that_hangs_or_is_away_holds_up_no_other(agent):
         agents.nobody() as away,
     ):
         source = GATES | {"baseline": GATES["baseline"] | {"update_intervals_ms": {"location": 20}}}
-        with scproxy.Replay(source, to=[frozen, away, agent.port], speed="max", timeout=600, reconnect=True) as run:
-            run.play()
+        with scproxy.Replay(source, to=[frozen, away, agent.port], speed="max", timeout=600, reconnect=True) as replay:
+            replay.play()
             wait_until(lambda: agent.status()["injecting"] and latitude(agent) == 60)
 
 
@@ -87,8 +64,7 @@ def test_a_target_that_has_failed_is_not_waited_for_again(agent):
 
 
 def test_a_listener_that_leaves_during_one_source_does_not_keep_the_next_from_an_agent():
-    for name in "ab":
-        Path(f"{name}.json").write_text(json.dumps(slow_climb(20)))
+    sources = [saved(slow_climb(20), name) for name in ("a.json", "b.json")]
     with socket.create_server(("127.0.0.1", 0)) as probe:
         feed = probe.getsockname()[1]
 
@@ -98,7 +74,7 @@ def test_a_listener_that_leaves_during_one_source_does_not_keep_the_next_from_an
 
     with agents.spy() as (port, received):
         targets = "--to", f"nmea={feed}", "--to", port
-        with started("replay", "a.json", "b.json", *targets, "--speed", 40, "--timeout", 1) as process:
+        with started("replay", *sources, *targets, "--speed", 40, "--timeout", 1) as process:
             wait_until(listen)
             assert process.wait() == 3
     assert len(received) == 42

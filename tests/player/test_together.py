@@ -1,16 +1,13 @@
 """Several replays on one clock, from Python and through a control port."""
 
-import json
 from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
 
 import scproxy
-from tests.player.helpers import DATE, GATES, slow_climb, target
+from tests.player.helpers import DATE, GATES, YEAR_2100_MS, saved, slow_climb, target
 from tests.support import Client, started
-
-YEAR_2100_MS = 4_102_444_800_000
 
 
 @contextmanager
@@ -103,14 +100,12 @@ def test_what_cannot_share_a_clock_is_refused():
 
 
 def test_a_control_port_steers_other_replays_along_with_its_own():
-    Path("short.json").write_text(json.dumps(slow_climb(10)))
-    Path("long.json").write_text(json.dumps(GATES))
     options = ["--lockstep", "--date", DATE, "--speed", "max", "--control", 0, "--paused"]
     with (
         target() as rider,
         target() as driver,
-        started("replay", "short.json", "--to", rider.port, *options) as first,
-        started("replay", "long.json", "--to", driver.port, *options) as second,
+        started("replay", saved(slow_climb(10), "short.json"), "--to", rider.port, *options) as first,
+        started("replay", saved(GATES, "long.json"), "--to", driver.port, *options) as second,
         Client(first.control_port) as control,
     ):
         gaps = watch_gaps(rider, driver)

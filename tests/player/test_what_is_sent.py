@@ -7,15 +7,7 @@ from pathlib import Path
 
 import scproxy
 from tests import agents
-from tests.player.helpers import (
-    SOURCE,
-    climbing,
-    climbing_slowly,
-    latitudes,
-    outage,
-    received_from,
-    slow_climb,
-)
+from tests.player.helpers import SOURCE, climbing, climbing_slowly, latitudes, outage, received_from, slow_climb
 from tests.support import (
     Client,
     encode,
