@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from tests.support import OK, encode, fix, read_events
+from tests.support import OK, encode, fix, read_events, reading
 
 RECORDING = Path("run.jsonl")
 SUFFIXES = [".jsonl", ".json", ".route", ".gpx", ".geojson", ".csv"]
@@ -139,6 +139,16 @@ def test_a_plan_that_is_changed_during_a_replay_holds_no_such_place():
         replay.control("faults", "plan.json")
         replay.finish()
     assert read_events(Path("out.jsonl"), "faults")
+    assert places_told("out.jsonl", [HOME, AWAY]) == []
+
+
+def test_a_joined_part_without_fixes_holds_no_such_place():
+    commands = [reading("barometer", 990) | {"at": HOME}, {"cmd": "cell", "towers": [{"lat": HOME[0]}]}]
+    events = [{"t": t, "conn": 1, "kind": "command", "msg": message} for t, message in enumerate(commands)]
+    events += [{"t": 1, "kind": kind, "text": f"at {HOME[0]}"} for kind in ("note", "log")]
+    Path("indoors.jsonl").write_bytes(encode({"scproxy": 1, "source": "test"}, *events, {"t": 2, "kind": "end"}))
+    scproxy.convert(scproxy.load([write_capture(0), "indoors.jsonl"], **MOVED), "out.jsonl")
+    assert read_events(Path("out.jsonl"), "command")[-1]["msg"] == reading("barometer", 990)
     assert places_told("out.jsonl", [HOME, AWAY]) == []
 
 
