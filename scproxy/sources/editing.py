@@ -48,10 +48,10 @@ def choose_part(source: Source, edits: Edits) -> None:
 
 def edited(source: Source, edits: Edits) -> Source:
     """A new source that counts from 0, made of the chosen part of this one. No option may have changed its values."""
-    source = _mapped(source, _cut_map(source, edits), keeps_every_note=False)
+    source = _mapped(source, _cut_map(source, edits), only_stops=False)
     if edits.max_stop is not None:
         excess = excess_of_stops(source.read_samples(), edits.max_stop)
-        source = _mapped(source, TimeMap(Span(*source.span), excess), keeps_every_note=True)
+        source = _mapped(source, TimeMap(Span(*source.span), excess), only_stops=True)
     if edits.reverse:
         source = _reversed(source)
     return source
@@ -95,16 +95,17 @@ def _cut_map(source: Source, edits: Edits) -> TimeMap:
     return time_map
 
 
-def _mapped(source: Source, time_map: TimeMap, *, keeps_every_note: bool) -> Source:
+def _mapped(source: Source, time_map: TimeMap, *, only_stops: bool) -> Source:
+    """Where only stops are left out, their notes and log entries stay."""
     whole = source.read_samples()
     keeps_everything = time_map.kept == [Span(0, whole.duration)]
     if keeps_everything and isinstance(source, _CutCommands):
         return source
-    timeline = whole if keeps_everything else time_map.apply(whole, keeps_every_note=keeps_every_note)
+    timeline = whole if keeps_everything else time_map.apply(whole, keeps_every_note=only_stops)
     if not timeline.channels:
         raise InputError(f"{source} has no samples in the part that is left; `scproxy info` lists their times")
     if source.has_commands:
-        return _CutCommands(source, timeline, time_map, keeps_whole_log=keeps_every_note)
+        return _CutCommands(source, timeline, time_map, keeps_whole_log=only_stops)
     return _Edited(source, timeline)
 
 

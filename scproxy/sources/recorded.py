@@ -33,7 +33,7 @@ from scproxy.timeline.time_map import Span
 # Small enough that reading the next block never makes a replay late.
 _PLAY_BYTES = 8 * 1024
 # How many commands get their derived motion at once.
-_EDIT_COMMANDS = 256
+_COMMANDS_PER_BATCH = 256
 
 
 class RecordingSource(Source):
@@ -111,14 +111,14 @@ class RecordingSource(Source):
             return recorded
         return merge([recorded, super().commands(start, end, derived_channels)])
 
-    def _edited(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
+    def _with_changed_values(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
         options = self.options
         needs_motion = options.derive_motion or options.derive_sensors or natural_speed
         if timeline.track and needs_motion:
             track = as_travel(timeline.track, options.hold_after, slow_too=natural_speed is not None)
             track = track.stepping_at(timeline.jumps)
             timeline = replace(timeline, channels=timeline.channels | {LOCATION: track})
-        return super()._edited(timeline, natural_speed=natural_speed)
+        return super()._with_changed_values(timeline, natural_speed=natural_speed)
 
     def _recorded_commands(self, start: float, end: float, channels: Channels) -> Iterator[Command]:
         first_block = self.survey.bookmark_at(start)
@@ -186,9 +186,9 @@ class RecordingSource(Source):
         return lat, lng
 
     def _with_motion(self, commands: Iterator[Command]) -> Iterator[Command]:
-        """Each fix takes the speed and bearing that it lacks from the edited timeline."""
+        """Each fix takes the speed and bearing that it lacks from the derived track."""
         track = self.whole.track
-        while batch := list(islice(commands, _EDIT_COMMANDS)):
+        while batch := list(islice(commands, _COMMANDS_PER_BATCH)):
             if track:
                 fixes = [each for each in batch if each.channel == LOCATION]
                 times = np.array([each.t for each in fixes]).clip(track.t[0])

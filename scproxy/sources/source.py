@@ -82,7 +82,7 @@ class Source:
     @cached_property
     def whole(self) -> Timeline:
         """The source on its own clock, without regard to --start and --end."""
-        return self._edited(self.read_samples())
+        return self._with_changed_values(self.read_samples())
 
     @cached_property
     def timeline(self) -> Timeline:
@@ -147,7 +147,7 @@ class Source:
 
     def natural(self, speed: float) -> Timeline:
         """Like `whole`, with what a phone would report if it moved at this replay speed."""
-        return self._edited(self.read_samples(), natural_speed=speed)
+        return self._with_changed_values(self.read_samples(), natural_speed=speed)
 
     def with_options(self, options: ReadOptions) -> Self:
         """The same source with another part chosen, or other changes to its values."""
@@ -190,7 +190,7 @@ class Source:
             raise InputError(f"--end ({end:g} s) is before the first injection of {self}, which is at 0 s")
         return start, min(end, duration)
 
-    def _edited(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
+    def _with_changed_values(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
         """With the values that the options change or derive."""
         options = self.options
         own_channels = set(timeline.channels)
