@@ -142,7 +142,8 @@ class _WithoutPlaces(Source):
         self.stand_for(part)
         self.has_commands = part.has_commands
         self._part = part
-        if part.app_log or next(part.commands(*part.span, [None]), None):
+        has_other_commands = any(part.commands(*part.span, channels=[None]))
+        if has_other_commands or part.app_log:
             self.tell(["--move-to keeps only its values and notes, as the rest may tell of the true place"])
 
     @property
@@ -163,7 +164,7 @@ def _moved_together(parts: Sequence[Source], place: tuple[float, float]) -> list
     """Each part goes where moving the whole would put it, so that its derived sensors are those of the new place."""
     whole, offsets = joined([part.timeline for part in parts])
     moved_track = moved(whole, *place).channels[LOCATION]
-    moved_parts = []
+    moved_parts: list[Source] = []
     for part, offset in zip(parts, offsets, strict=True):
         track = part.timeline.track
         if track is None or track.lost.all():
