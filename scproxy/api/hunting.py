@@ -17,7 +17,7 @@ from scproxy.hunting.standing_in import stand_in_for
 from scproxy.outputs.writing import RECORDING
 from scproxy.sources.source import Source
 from scproxy.timeline.options import ReadOptions
-from scproxy.units import parse_time
+from scproxy.units import parse_timeout
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,9 @@ def hunt(
     check_faults_fit(setup, format=RECORDING)
     if seeds < 1:
         raise InputError(f"--seeds is how many seeds to try, 1 or more, not {seeds}")
-    timeout_s = _parse_timeout(timeout, test)
+    if timeout is not None and callable(test):
+        raise InputError("a function cannot be stopped from outside, so timeout is only for a command")
+    timeout_s = None if timeout is None else parse_timeout(timeout)
     loaded = load(source)
     if output is not None:
         if Path(output).suffix.lower() != ".jsonl":
@@ -96,17 +98,6 @@ def _or_its_stand_in(source: SourceLike, faults: Faults | None) -> SourceLike:
 def _has_reading_options(source: Source) -> bool:
     """A join or an edit leaves no trace in `options`."""
     return source.is_rearranged or source.options != ReadOptions()
-
-
-def _parse_timeout(timeout: float | str | None, test: UsersTest) -> float | None:
-    if timeout is None:
-        return None
-    if callable(test):
-        raise InputError("a function cannot be stopped from outside, so timeout is only for a command")
-    seconds = parse_time(timeout)
-    if seconds == 0:
-        raise InputError("--timeout must be longer than 0")
-    return seconds
 
 
 def _runner_for(test: UsersTest, source: Source, timeout_s: float | None) -> Runner:
