@@ -46,7 +46,7 @@ class Closing(NamedTuple):
 
     by: str
     error: str | None = None
-    # The client left replies unread.
+    # The client left replies unread. Lint judges whether a fault gave it reason to.
     unread: bool = False
 
 
@@ -98,7 +98,7 @@ class Connection:
             await traffic.to_client.drain()
             traffic.to_client.finish()
         # Closing a socket that holds unread input resets it, which is how a client that never reads shows.
-        may_be_unread = self._closing is CLIENT_LEFT and was_heard and not traffic.kept_client_waiting
+        may_be_unread = self._closing is CLIENT_LEFT and was_heard
         return self._closing._replace(unread=may_be_unread and traffic.to_client.check_for_reset())
 
     def stop_reading(self) -> None:
@@ -116,8 +116,8 @@ class Connection:
         is_proxy_ending = self._client is ClientState.STOPPED and not self._closing.error
         if is_proxy_ending and to_client.blocked_for > _NOT_READING_S:
             to_client.abandon()  # Or the agent's replies could not be read.
-        is_unread = self._client is not ClientState.SENDING or self.traffic.is_congested
-        if to_client.stalled and is_unread:
+        is_not_read_from = self._client is not ClientState.SENDING or self.traffic.is_congested
+        if to_client.stalled and is_not_read_from:
             self._probe_client()
         else:
             self._probe_at = math.inf

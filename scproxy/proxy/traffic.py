@@ -81,11 +81,6 @@ class Traffic:
         return self.fault_state is not None and not (self.to_agent.closed or self._has_ended)
 
     @property
-    def kept_client_waiting(self) -> bool:
-        """A fault is why the client has not had all its replies, so leaving without them is no mistake."""
-        return self._finished_while_held or bool(self._held_replies)
-
-    @property
     def unterminated(self) -> bytes:
         """What the client has sent after its last newline, and the agent has not got."""
         if not self.fault_state or self.commands.overflowed:
