@@ -373,7 +373,7 @@ class Engine:
         self.counts = earlier.counts
         self._started = earlier._started
 
-        was_active = {schedule.entry.name for schedule in earlier._entries.schedules if schedule.active}
+        was_active = {schedule.entry.name for schedule in earlier._entries.of_plans if schedule.active}
         outcomes: list[Outcome] = [self.connection]
         for schedule in self._entries.of_plans:
             if schedule.active != (schedule.entry.name in was_active):

@@ -115,7 +115,7 @@ class FaultSetup:
 
     def warn_never_due(self, names: Sequence[str]) -> None:
         for entry in self.entries:
-            if entry.name in names:
+            if entry.name in names and not entry.built_in:
                 log.warning("the fault '%s' never came due: %s", entry.name, ", or ".join(_why_never_due(entry)))
 
     def _begin_with(self, change: FaultChange) -> None:

@@ -6,7 +6,8 @@ import numpy as np
 import pytest
 
 from scproxy import Faults, InputError
-from tests.faults.driving import climbing
+from scproxy.protocol.stream import Switch
+from tests.faults.driving import EngineRun, climbing, faults_of
 from tests.support import plan, played, write_scenario
 
 
@@ -35,6 +36,16 @@ def test_numpy_settings_give_what_plain_ones_give():
         return Faults(plan=offset.plan, noise=real(2), drop=real(0.25), seed=whole(3))
 
     assert played(climbing(), faults(np.int64, np.float32)) == played(climbing(), faults(int, float))
+
+
+def test_an_entry_named_custom_is_not_taken_for_the_custom_actions(caplog):
+    late = faults_of(custom={"start": 99, "actions": ["loss"]})
+    run = EngineRun(climbing(), Faults(plan=late.plan, custom=[lambda command, t, random: command]))
+    run.seek(5)
+    assert [each for each in run.outcomes if isinstance(each, Switch)] == []
+
+    run.setup.warn_never_due(run.engine.never_due())
+    assert caplog.text.count("never came due") == 1
 
 
 def test_a_seed_is_a_whole_number():
