@@ -3,7 +3,7 @@
 Feed it a command or a time, and carry out the outcomes that it returns. Times never go back, and `due` is the next
 one at which something happens by itself. With no entries, every command comes back as it went in.
 
-A seek therefore takes a new engine. That one hears all that came before the new place (`catch_up`), and then takes
+A seek therefore takes a new engine. That one is fed all that came before the new place (`catch_up`), and then takes
 the place of the old one (`take_over`).
 """
 
@@ -18,6 +18,7 @@ from msgspec.structs import astuple, replace
 
 from scproxy.faults.change import FaultChange
 from scproxy.faults.channel import ChannelState
+from scproxy.faults.delay_queue import DelayQueue
 from scproxy.faults.entries import Entries
 from scproxy.faults.outcomes import Changed, ConnectionState, Dropped, FeedResult, Held, Outcome, Send
 from scproxy.faults.schedule import Entry, Layer, Schedule
@@ -29,8 +30,7 @@ class Engine:
     def __init__(self, entries: Sequence[Entry] = (), seed: int = 0) -> None:
         self.connection = ConnectionState()
         self.counts: defaultdict[str, int] = defaultdict(int)
-        # What a delay keeps back, each with the time of its release.
-        self.held: deque[tuple[float, Send]] = deque()
+        self.held = DelayQueue()
         self.due = math.inf
 
         self._seed = seed
@@ -39,7 +39,6 @@ class Engine:
         self._entries = Entries(self._states, seed)
         self._needs_order = False
         self._resend_at = math.inf
-        self._release_at = math.inf
         # The names of the entries that have ever started.
         self._started: set[str] = set()
         # The changes that it has taken, and those that `catch_up` has still to repeat.
@@ -117,7 +116,7 @@ class Engine:
         while self.due <= t:
             now = self.due
             schedule = next((each for each in self._entries.schedules if each.due == now), None)
-            if self._release_at == now:
+            if self.held.due == now:
                 outcomes += self.release(now)
             elif schedule:
                 outcomes += self._act(schedule, now, Schedule.step)
@@ -130,7 +129,7 @@ class Engine:
     def release(self, now: float = math.inf) -> list[Outcome]:
         """The held commands whose time has come."""
         outcomes: list[Outcome] = []
-        while self.held and self.held[0][0] <= now:
+        while self.held and self.held.due <= now:
             due, send = self.held.popleft()
             self._states[send.channel].delivered = send
             outcomes.append(replace(send, t=max(due, send.t), released=True))
@@ -283,17 +282,13 @@ class Engine:
         if not (delay or self.held):
             self._states[send.channel].delivered = send
             return send
-        due = send.t + delay
-        if self.held:
-            last_due, _ = self.held[-1]
-            self.held.append((max(due, last_due), send))
-        else:
-            self.held.append((due, send))
+        self.held.add(send, delay)
+        if len(self.held) == 1:
             self._update_due()
         return Held(*astuple(send))
 
     def _release_all(self, t: float) -> list[Outcome]:
-        self.held = deque((t, send) for _, send in self.held)
+        self.held = DelayQueue((t, send) for _, send in self.held)
         return self.release()
 
     def _resend(self, t: float) -> list[Outcome]:
@@ -314,18 +309,14 @@ class Engine:
         # An earlier true value stays, since a run from the start would go by that one.
         if state.true is None:
             state.begin_with(command.line)
-        if state.sent and self._is_behind(state):
+        if state.sent and (state.is_delayed or self.held.has_channel(state.name)):
             return None  # It would overtake what is still on its way.
         state.sent = None
         send = state.restate(command.t, command.line, sender, added=False)
         return self._send(send) if send else None
 
-    def _is_behind(self, state: ChannelState) -> bool:
-        return state.is_delayed or any(send.channel == state.name for _, send in self.held)
-
     def _update_due(self) -> None:
-        self._release_at = self.held[0][0] if self.held else math.inf
-        self.due = min([self._resend_at, self._release_at, *(schedule.due for schedule in self._entries.schedules)])
+        self.due = min([self._resend_at, self.held.due, *(schedule.due for schedule in self._entries.schedules)])
 
     # Seeking
 
@@ -341,7 +332,7 @@ class Engine:
         return engine
 
     def catch_up(self, history: Iterable[Command], t: float, *, start: float = 0) -> None:
-        """Become, without a sound, what a run from the source's beginning is just before `t`. Call `take_over` next.
+        """Be as a run from the source's beginning is just before `t`, but send nothing. Call `take_over` next.
 
         Commands from before `start`, where the run itself begins, shape the faults but are never sent.
         """
@@ -356,7 +347,7 @@ class Engine:
         self._repeat_changes(until=just_before)
         self.advance(just_before)
 
-        self.held = deque((due, send) for due, send in self.held if send.t >= start)
+        self.held = DelayQueue((due, send) for due, send in self.held if send.t >= start)
         for state in self._states.values():
             if state.delivered and state.delivered.t < start:
                 state.delivered = None
@@ -406,7 +397,7 @@ class Engine:
         """After a seek, a channel's state is sent again. Under a delay, the target gets what had arrived by then."""
         if state.name is None:
             return []
-        is_on_its_way = any(send.channel == state.name for _, send in self.held)
+        is_on_its_way = self.held.has_channel(state.name)
         has_arrived = state.missed or state.delivered
         if not (is_on_its_way or (state.is_delayed and has_arrived)):
             state.sent = None
