@@ -119,11 +119,7 @@ def _clock_problems(message: Message) -> Iterator[Problem]:
     running = message.get("running", False)
     if type(running) is not bool:
         yield _missing_or_mistyped("running", running, "a boolean")
-    frame_rate = message.get("frame_rate", FRAME_RATE.high)
-    if not _is_number(frame_rate):
-        yield _missing_or_mistyped("frame_rate", frame_rate, "a number")
-    elif not FRAME_RATE.low <= frame_rate <= FRAME_RATE.high:
-        yield _out_of_range("frame_rate", frame_rate, FRAME_RATE.low, FRAME_RATE.high)
+    yield from _number_problems(message, {"frame_rate": FRAME_RATE})
 
 
 def _missing_or_mistyped(name: str, value: Any, expected: str) -> Problem:

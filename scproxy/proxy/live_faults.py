@@ -37,15 +37,21 @@ EngineAction = Callable[[float], list[Outcome]]
 
 class LiveFaults:
     def __init__(
-        self, engine: Engine, writer: RecordingWriter, agent: Address, on_detach: Callable[[float], None]
+        self,
+        engine: Engine,
+        writer: RecordingWriter,
+        agent: Address,
+        *,
+        on_fix: Callable[[Traffic, bytes], None],
+        on_detach: Callable[[float], None],
     ) -> None:
+        """`on_fix` hears of each connection that has just sent a fix, before the faults act on it."""
         self.engine = engine
         self.leftovers = Leftovers()
-        # Hears of each connection that has just sent a fix, before the faults act on it.
-        self.on_fix: Callable[[Traffic, bytes], None] = lambda traffic, fix: None
 
         self._writer = writer
         self._agent = agent
+        self._on_fix = on_fix
         self._on_detach = on_detach
         self._connections: set[Traffic] = set()
         self._origin: float | None = None
@@ -170,7 +176,7 @@ class LiveFaults:
         lines = traffic.pass_commands(t, chunk)
         self._take_over(traffic)
         if fix := _last_fix(lines):
-            self.on_fix(traffic, fix)
+            self._on_fix(traffic, fix)
             if outcomes := self.engine.note_passed(self._clock(t), fix, traffic):
                 self.carry_out(t, outcomes)
         return rest
@@ -179,7 +185,7 @@ class LiveFaults:
         if not lines:
             return
         if fix := _last_fix(lines):
-            self.on_fix(traffic, fix)
+            self._on_fix(traffic, fix)
         engine = self.engine
         clock = self._run_plan_until(t, idle=False)
         due_before = engine.due

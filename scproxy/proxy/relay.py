@@ -44,8 +44,7 @@ class Relay:
         self._agent = agent
         self._writer = writer
         self._outages = Outages(writer)
-        self._faults = LiveFaults(self.engine, writer, agent.address, on_detach=self._detach)
-        self._faults.on_fix = self._notice_fix
+        self._faults = LiveFaults(self.engine, writer, agent.address, on_fix=self._notice_fix, on_detach=self._detach)
         self._hand = HandClient(record=writer.event, hold_back=self._hold_back_fixes)
         self._fault_actions = FaultActions(setup, self._faults, self._hand)
 

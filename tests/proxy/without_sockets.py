@@ -43,7 +43,7 @@ class ProxiedConnection:
         self.recording = Sink()
         self.agent = Sink()
         self.client = Sink()
-        self.faults = LiveFaults(engine, self.recording, Address("", 0), on_detach=None)
+        self.faults = LiveFaults(engine, self.recording, Address("", 0), on_fix=lambda *_: None, on_detach=None)
         self.traffic = Traffic(1, self.recording, self.faults.leftovers, to_agent=self.agent, to_client=self.client)
         self.faults.add(self.traffic)
 
