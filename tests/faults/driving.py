@@ -11,6 +11,9 @@ from scproxy.faults.setup import FaultSetup
 from scproxy.sources.program import Program
 from tests.support import write_scenario
 
+# A degree to the north.
+SHIFT = {"offset": {"north": 111_195}}
+
 
 def standing(seconds, lat=48.0, **baseline):
     """A scenario that stays on the antimeridian."""

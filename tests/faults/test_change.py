@@ -8,11 +8,8 @@ from scproxy import Faults, InputError
 from scproxy.faults.change import parse_change
 from scproxy.faults.outcomes import Changed
 from scproxy.protocol.stream import Switch
-from tests.faults.driving import EngineRun, climbing, faults_of
+from tests.faults.driving import SHIFT, EngineRun, climbing, faults_of
 from tests.support import plan
-
-# A degree to the north.
-SHIFT = {"offset": {"north": 111_195}}
 
 
 def test_a_new_plan_counts_from_the_change_and_the_old_one_is_undone():

@@ -8,24 +8,10 @@ import pytest
 import scproxy
 from scproxy import Faults
 from tests.faults.driving import climbing, standing
-from tests.support import (
-    LOSS,
-    PING,
-    ROOT,
-    fix,
-    plan,
-    played,
-    read_events,
-    reading,
-    write_recording,
-)
+from tests.support import LOSS, PING, ROOT, fix, plan, played, read_events, reading, write_recording
 
 SOURCE = Path("source.json")
-
-
 OUTPUT = Path("out.jsonl")
-
-
 TUNNEL = ROOT / "scenarios/tunnel-multi-sensor.json"
 
 

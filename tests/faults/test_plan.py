@@ -9,15 +9,9 @@ import scproxy
 from scproxy import Faults
 from scproxy.faults.plan_files import presets
 from tests.faults.driving import climbing, standing
-from tests.support import (
-    delivered,
-    played,
-    run,
-)
+from tests.support import delivered, played, run
 
 PLAN = Path("plan.yaml")
-
-
 OUTPUT = Path("out.jsonl")
 
 

@@ -8,11 +8,7 @@ import pytest
 
 import scproxy
 from tests.faults.driving import climbing, standing
-from tests.support import (
-    plan,
-    played,
-    read_events,
-)
+from tests.support import plan, played, read_events
 
 OUTPUT = Path("out.jsonl")
 

@@ -6,13 +6,11 @@ from pathlib import Path
 import pytest
 
 from scproxy import Faults, load, replay
-from tests.faults.driving import EngineRun, climbing, faults_of
+from tests.faults.driving import SHIFT, EngineRun, climbing, faults_of
 from tests.support import fix, played, write_recording
 
 SILENCE = {"drop": {"probability": 1}}
 TUNNEL = {"start": 30, "duration": 20, "actions": [SILENCE]}
-# A degree to the north.
-SHIFT = {"offset": {"north": 111_195}}
 
 
 @pytest.mark.parametrize("position", [30, 30.5, 35, 35.5, 49.5])

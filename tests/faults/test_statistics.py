@@ -13,21 +13,10 @@ import scproxy
 from scproxy import Faults
 from tests import agents, oracle
 from tests.faults.driving import standing
-from tests.support import (
-    LOSS,
-    fix,
-    plan,
-    played,
-    read_events,
-    write_scenario,
-)
+from tests.support import LOSS, fix, plan, played, read_events, write_scenario
 
 SOURCE = Path("source.json")
-
-
 OUTPUT = Path("out.jsonl")
-
-
 EARTH_RADIUS_M = 6_371_000
 
 

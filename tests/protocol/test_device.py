@@ -6,18 +6,7 @@ import pytest
 
 import scproxy
 from scproxy.errors import InputError
-from tests.support import (
-    LOSS,
-    OK,
-    PING,
-    ROOT,
-    STATUS,
-    Client,
-    fix,
-    reading,
-    run,
-    started,
-)
+from tests.support import LOSS, OK, PING, ROOT, STATUS, Client, fix, reading, run, started
 
 
 def test_the_agent_answers_all_seven_commands():

@@ -12,18 +12,7 @@ import pytest
 
 from scproxy.recording.reader import Recording
 from tests.proxy.support import RECORD, RECORDING
-from tests.support import (
-    OK,
-    PING,
-    SCPROXY,
-    Client,
-    encode,
-    fix,
-    posix_only,
-    read_events,
-    started,
-    wait_until,
-)
+from tests.support import OK, PING, SCPROXY, Client, encode, fix, posix_only, read_events, started, wait_until
 
 
 @pytest.mark.parametrize("seed", range(4))

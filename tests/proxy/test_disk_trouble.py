@@ -4,15 +4,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from tests.proxy.support import RECORD, RECORDING, limited
-from tests.support import (
-    OK,
-    Client,
-    fix,
-    posix_only,
-    read_events,
-    run,
-    started,
-)
+from tests.support import OK, Client, fix, posix_only, read_events, run, started
 
 
 @posix_only

@@ -10,7 +10,7 @@ import pytest
 
 import scproxy
 from tests import agents
-from tests.proxy.support import RECORD, descriptors, linux_only
+from tests.proxy.support import RECORD, RECORDING, descriptors, limited, linux_only
 from tests.support import OK, PING, Client, encode, fix, plan, posix_only, read_events, reading, started, wait_until
 
 FAR = {"offset": {"north": 5000}}
@@ -33,7 +33,7 @@ def test_a_half_close_waits_for_the_reply_where_the_agent_takes_it_for_a_close(f
         sock.settimeout(None)
         sock.recv(999)
 
-    with agents.scripted(like_adb) as port, scproxy.Proxy("run.jsonl", to=port, faults=faults) as proxy:
+    with agents.scripted(like_adb) as port, scproxy.Proxy(RECORDING, to=port, faults=faults) as proxy:
         with Client(proxy.port) as client:
             assert client.finish(encode(fix())) == encode(OK)
         wait_until(lambda: read_events(proxy.path, "close"))
@@ -47,7 +47,7 @@ def test_a_half_close_still_reaches_an_agent_that_waits_for_it():
 
     with (
         agents.scripted(answer_at_the_end) as port,
-        scproxy.Proxy("run.jsonl", to=port) as proxy,
+        scproxy.Proxy(RECORDING, to=port) as proxy,
         Client(proxy.port) as client,
     ):
         assert client.finish(encode(fix(), fix())) == encode(OK, OK)
@@ -56,7 +56,7 @@ def test_a_half_close_still_reaches_an_agent_that_waits_for_it():
 @pytest.mark.parametrize("attempt", range(5))
 def test_two_delayed_clients_leave_the_true_value(agent, attempt):
     with ExitStack() as stack:
-        with scproxy.Proxy("run.jsonl", to=agent.port, faults=plan(FAR, {"delay": {"latency": 2}})) as proxy:
+        with scproxy.Proxy(RECORDING, to=agent.port, faults=plan(FAR, {"delay": {"latency": 2}})) as proxy:
             clients = [stack.enter_context(Client(proxy.port)) for _ in range(2)]
             for number in range(6):
                 copies = 201 if number == 4 else 1  # So that the other client's last fix can overtake them.
@@ -69,7 +69,7 @@ def test_two_delayed_clients_leave_the_true_value(agent, attempt):
 def test_noise_is_taken_back_too_and_a_run_without_it_adds_nothing(agent):
     for faults, added in ((scproxy.Faults(noise=50), 1), (scproxy.Faults(drop=0), 0)):
         with (
-            scproxy.Proxy("run.jsonl", to=agent.port, faults=faults, force=True) as proxy,
+            scproxy.Proxy(RECORDING, to=agent.port, faults=faults, force=True) as proxy,
             Client(proxy.port) as client,
         ):
             client.ask(fix())
@@ -88,7 +88,7 @@ def test_a_last_command_without_its_newline_meets_the_faults_and_is_the_true_val
 
     with (
         agents.answering(hear) as port,
-        scproxy.Proxy("run.jsonl", to=port, faults=plan(*actions)) as proxy,
+        scproxy.Proxy(RECORDING, to=port, faults=plan(*actions)) as proxy,
         Client(proxy.port) as client,
     ):
         client.finish(encode(fix(10), fix(20)).rstrip())
@@ -97,7 +97,7 @@ def test_a_last_command_without_its_newline_meets_the_faults_and_is_the_true_val
 
 
 def test_a_fault_that_starts_with_the_first_command_has_its_time():
-    with scproxy.Proxy("run.jsonl", to="sim", faults=plan(FAR)) as proxy, Client(proxy.port) as client:
+    with scproxy.Proxy(RECORDING, to="sim", faults=plan(FAR)) as proxy, Client(proxy.port) as client:
         client.ask(fix())
     start, stop = read_events(proxy.path, "fault")
     assert start["t"] == read_events(proxy.path, "command")[0]["t"]
@@ -118,14 +118,8 @@ def test_a_client_that_never_reads_leaves_the_true_value(agent):
 
 @posix_only
 def test_a_full_disk_leaves_the_true_value(agent):
-    import resource
-
-    def limit():
-        signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
-        resource.setrlimit(resource.RLIMIT_FSIZE, (5000, 5000))
-
     with (
-        started(*RECORD, "--to", agent.port, *plan_file(FAR), preexec_fn=limit) as process,
+        started(*RECORD, "--to", agent.port, *plan_file(FAR), **limited("RLIMIT_FSIZE", 5000)) as process,
         Client(process.port) as client,
     ):
         answered = 0
@@ -133,14 +127,14 @@ def test_a_full_disk_leaves_the_true_value(agent):
             while client.ask(fix()):
                 answered += 1
         assert process.wait() == 3
-    assert 0 < answered <= len(read_events(Path("run.jsonl"), "command"))
+    assert 0 < answered <= len(read_events(RECORDING, "command"))
     assert agent.status()["location"]["lat"] == 48
 
 
 def test_what_cannot_be_undone_is_named(caplog):
     with ExitStack() as running:
         agent = running.enter_context(scproxy.Agent())
-        with scproxy.Proxy("run.jsonl", to=agent.port, faults=plan(FAR)) as proxy, Client(proxy.port) as client:
+        with scproxy.Proxy(RECORDING, to=agent.port, faults=plan(FAR)) as proxy, Client(proxy.port) as client:
             client.ask(fix())
             running.close()
     assert "a fault may be left" in caplog.text
@@ -160,7 +154,7 @@ def test_a_stall_lets_go_of_clients_that_have_left_and_keeps_those_that_wait(age
         for _ in range(20):
             with Client(process.port) as client:
                 client.socket.sendall(encode(PING))
-        wait_until(lambda: len(read_events(Path("run.jsonl"), "close")) == 20)
+        wait_until(lambda: len(read_events(RECORDING, "close")) == 20)
         assert descriptors(process.popen.pid) <= before
         with Client(process.control_port) as control:
             control.ask({"cmd": "stop", "arg": "fault"})

@@ -7,14 +7,7 @@ import pytest
 import scproxy
 from tests import agents
 from tests.proxy.support import RECORDING
-from tests.support import (
-    OK,
-    PING,
-    Client,
-    encode,
-    read_events,
-    wait_until,
-)
+from tests.support import OK, PING, Client, encode, read_events, wait_until
 
 
 def test_resets_from_either_side_end_one_connection_only():

@@ -15,6 +15,7 @@ from hypothesis import strategies as st
 import scproxy
 from scproxy import route
 from scproxy.proxy.hand import Hand, parse_hand_action
+from tests.proxy.support import RECORDING
 from tests.support import (
     LOSS,
     OK,
@@ -31,7 +32,6 @@ from tests.support import (
     wait_until,
 )
 
-RECORDING = Path("run.jsonl")
 METRES_PER_DEGREE = 111_195
 
 

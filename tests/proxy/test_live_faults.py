@@ -12,6 +12,7 @@ from hypothesis import strategies as st
 import scproxy
 from scproxy import Faults
 from tests import agents
+from tests.proxy.support import RECORDING
 from tests.support import (
     LOSS,
     OK,
@@ -28,7 +29,6 @@ from tests.support import (
     wait_until,
 )
 
-RECORDING = Path("run.jsonl")
 OVERRIDE = {"override": {"target": "accuracy_m", "value": 1}}
 
 

@@ -8,17 +8,7 @@ import pytest
 
 import scproxy
 from tests.proxy.support import RECORD, RECORDING, descriptors, limited, linux_only
-from tests.support import (
-    OK,
-    PING,
-    Client,
-    encode,
-    fix,
-    posix_only,
-    read_events,
-    started,
-    wait_until,
-)
+from tests.support import OK, PING, Client, encode, fix, posix_only, read_events, started, wait_until
 
 
 def flood(client, data):
