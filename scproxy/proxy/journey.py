@@ -10,8 +10,9 @@ from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from scproxy.places import Place
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M, LOCATION, Message
-from scproxy.routes.actions import Place, RouteAction
+from scproxy.routes.actions import RouteAction
 
 if TYPE_CHECKING:
     from scproxy.motion.driving import Drive
