@@ -7,8 +7,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from scproxy.errors import InputError
-from scproxy.places import NUMBER, place_at, tidied
-from scproxy.places import Place as Place
+from scproxy.places import NUMBER, Place, place_at, tidied
 from scproxy.text import shorten, unknown_choice, without_trailing_zeros
 from scproxy.units import parse_ground_speed, parse_length, parse_time
 
