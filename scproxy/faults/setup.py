@@ -17,6 +17,7 @@ from scproxy.faults.hiding_places import without_places
 from scproxy.faults.outcomes import Outcome
 from scproxy.faults.plan_files import PlanLike
 from scproxy.faults.schedule import Entry, Layer
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.protocol.fields import Message
 from scproxy.protocol.stream import Command
 
@@ -81,8 +82,8 @@ class FaultSetup:
     def has_areas(self) -> bool:
         return any(entry.within for entry in self.entries)
 
-    def engine(self) -> Engine:
-        return Engine(self.entries, self.seed)
+    def engine(self) -> SeekableEngine:
+        return SeekableEngine(self.entries, self.seed)
 
     def engine_at(
         self,
@@ -91,8 +92,8 @@ class FaultSetup:
         speed: float = 1,
         wanted: Callable[[], bool] = lambda: True,
         *,
-        earlier: Engine | None = None,
-    ) -> Engine:
+        earlier: SeekableEngine | None = None,
+    ) -> SeekableEngine:
         """An engine that has seen all that comes before `position`, ready to take over there from an `earlier` one.
 
         It gives up once it is no longer `wanted`.

@@ -7,8 +7,8 @@ from dataclasses import replace
 import numpy as np
 
 from scproxy.errors import InputError
-from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Dropped, Outcome, Send
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.protocol.injections import decode
 from scproxy.protocol.stream import Switch
 from scproxy.sources.program import Program
@@ -17,7 +17,9 @@ from scproxy.timeline.collector import Collector, recorded_series
 from scproxy.timeline.samples import Floats, Note, Series, Timeline, in_time_order
 
 
-def faulted_timeline(source: Source, program: Program, engine: Engine, *, is_ticked: bool) -> tuple[Timeline, int]:
+def faulted_timeline(
+    source: Source, program: Program, engine: SeekableEngine, *, is_ticked: bool
+) -> tuple[Timeline, int]:
     """Also how many samples went in. The engine has been brought up to the program's start.
 
     An output that `is_ticked` is played with values between its own, as a scenario and a route are.

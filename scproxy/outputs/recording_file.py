@@ -11,8 +11,8 @@ import numpy as np
 
 from scproxy import progress
 from scproxy.errors import InputError
-from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Dropped, Held, Outcome, Send, fault_mark
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.protocol.fields import CHANNELS
 from scproxy.protocol.injections import DECODE_ERRORS
 from scproxy.protocol.lines import join
@@ -63,7 +63,7 @@ _decode_times = msgspec.json.Decoder(_LineTimes).decode
 class RecordingOutput:
     """Lines come out in time order. A command that is delayed holds back the lines that follow it."""
 
-    def __init__(self, file: IO[bytes], engine: Engine, *, shift: float) -> None:
+    def __init__(self, file: IO[bytes], engine: SeekableEngine, *, shift: float) -> None:
         """A time on the source's clock plus `shift` is a time in the new recording."""
         self._file = file
         self._engine = engine

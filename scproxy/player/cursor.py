@@ -7,7 +7,7 @@ earlier sources change.
 import math
 from typing import Literal, NamedTuple
 
-from scproxy.faults.engine import Engine
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.player.account import Moment, Moved, NoteReached
 from scproxy.player.feed import Feed
 from scproxy.sources.program import Mark, Program
@@ -24,7 +24,7 @@ class Place(NamedTuple):
 
 
 class Cursor:
-    def __init__(self, source: int, program: Program, engine: Engine, *, played: float) -> None:
+    def __init__(self, source: int, program: Program, engine: SeekableEngine, *, played: float) -> None:
         """It stands at the start, and has no commands until it is given a feed by `jump`."""
         self.source = source
         self.program = program

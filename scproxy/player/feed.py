@@ -4,13 +4,13 @@ import math
 from collections import deque
 from collections.abc import Iterator
 
-from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import FeedResult, Outcome, Send
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.protocol.stream import Command
 
 
 class Feed:
-    def __init__(self, commands: Iterator[Command], engine: Engine) -> None:
+    def __init__(self, commands: Iterator[Command], engine: SeekableEngine) -> None:
         self.engine = engine
         self._commands = commands
         self.upcoming = next(commands, None)

@@ -13,8 +13,8 @@ from typing import NamedTuple
 
 from scproxy.errors import InputError
 from scproxy.faults.change import FaultChange
-from scproxy.faults.engine import Engine
 from scproxy.faults.outcomes import Held, Outcome
+from scproxy.faults.seeking import SeekableEngine
 from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Moment, NoteReached
 from scproxy.player.cursor import Cursor, Place
@@ -31,7 +31,7 @@ from scproxy.timeline.samples import to_microsecond
 _LONGEST_POLL_S = 0.02
 
 # Something that a user does to the faults, given the engine and the position.
-FaultAction = Callable[[Engine, float], list[Outcome]]
+FaultAction = Callable[[SeekableEngine, float], list[Outcome]]
 
 
 class Seek(NamedTuple):
@@ -77,7 +77,7 @@ class Playback:
     # Where it is
 
     @property
-    def engine(self) -> Engine:
+    def engine(self) -> SeekableEngine:
         return self.cursor.feed.engine
 
     @property
