@@ -13,6 +13,7 @@ from scproxy.errors import InputError
 from scproxy.files.access import atomic_output, check_output
 from scproxy.recording.reader import Recording
 from scproxy.sources.detect import detect_kind
+from scproxy.sources.without_places import WithoutPlaces
 from scproxy.timeline.options import chosen_quantities, resolve_tolerances
 
 
@@ -66,7 +67,10 @@ def report(
     inputs = [input_path for loaded in sources for input_path in loaded.paths]
     check_output(path, inputs=inputs, force=force)
 
-    page = render(sources, tiles)
+    first, *others = sources
+    if first.options.move_to:
+        others = [each if each.whole.first_fix else WithoutPlaces(each) for each in others]
+    page = render([first, *others], tiles)
     with atomic_output(path) as file:
         file.write(page)
     return path

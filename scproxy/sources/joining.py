@@ -12,7 +12,7 @@ from scproxy.protocol.fields import CHANNELS, LOCATION
 from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
-from scproxy.sources.stray_places import without_stray_places
+from scproxy.sources.without_places import WithoutPlaces
 from scproxy.text import shorten
 from scproxy.timeline.cropping import crop
 from scproxy.timeline.interpolator import values_at
@@ -21,7 +21,6 @@ from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import LAT, LNG, MAX_DURATION_S, STEP_S, Note, Series, Timeline
 from scproxy.timeline.silences import clipped
 from scproxy.timeline.time_map import Span
-from scproxy.timeline.told_places import without_coordinates
 
 # A step needs a held value before it, so a part comes to rest this long before the next one begins.
 _SEAM_S = 2 * STEP_S
@@ -126,40 +125,6 @@ class JoinedSource(Source):
                 yield Command(round(command.t + shift, 6), command.channel, command.line, restated=restated)
 
 
-class _WithoutPlaces(Source):
-    """A part of a moved whole that has no fix to move. Its words and other commands may still tell where it was."""
-
-    def __init__(self, part: Source) -> None:
-        whole = part.whole
-        timeline = replace(
-            whole,
-            notes=[Note(note.t, without_coordinates(note.text)) for note in whole.notes],
-            name=without_coordinates(whole.name),
-            description=without_coordinates(whole.description),
-        )
-        options = ReadOptions(start=part.options.start, end=part.options.end)
-        super().__init__(timeline, name=part.name, kind=part.kind, format=part.format, options=options)
-        self.stand_for(part)
-        self.has_commands = part.has_commands
-        self._part = part
-        has_other_commands = any(part.commands(*part.span, channels=[None]))
-        if has_other_commands or part.app_log:
-            self.tell(["--move-to keeps only its values and notes, as the rest may tell of the true place"])
-
-    @property
-    def omissions(self) -> dict[Omission, int]:
-        return self._part.omissions
-
-    @property
-    def unanswered(self) -> list[float]:
-        return self._part.unanswered
-
-    def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
-        for command in self._part.commands(start, end, set(channels) - {None}):
-            command.line = without_stray_places(command.line)
-            yield command
-
-
 def _moved_together(parts: Sequence[Source], place: tuple[float, float]) -> list[Source]:
     """Each part goes where moving the whole would put it, so that its derived sensors are those of the new place."""
     whole, offsets = joined([part.timeline for part in parts])
@@ -168,7 +133,7 @@ def _moved_together(parts: Sequence[Source], place: tuple[float, float]) -> list
     for part, offset in zip(parts, offsets, strict=True):
         track = part.timeline.track
         if track is None or track.lost.all():
-            moved_parts.append(_WithoutPlaces(part))
+            moved_parts.append(WithoutPlaces(part))
             continue
         if part.span[0] > 0:
             raise InputError(f"only a part of {part} is joined, so load it with its own move_to")

@@ -9,7 +9,7 @@ import pytest
 
 import scproxy
 from tests.page.unpacking import numbers_in, unpacked
-from tests.support import LOSS, OK, PING, STATUS, encode, fix
+from tests.support import LOSS, OK, PING, STATUS, encode, fix, reading, write_recording
 
 LENGTH_S = 60
 # The latitude tells the second. No time, distance or other number of a report comes near it.
@@ -136,3 +136,10 @@ def test_a_moved_report_still_names_its_findings():
     assert len(findings) > 3
     for finding in findings:
         assert finding.rule in listed
+
+
+def test_a_source_without_a_fix_tells_no_place_beside_a_moved_one():
+    recording = messy_recording(random.Random(1))
+    commands = [(0, reading("gyroscope", 0, 0, 1) | {"origin": HOME}), (1, {"cmd": "cell", "towers": [], "lat": HOME})]
+    without_fix = write_recording(Path("sensors.jsonl"), commands)
+    assert seconds_given_away([recording, without_fix], move_to=(48.1, 11.5)).tolist() == []
