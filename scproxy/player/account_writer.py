@@ -56,7 +56,7 @@ class AccountWriter:
     def _read_other(self, event: AccountEvent) -> None:
         if isinstance(event, Connected | Disconnected | Restated):
             if event.target == self._target:
-                self._place(event)
+                self._queue(event)
         elif isinstance(event, account.AppLogged | account.ClockReached):
             if event.target == self._target:
                 self._hear_of_app(event)
@@ -71,7 +71,7 @@ class AccountWriter:
         if isinstance(event, account.ClockReached):
             self._app_t = event.t + _SAME_TIME_S
             return
-        later = (place for place, waiting in enumerate(self._waiting) if waiting.t > event.t + _SAME_TIME_S)
+        later = (index for index, waiting in enumerate(self._waiting) if waiting.t > event.t + _SAME_TIME_S)
         self._waiting.insert(next(later, len(self._waiting)), event)
 
     def _write_header(self, started: account.RunStarted) -> None:
@@ -84,7 +84,7 @@ class AccountWriter:
         """A plan's areas would tell where a source was before it was moved or trimmed."""
         return without_places(faults) if self._hides_places else faults
 
-    def _place(self, event: Connected | Disconnected | Restated) -> None:
+    def _queue(self, event: Connected | Disconnected | Restated) -> None:
         """A failure follows the command that met it. After a reconnect, that command follows the new connection."""
         if self._waiting and isinstance(event, Disconnected) and event.state == "failed":
             self._waiting.insert(1, event)
@@ -177,8 +177,8 @@ class AccountWriter:
         jump = encode_event(self._t, "jump")
         if moved.cause == "jump":
             return jump
-        place = {"source": moved.source, "name": self._source_names[moved.source], "pass": moved.pass_number}
-        seek = encode_event(self._t, "seek", None, cause=moved.cause, to=moved.at, **place)
+        where = {"source": moved.source, "name": self._source_names[moved.source], "pass": moved.pass_number}
+        seek = encode_event(self._t, "seek", None, cause=moved.cause, to=moved.at, **where)
         return seek + jump if self._t else seek
 
     def _encode_outage(self, seconds: float | None, **facts: str) -> bytes:

@@ -16,7 +16,7 @@ from scproxy.timeline.samples import to_microsecond
 _NO_MARK: tuple[float, Mark] = math.inf, "pass"
 
 
-class Place(NamedTuple):
+class RunPoint(NamedTuple):
     """A position in one of a run's sources."""
 
     source: int
@@ -37,8 +37,8 @@ class Cursor:
         self._find_marks()
 
     @property
-    def place(self) -> Place:
-        return Place(self.source, self.reached)
+    def point(self) -> RunPoint:
+        return RunPoint(self.source, self.reached)
 
     @property
     def next_event(self) -> float:
@@ -89,14 +89,14 @@ class Cursor:
         self.next_mark, self._mark = next(self._marks, _NO_MARK)
 
 
-def end_of(programs: list[Program]) -> Place:
-    return Place(len(programs) - 1, programs[-1].last_position)
+def end_of(programs: list[Program]) -> RunPoint:
+    return RunPoint(len(programs) - 1, programs[-1].last_position)
 
 
-def seconds_until(place: Place, cursor: Cursor, programs: list[Program]) -> float:
+def seconds_until(point: RunPoint, cursor: Cursor, programs: list[Program]) -> float:
     """The time left to play. It may grow by what a delay turns out to hold at the end of a source."""
-    if place.source == cursor.source:
-        return round(max(place.position - cursor.reached, 0), 6)
+    if point.source == cursor.source:
+        return round(max(point.position - cursor.reached, 0), 6)
     rest = cursor.last_position - cursor.reached
-    between = sum(each.last_position - each.start for each in programs[cursor.source + 1 : place.source])
-    return round(rest + between + place.position - programs[place.source].start, 6)
+    between = sum(each.last_position - each.start for each in programs[cursor.source + 1 : point.source])
+    return round(rest + between + point.position - programs[point.source].start, 6)

@@ -1,9 +1,9 @@
-"""Where `seek` and `play_until` lead: the place in a run that a time or a note means. No I/O."""
+"""Where `seek` and `play_until` lead: the point in a run that a time or a note means. No I/O."""
 
 from collections import defaultdict
 
 from scproxy.errors import InputError
-from scproxy.player.cursor import Place
+from scproxy.player.cursor import RunPoint
 from scproxy.sources.program import Program
 from scproxy.text import moment, unknown_choice
 from scproxy.timeline.samples import Note, in_time_order
@@ -18,16 +18,16 @@ class Destinations:
         # Those that were written during the run, by their sources.
         self._written: defaultdict[int, list[Note]] = defaultdict(list)
         # Where the run was last sent to stand. A note there is no longer the next one.
-        self._visited: Place | None = None
+        self._visited: RunPoint | None = None
 
-    def add_note(self, text: str, here: Place) -> None:
+    def add_note(self, text: str, here: RunPoint) -> None:
         self._written[here.source].append(Note(self._source_time(here), text))
 
     def note_texts(self, *, from_source: int) -> list[str]:
         sources = range(from_source, len(self._programs))
         return list(dict.fromkeys(note.text for source in sources for note in self._notes(source)))
 
-    def for_seek(self, text: str, here: Place) -> float:
+    def for_seek(self, text: str, here: RunPoint) -> float:
         """A position in the present pass. Of several notes with one text it takes the next, or else the first."""
         program = self._programs[here.source]
         relative = _relative_seconds(text)
@@ -41,8 +41,8 @@ class Destinations:
         t = min(max(self._source_time(here) + relative, program.start), program.end)
         return program.position_of(t, here.position)
 
-    def for_play_until(self, text: str, here: Place) -> Place:
-        """The next place of a time or a note, also in a later pass. A note may be in a later source."""
+    def for_play_until(self, text: str, here: RunPoint) -> RunPoint:
+        """The next point of a time or a note, also in a later pass. A note may be in a later source."""
         wanted = time_or_note(text)
         if isinstance(wanted, str):
             self._visited = self._next_note(wanted, here)
@@ -50,42 +50,42 @@ class Destinations:
             self._visited = self._next_time(wanted, here)
         return self._visited
 
-    def _note_for_seek(self, text: str, here: Place) -> Place:
-        places = self._places(self._times_of(text, here.source), here, passes_on=0)
-        if not places:
+    def _note_for_seek(self, text: str, here: RunPoint) -> RunPoint:
+        points = self._points(self._times_of(text, here.source), here, passes_on=0)
+        if not points:
             raise unknown_note(text, [note.text for note in self._notes(here.source)])
-        return next((place for place in places if self._is_ahead(place, here)), places[0])
+        return next((point for point in points if self._is_ahead(point, here)), points[0])
 
-    def _next_note(self, text: str, here: Place) -> Place:
+    def _next_note(self, text: str, here: RunPoint) -> RunPoint:
         times = self._times_of(text, here.source)
-        places = self._places(times, here, passes_on=0) + self._places(times, here, passes_on=1)
+        points = self._points(times, here, passes_on=0) + self._points(times, here, passes_on=1)
         for source in range(here.source + 1, len(self._programs)):
-            places += [Place(source, t) for t in self._times_of(text, source)]
-        if not places:
+            points += [RunPoint(source, t) for t in self._times_of(text, source)]
+        if not points:
             raise unknown_note(text, self.note_texts(from_source=here.source))
-        ahead = [place for place in places if self._is_ahead(place, here)]
+        ahead = [point for point in points if self._is_ahead(point, here)]
         if ahead:
             return ahead[0]
-        if here in places:
+        if here in points:
             return here
         raise self._passed(times[-1], here)
 
-    def _next_time(self, t: float, here: Place) -> Place:
-        places = self._places([t], here, passes_on=0) + self._places([t], here, passes_on=1)
-        for place in places:
-            if place >= here:
-                return place
+    def _next_time(self, t: float, here: RunPoint) -> RunPoint:
+        points = self._points([t], here, passes_on=0) + self._points([t], here, passes_on=1)
+        for point in points:
+            if point >= here:
+                return point
         raise self._passed(t, here)
 
-    def _places(self, times: list[float], here: Place, *, passes_on: int) -> list[Place]:
+    def _points(self, times: list[float], here: RunPoint, *, passes_on: int) -> list[RunPoint]:
         """Of times in the present source: in this pass, or in a later one if there is any."""
         program = self._programs[here.source]
         if program.pass_at(here.position) + passes_on >= program.passes:
             return []
-        return [Place(here.source, program.position_of(t, here.position, passes_on=passes_on)) for t in times]
+        return [RunPoint(here.source, program.position_of(t, here.position, passes_on=passes_on)) for t in times]
 
-    def _is_ahead(self, place: Place, here: Place) -> bool:
-        return place > here or (place == here and place != self._visited)
+    def _is_ahead(self, point: RunPoint, here: RunPoint) -> bool:
+        return point > here or (point == here and point != self._visited)
 
     def _notes(self, source: int) -> list[Note]:
         return in_time_order([*self._programs[source].notes, *self._written[source]])
@@ -93,10 +93,10 @@ class Destinations:
     def _times_of(self, text: str, source: int) -> list[float]:
         return [note.t for note in self._notes(source) if is_named(note.text, text)]
 
-    def _source_time(self, place: Place) -> float:
-        return self._programs[place.source].source_time(place.position)
+    def _source_time(self, point: RunPoint) -> float:
+        return self._programs[point.source].source_time(point.position)
 
-    def _passed(self, t: float, here: Place) -> InputError:
+    def _passed(self, t: float, here: RunPoint) -> InputError:
         now = self._source_time(here)
         return InputError(f"the run is at {moment(now)}, which is past {moment(t)}; seek goes back")
 

@@ -17,7 +17,7 @@ from scproxy.faults.outcomes import Held, Outcome
 from scproxy.faults.seeking import SeekableEngine
 from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Moment, NoteReached
-from scproxy.player.cursor import Cursor, Place
+from scproxy.player.cursor import Cursor, RunPoint
 from scproxy.player.feed import Feed
 from scproxy.player.lockstep import Ticker
 from scproxy.player.playhead import Playhead
@@ -51,7 +51,7 @@ class Playback:
         self.playhead = Playhead(now, speed)
         self._wire = Wire()
         self._ticker = Ticker() if programs[0].lockstep else None
-        self.pause_at: Place | None = None
+        self.pause_at: RunPoint | None = None
         # The time played at which it waits for other runs, without pausing. While there is one, the run does not end.
         self._horizon = math.inf
         # Of the latest command, in seconds.
@@ -90,8 +90,8 @@ class Playback:
         return max(self.cursor.reached, min(self.playhead.position(), self._next_halt))
 
     @property
-    def place(self) -> Place:
-        return Place(self.cursor.source, self.position)
+    def point(self) -> RunPoint:
+        return RunPoint(self.cursor.source, self.position)
 
     @property
     def is_in_last_source(self) -> bool:
@@ -248,7 +248,7 @@ class Playback:
         self.playhead.paused = True
         self.pause_at = None
 
-    def resume(self, pause_at: Place | None = None) -> None:
+    def resume(self, pause_at: RunPoint | None = None) -> None:
         self._anchor_here()
         self.playhead.paused = False
         self.pause_at = pause_at
@@ -358,8 +358,8 @@ class Playback:
         stops = [each for each in outcomes if isinstance(each, Switch) and each.state == "stop"]
         on_arrival = [each for each in outcomes if each not in stops and type(each) is not Held]
 
-        steps = self._wire.leave_place(self.cursor.moment)
-        steps += self._carry(stops)  # A fault that the seek leaves behind stops at the old place.
+        steps = self._wire.leave_position(self.cursor.moment)
+        steps += self._carry(stops)  # A fault that the seek leaves behind stops at the old point.
         steps += self.cursor.jump(seek.position, feed)
         self.seek = None
         self.playhead.anchor(seek.position)

@@ -7,7 +7,7 @@ from typing import Any
 from scproxy.errors import InputError, NetworkError
 from scproxy.faults.change import CHANGE_ACTIONS, parse_change
 from scproxy.net.control import Handler, dispatch
-from scproxy.player.cursor import Place, end_of, seconds_until
+from scproxy.player.cursor import RunPoint, end_of, seconds_until
 from scproxy.player.destinations import Destinations
 from scproxy.player.run import Run
 from scproxy.player.status import status_of
@@ -81,7 +81,7 @@ class Steering:
     def leave(self) -> None:
         """A run that has played everything ends as usual. Any other is cut short."""
         playback = self._playback
-        has_played_all = playback.place >= end_of(playback.programs) and playback.cursor.feed.upcoming is None
+        has_played_all = playback.point >= end_of(playback.programs) and playback.cursor.feed.upcoming is None
         if playback.is_at_rest and has_played_all:
             self.control("resume")
         else:
@@ -121,7 +121,7 @@ class Steering:
 
     def _note(self, text: str) -> None:
         self._run.links.carry_out(self._playback.note(text))
-        self._destinations.add_note(text, self._playback.cursor.place)
+        self._destinations.add_note(text, self._playback.cursor.point)
 
     def _switch(self, name: str, *, on: bool) -> None:
         self._run.links.carry_out(self._playback.switch(name, on=on))
@@ -131,10 +131,10 @@ class Steering:
         self._run.links.carry_out(self._playback.change_faults(change))
 
     def _seek(self, text: str) -> None:
-        self._playback.move_to(self._destinations.for_seek(text, self._playback.place))
+        self._playback.move_to(self._destinations.for_seek(text, self._playback.point))
 
     def _play_until(self, text: str) -> None:
-        self._playback.resume(pause_at=self._destinations.for_play_until(text, self._playback.place))
+        self._playback.resume(pause_at=self._destinations.for_play_until(text, self._playback.point))
 
     # As one of several runs
 
@@ -145,7 +145,7 @@ class Steering:
 
     def _aim(self, text: str) -> None:
         """Choose where to pause, without going on."""
-        self._playback.pause_at = self._destinations.for_play_until(text, self._playback.place)
+        self._playback.pause_at = self._destinations.for_play_until(text, self._playback.point)
 
     def _set_date(self, text: str) -> None:
         playback = self._playback
@@ -159,7 +159,7 @@ class Steering:
         run = self._run
         playback = self._playback
         cursor = playback.cursor
-        end = max(end_of(playback.programs), Place(cursor.source, cursor.last_position))
+        end = max(end_of(playback.programs), RunPoint(cursor.source, cursor.last_position))
         to_end = seconds_until(end, cursor, playback.programs)
         return {
             "unix_ms": run.settings.date.unix_ms(playback.moment().t),

@@ -68,7 +68,7 @@ class Wire:
         self._stalled.clear()
         return steps
 
-    def leave_place(self, now: Moment) -> list[Step]:
+    def leave_position(self, now: Moment) -> list[Step]:
         """For a seek. What a stall holds is on the wire already, so it stays."""
         self._latest.clear()
         return _discard_all(self._delayed, now, "seek")

@@ -7,7 +7,7 @@ import scproxy
 from scproxy.faults.outcomes import ConnectionState, Dropped, Held, Send
 from scproxy.faults.setup import FaultSetup
 from scproxy.player.account import Due, Moment
-from scproxy.player.cursor import Place
+from scproxy.player.cursor import RunPoint
 from scproxy.player.lockstep import Ticker
 from scproxy.player.playback import Playback
 from scproxy.player.playhead import Playhead
@@ -108,7 +108,7 @@ def test_the_clock_stands_in_a_pause_and_while_nobody_listens():
     playback.pause()
     assert rig.times_after(50) == []
 
-    playback.resume(pause_at=Place(0, 4.5))
+    playback.resume(pause_at=RunPoint(0, 4.5))
     assert rig.times_after(50) == [3, 4]
     assert playback.position == 4.5
     assert playback.is_at_rest
