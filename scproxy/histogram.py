@@ -19,29 +19,28 @@ class Histogram:
         self._hits = np.zeros(_BUCKETS, int)
         self._largest = 0.0
         # Seconds that have yet to be put into buckets.
-        self.pending: list[float] = []
+        self._pending: list[float] = []
         for part in parts:
             self._hits += part._hits
             self._largest = max(self._largest, part._largest)
-            self.pending += part.pending
+            self._pending += part._pending
 
-    def add(self, seconds: float) -> None:
-        self.pending.append(seconds)
-        self.settle()
+    def add(self, *seconds: float) -> None:
+        self._pending += seconds
+        if len(self._pending) >= _BATCH:
+            self._put_into_buckets()
 
-    def settle(self, at_least: int = _BATCH) -> None:
-        """Put the pending durations into their buckets, if there are so many."""
-        if len(self.pending) < at_least:
-            return
-        seconds = np.maximum(self.pending, _FLOOR_S)
+    def _put_into_buckets(self) -> None:
+        seconds = np.maximum(self._pending, _FLOOR_S)
         self._largest = max(self._largest, float(seconds.max()))
         buckets = (np.log(seconds / _FLOOR_S) * _BUCKETS_PER_E).clip(max=_BUCKETS - 1)
         self._hits += np.bincount(buckets.astype(np.intp), minlength=_BUCKETS)
-        self.pending.clear()
+        self._pending.clear()
 
     def summary_ms(self) -> dict[str, float] | None:
         """p50, p95, p99 (each to within 1%) and max in milliseconds, or None when nothing was added."""
-        self.settle(at_least=1)
+        if self._pending:
+            self._put_into_buckets()
         if not self._hits.any():
             return None
         seconds = {name: self._percentile(share) for name, share in _PERCENTILES.items()}

@@ -77,8 +77,9 @@ class TrafficCount:
             self._faults["dropped"] += 1
 
     def _add_reply_times(self, exchanges: list[Exchange]) -> None:
+        seconds = []
         for exchange in exchanges:
             reply = exchange.reply
             if reply and not reply.by and not exchange.resent:
-                self._reply_times.pending.append(exchange.latency or 0.0)
-        self._reply_times.settle()
+                seconds.append(exchange.latency or 0.0)
+        self._reply_times.add(*seconds)
