@@ -99,7 +99,7 @@ def compared(first: Source, second: Source, *, between: str, without: set[str] |
 
     rows = []
     for name, tolerance, worst, at, mean, verdict in difference_rows(difference):
-        errors = "" if at == "-" else f"; worst {worst} at {at}, mean {mean}"
+        errors = f"; worst {worst} at {at}, mean {mean}" if difference.fields[name].max_error else ""
         rows.append((name, f"{verdict} ({tolerance}){errors}"))
     notices = []
     if difference.overhang_s:
