@@ -7,11 +7,11 @@ import re
 
 from scproxy.errors import InputError
 from scproxy.text import shorten
+from scproxy.units import NUMBER
 
 # Latitude and longitude.
 Place = tuple[float, float]
 
-NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 _DEGREE = " ?[°º˚]"
 _MINUTE = " ?['\u2032\u2019\u2018\u00b4]"
 _SECOND = f'(?: ?["\u2033\u201d\u201c]|{_MINUTE}{_MINUTE})'

@@ -119,9 +119,13 @@ def _closest(folded: str, known: tuple[str, ...]) -> str | None:
     return matches[0] if matches else None
 
 
+def did_you_mean(guess: str | None) -> str:
+    """A bracket for the end of a clause, or nothing without a guess."""
+    return f" (did you mean '{shorten(guess)}'?)" if guess else ""
+
+
 def unknown_choice(what: str, word: str, choices: Iterable[str]) -> str:
     """A message that names the unknown word, the likely intent and every choice."""
     known = list(choices)
-    guess = likely_meant(word, known)
-    hint = f" (did you mean '{guess}'?)" if guess else ""
+    hint = did_you_mean(likely_meant(word, known))
     return f"unknown {what} '{shorten(word)}'{hint}; the choices are {', '.join(known) or 'none'}"

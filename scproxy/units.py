@@ -17,8 +17,10 @@ MPS_PER_MPH = 0.44704
 STANDARD_GRAVITY = 9.80665
 DEGREES_PER_SEMICIRCLE = 180 / 2**31
 
+# Without a sign, such as 5, 5.25, .5 or 1e-05.
+NUMBER = r"(?:\d+(?:\.\d*)?|\.\d+)(?:e[-+]?\d+)?"
 # A number, and then its unit.
-_QUANTITY = re.compile(r"((?:\d+\.?\d*|\.\d+)(?:e[-+]?\d+)?)\s*(\D*)", re.ASCII)
+_QUANTITY = re.compile(rf"({NUMBER})\s*(\D*)", re.ASCII)
 # Hours if there are any, minutes and seconds.
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
 # Before three digits, a comma may as well group thousands.

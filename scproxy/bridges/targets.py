@@ -15,7 +15,7 @@ from scproxy.errors import InputError
 from scproxy.net.address import LOOPBACK, Address, AddressLike, parse_address
 from scproxy.net.server import open_line_server
 from scproxy.protocol.device import Device
-from scproxy.text import likely_meant, shorten
+from scproxy.text import did_you_mean, likely_meant, shorten
 
 log = logging.getLogger(__name__)
 
@@ -145,9 +145,8 @@ def _plain_address(given: AddressLike, word: str) -> Address:
             raise
     stem = word.partition(":")[0]
     guess = _OTHER_NAMES.get(stem) or likely_meant(stem, ["sim", *_BRIDGES])
-    hint = f" (did you mean '{guess}'?)" if guess else ""
     raise InputError(
-        f"'{shorten(_without_secrets(word))}' is not an address or a known target{hint}; "
+        f"'{shorten(_without_secrets(word))}' is not an address or a known target{did_you_mean(guess)}; "
         f"use PORT, HOST:PORT, sim, or one of {', '.join(_BRIDGES)}"
     )
 

@@ -7,9 +7,9 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from scproxy.errors import InputError
-from scproxy.places import NUMBER, Place, place_at, tidied
+from scproxy.places import Place, place_at, tidied
 from scproxy.text import shorten, unknown_choice, without_trailing_zeros
-from scproxy.units import parse_ground_speed, parse_length, parse_time
+from scproxy.units import NUMBER, parse_ground_speed, parse_length, parse_time
 
 WALK_MPS = 1.4
 # Half way round the Earth.

@@ -10,7 +10,7 @@ from scproxy.protocol.stream import Command
 from scproxy.sources.omissions import Omission
 from scproxy.sources.recorded import opening_at
 from scproxy.sources.source import EVERY_CHANNEL, Channels, Source, TimedEntry
-from scproxy.text import first_few, likely_meant, moment, shorten
+from scproxy.text import did_you_mean, first_few, likely_meant, moment, shorten
 from scproxy.timeline.reversing import reverse
 from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
 from scproxy.timeline.ticks import sample_commands
@@ -72,8 +72,7 @@ def _time_in(source: Source, given: TimeOrNote, option: str) -> float:
     texts = list(dict.fromkeys(note.text for note in notes))
     if not texts:
         raise InputError(f"{problem}, and {source} has no notes")
-    guess = likely_meant(given, texts)
-    hint = f" (did you mean '{shorten(guess)}'?)" if guess else ""
+    hint = did_you_mean(likely_meant(given, texts))
     listed = first_few([f"'{shorten(text)}'" for text in texts], _MOST_LISTED)
     raise InputError(f"{problem}, nor a note of {source}{hint}; its notes are {listed}")
 
