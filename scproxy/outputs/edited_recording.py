@@ -66,12 +66,11 @@ class EditedRecording(RecordingSource):
     def unanswered(self) -> list[float]:
         return self._edit.unanswered
 
-    @property
-    def app_log(self) -> list[TimedEntry]:
-        return [] if self.options.move_to else self._edit.app_log
-
     def read_samples(self) -> Timeline:
         return self._edit.read_samples()
+
+    def read_app_log(self) -> list[TimedEntry]:
+        return self._edit.app_log
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         if self.options.changes_values:

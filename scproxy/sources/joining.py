@@ -81,16 +81,12 @@ class JoinedSource(Source):
             times += [t - first + offset for t in part.unanswered if first <= t <= last]
         return times
 
-    @property
-    def app_log(self) -> list[TimedEntry]:
-        if self.options.move_to:
-            return []
+    def read_app_log(self) -> list[TimedEntry]:
         entries = []
         for part, offset in zip(self._parts, self._offsets, strict=True):
             shift = offset - part.span[0]
             entries += [TimedEntry(round(t + shift, 6), entry) for t, entry in part.app_log]
-        start, end = self.span
-        return [each for each in entries if start <= each.t <= end]
+        return entries
 
     def natural(self, speed: float) -> Timeline:
         timeline, _ = joined([crop(part.natural(speed), *part.span) for part in self._parts])

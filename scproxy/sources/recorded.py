@@ -91,18 +91,14 @@ class RecordingSource(Source):
     def unanswered(self) -> list[float]:
         return [t for each in self.survey.fate_times.values() for t in each.unanswered.tolist()]
 
-    @property
-    def app_log(self) -> list[TimedEntry]:
-        if self.options.move_to:
-            return []
-        start, end = self.span
-        return [each for each in self.survey.app_log() if start <= each.t <= end]
-
     def read_samples(self) -> Timeline:
         has_been_read = "survey" in vars(self)
         if not (has_been_read and self.survey.has_samples):
             self.read()
         return self.survey.timeline
+
+    def read_app_log(self) -> list[TimedEntry]:
+        return self.survey.app_log
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         recorded = self._recorded_commands(start, end, channels)

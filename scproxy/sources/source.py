@@ -110,7 +110,11 @@ class Source:
     @property
     def app_log(self) -> list[TimedEntry]:
         """The entries of the chosen part, on the source's own clock. A moved source has none: they may name places."""
-        return []
+        entries = [] if self.options.move_to else self.read_app_log()
+        if not entries:
+            return []
+        start, end = self.span
+        return [each for each in entries if start <= each.t <= end]
 
     @property
     def outline(self) -> Timeline:
@@ -140,6 +144,10 @@ class Source:
     def read_samples(self) -> Timeline:
         """Before any option changes a value. If they will be needed, ask first: a recording is then read only once."""
         return self._as_read
+
+    def read_app_log(self) -> list[TimedEntry]:
+        """Before any option leaves an entry out."""
+        return []
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
         """The state of each of these channels at `start`, then all that they send up to and including `end`."""

@@ -121,8 +121,9 @@ class Survey:
     def has_app_log(self) -> bool:
         return bool(self._logged)
 
+    @cached_property
     def app_log(self) -> list[TimedEntry]:
-        """What was logged before the first injection is at 0."""
+        """For when the pass is over. What was logged before the first injection is at 0."""
         entries = []
         for event in self._logged:
             entry = LogEntry(cast(Level, event.level), event.text, event.origin, event.left_out)
