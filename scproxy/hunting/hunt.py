@@ -207,8 +207,9 @@ class Hunt:
         return self._recording_of(self._source.with_options(options))
 
     def _recording_of(self, source: Source, faults: Faults | None = None) -> bytes:
+        """Without the app's log, which tells of the run that was recorded and not of the one that fails."""
         path = self._folder / "draft.jsonl"
-        write_commands(source, path, FaultSetup(faults))
+        write_commands(source, path, FaultSetup(faults), with_app_log=False)
         return path.read_bytes()
 
 

@@ -31,6 +31,7 @@ from scproxy.recording.events import Ended, WireLine
 from scproxy.recording.reader import Recording
 from scproxy.recording.time_zero import encode_time_zero
 from scproxy.sources.program import Program
+from scproxy.sources.source import TimedEntry
 from scproxy.text import printable, shorten
 from scproxy.timeline.samples import MICROSECOND, to_microsecond
 
@@ -77,9 +78,9 @@ class RecordingOutput:
         self._latest = shift
         self.samples = 0
 
-    def play(self, program: Program) -> None:
+    def play(self, program: Program, app_log: Iterable[TimedEntry]) -> None:
         """Write the commands on one connection, without replies, and the marks among them."""
-        marks = _marks_of(program)
+        marks = _marks_of(program, app_log)
         first_value = next(program.source.commands(program.start, program.end, CHANNELS), None)
         if first_value and first_value.t > program.start:
             self._lines.append(encode_time_zero(program.start + self._shift)[:-1])
@@ -215,11 +216,11 @@ class RecordingOutput:
         self._flush()
 
 
-def _marks_of(program: Program) -> deque[_Mark]:
+def _marks_of(program: Program, app_log: Iterable[TimedEntry]) -> deque[_Mark]:
     source = program.source
     marks = [_Mark(note.t, partial(encode_event, kind="note", text=note.text)) for note in source.outline.notes]
     marks += [_Mark(t, partial(encode_event, kind="jump")) for t in source.outline.jumps]
-    marks += [_Mark(t, entry.encoded, follows_commands=True) for t, entry in source.app_log]
+    marks += [_Mark(t, entry.encoded, follows_commands=True) for t, entry in app_log]
     marks.sort(key=lambda mark: mark.t)
     return deque(mark for mark in marks if program.start <= mark.t <= program.end)
 

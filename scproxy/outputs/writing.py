@@ -168,7 +168,9 @@ def write_faulted(source: Source, path: Path, format: str, faults: FaultSetup) -
     return _with_faults(written, faults, engine)
 
 
-def write_commands(source: Source, path: Path, faults: FaultSetup, *, copy: bool = False) -> Written:
+def write_commands(
+    source: Source, path: Path, faults: FaultSetup, *, copy: bool = False, with_app_log: bool = True
+) -> Written:
     """What a replay would send, on one connection. A `copy` of a recording keeps all that no fault touches."""
     header = {"source": source.name}
     if faults.summary:
@@ -188,7 +190,7 @@ def write_commands(source: Source, path: Path, faults: FaultSetup, *, copy: bool
             file.write(encode_header(started, **header))
             engine = faults.engine_at(program, program.start)
             output = RecordingOutput(file, engine, shift=-program.start)
-            output.play(program)
+            output.play(program, source.app_log if with_app_log else [])
         if not output.samples:
             raise _no_samples(source)
     return _with_faults(Written(path, RECORDING, output.samples), faults, engine)

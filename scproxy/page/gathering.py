@@ -15,7 +15,7 @@ from scproxy.analysis.traffic_count import TrafficCount
 from scproxy.page.content import ListedEvent, Log, RunOutcome, Summary, TargetLine
 from scproxy.page.exchanges import ExchangeIndex, Result
 from scproxy.page.in_step import in_step
-from scproxy.page.listing import RecordedEvents, loss_events, note_event
+from scproxy.page.listing import RecordedEvents, log_event, loss_events, note_event
 from scproxy.page.outages import OutageSpan, outages_in
 from scproxy.page.part import Part
 from scproxy.page.stretches import SeekHistory, Stretches
@@ -66,7 +66,9 @@ class Gathered:
 
 def gather(source: Source) -> Gathered:
     if not isinstance(source, RecordingSource):
-        return gather_values(source)
+        gathered = gather_values(source)
+        gathered.events += [log_event(t, entry) for t, entry in source.app_log]
+        return gathered
     recording = source.recording
     gatherer = RecordingGatherer(source)
 

@@ -16,6 +16,7 @@ from scproxy.page.part import Part
 from scproxy.page.stretches import Stretches
 from scproxy.page.wording import as_paragraph, as_text, joined
 from scproxy.protocol.fields import LOCATION, QUANTITIES
+from scproxy.recording.app_log import LogEntry
 from scproxy.recording.events import Event, Seeked, Skipped, Switched
 from scproxy.text import count, moment, quantity
 from scproxy.timeline.samples import Series
@@ -42,6 +43,11 @@ def listed(kind: str, t: float, title: str, *, end: float | None = None, **more:
 
 def note_event(t: float, text: str) -> ListedEvent:
     return listed("note", t, as_paragraph(text))
+
+
+def log_event(t: float, entry: LogEntry) -> ListedEvent:
+    kind, line = next((name, line) for name, line in _LINES.items() if line.is_from_app and line.fits(entry))
+    return listed(kind, t, line.title(entry), aside=line.aside(entry))
 
 
 def loss_events(track: Series | None) -> list[ListedEvent]:

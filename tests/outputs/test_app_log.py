@@ -5,7 +5,8 @@ from pathlib import Path
 import pytest
 
 import scproxy
-from tests.support import encode, fix, read_events
+from tests.page.unpacking import unpacked
+from tests.support import delivered, encode, fix, read_events
 
 RECORDING = Path("run.jsonl")
 OUTPUT = Path("out.jsonl")
@@ -61,3 +62,21 @@ def test_an_edit_that_leaves_the_log_out_says_so(options, copies, caplog):
 @pytest.mark.parametrize(("output", "only"), [("out.json", None), ("out.gpx", None), ("out.jsonl", "position")])
 def test_an_output_with_no_place_for_the_log_counts_it(output, only):
     assert scproxy.convert(RECORDING, output, only=only).left_out["app log message"] == SECONDS
+
+
+def test_a_report_of_joined_recordings_lists_their_entries():
+    events = unpacked(scproxy.report([RECORDING, RECORDING], "report.html"))["events"]
+    assert [event["kind"] for event in events] == ["app-error"] * 2 * SECONDS
+
+
+@pytest.mark.parametrize("faults", [None, scproxy.Faults(noise=5)])
+def test_a_hunt_leaves_out_the_log_of_the_run_that_it_began_with(faults):
+    def breaks(source):
+        fixes = [message for _, message in delivered(source.paths[0])]
+        return any(each["lng"] != 11 if faults else each["lat"] > 48.00035 for each in fixes)
+
+    def test(source):
+        assert not breaks(source)
+
+    assert scproxy.hunt(RECORDING, faults, test, output=OUTPUT).found
+    assert written_log() == []
