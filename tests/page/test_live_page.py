@@ -57,10 +57,11 @@ def test_clicks_on_the_map_jump_and_queue_corners_and_each_can_be_taken_back(vis
 
         tester.press("Halt")
         tester.live_value("speed").to_have_text("0.000")
-        halted = tester.download("Download route")
+        halted = [scproxy.info(tester.download(f"Download {kind}")) for kind in ("route", "scenario")]
 
     _, last_fix = delivered(RECORDING)[-1]
-    assert scproxy.info(halted)["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
+    for facts in halted:
+        assert facts["last"] == pytest.approx([last_fix["lat"], last_fix["lng"]], abs=1e-4)
 
 
 @posix_only
