@@ -49,8 +49,7 @@ def slow_climb(seconds, **baseline):
 
 def climbing_slowly(seconds, **baseline):
     """The same as a file."""
-    keyframes = [{"at_s": 0, "location": {"lat": 0}}, {"at_s": seconds, "location": {"lat": seconds / 100}}]
-    return write_scenario(SOURCE, keyframes, seconds, **baseline)
+    return saved(slow_climb(seconds, **baseline), SOURCE)
 
 
 def saved(scenario, name="climb.json"):

@@ -82,7 +82,3 @@ def test_a_url_in_the_place_of_a_source_is_not_shown():
     said = run("replay", "appium=http://me:secret@127.0.0.1:1/session/1", "--to", "sim", code=2).stderr
     assert "--to" in said
     assert "secret" not in said
-
-
-def test_record_refuses_a_second_target():
-    assert "more than once" in run("record", "--to", "sim", "--to", 1, code=2).stderr

@@ -32,7 +32,7 @@ def has_reached(position_s, control_port):
 
 def test_record_takes_a_typed_note_and_ends_well_on_ctrl_c():
     with in_console("record", "--to", "sim", "--listen", 0, "-o", RECORDING) as console:
-        port = int(console.expect(r"listening on \S+:(\d+)")[1])
+        port = console.port()
         console.expect_prompt()
         console.type("tapped the ")
         console.expect_prompt("tapped the")
@@ -65,7 +65,7 @@ def test_replay_takes_typed_actions_and_is_interrupted_by_ctrl_c():
 
 def test_a_command_without_a_prompt_ends_on_ctrl_c():
     with in_console("agent", "--listen", 0) as console:
-        port = int(console.expect(r"listening on \S+:(\d+)")[1])
+        port = console.port()
         with Client(port) as client:
             assert client.ask(fix()) == OK
         console.type(CTRL_C)
