@@ -15,7 +15,8 @@ from scproxy.cli.transcript import event_json
 from scproxy.cli.window_fitting import event_lines
 from scproxy.cli.wrapping import columns_of
 from scproxy.errors import InputError
-from scproxy.recording.events import Event
+from scproxy.faults.hiding_places import without_places
+from scproxy.recording.events import Event, FaultsChanged
 from scproxy.recording.reader import Recording
 from scproxy.sources.detect import detect_kind
 
@@ -103,15 +104,22 @@ def _loaded(source: Path, read: dict[str, Any]) -> _Transcript:
 
 
 def _print(listed: Iterator[Listing], wanted: EventFilter, *, as_json: bool, flush: bool) -> None:
+    hide_places = wanted.start > 0 or wanted.end < math.inf
     for events, origin in listed:
         chosen = wanted.chosen(events, origin)
         if as_json:
-            lines = [console.json_text(event_json(event)) for event in chosen]
+            lines = [console.json_text(_json(event, hide_places=hide_places)) for event in chosen]
         else:
             lines = _text_lines(chosen, origin, needs_reply=wanted.needs_reply)
         is_read = console.write_result("\n".join([*lines, ""]), flush=flush)
         if not is_read or wanted.is_past_end(events, origin):
             return
+
+
+def _json(event: Event, *, hide_places: bool) -> dict[str, Any]:
+    """A plan's areas may lie outside the part that is shown."""
+    stated = event_json(event)
+    return without_places(stated) if hide_places and isinstance(event, FaultsChanged) else stated
 
 
 def _text_lines(events: list[Event], origin: float | None, *, needs_reply: bool) -> list[str]:

@@ -105,3 +105,16 @@ def test_it_has_a_scenario_s_notes():
 
     assert [line.split()[0] for line in lines] == ["1.000", "1.500", "2.000"]
     assert lines[1].endswith("note: at the gate")
+
+
+@pytest.mark.parametrize(("part", "has_area"), [([], True), (["--start", 1], False), (["--end", 3], False)])
+def test_a_part_leaves_out_the_areas_of_a_change_of_faults(part, has_area):
+    faults = {"plan": {"scenarios": {"home": {"within": {"lat": 51.234, "lng": 7, "radius": 50}}}}}
+    change = {"t": 2, "kind": "faults", "action": "faults home.yaml", "faults": faults}
+    first, last = ({"t": t, "conn": 1, "kind": "command", "msg": fix()} for t in (0, 4))
+    Path("run.jsonl").write_bytes(encode({"scproxy": 1}, first, change, last))
+
+    shown = run("show", "run.jsonl", "--json", *part).stdout
+
+    assert "home.yaml" in shown
+    assert ("51.234" in shown) == has_area
