@@ -1,7 +1,9 @@
 """Printing for commands that keep time. A blocked terminal loses lines, and delays nothing."""
 
 import logging
+import os
 import queue
+import stat
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
@@ -36,6 +38,10 @@ class Printer:
         self._skipped = 0
         self._thread = threading.Thread(target=self._work, daemon=True)
         self._thread.start()
+
+    @property
+    def is_piped(self) -> bool:
+        return stat.S_ISFIFO(os.fstat(self._stream.fileno()).st_mode)
 
     def print_above(self, prompt: "Prompt") -> None:
         """From now on, if this prints to the terminal. Returns when nothing more can be written past the prompt."""

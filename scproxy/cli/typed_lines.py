@@ -39,7 +39,8 @@ def typed_lines(
     """
     trio_side = _TrioSide(on_line, on_end)
     screen = _screen()
-    if can_type() and screen:
+    # A program at the end of a pipe, such as tee, would write over the prompt.
+    if can_type() and screen and not any(printer.is_piped for printer in printers):
         with job_control.restoring_terminal(), _prompting(screen, trio_side, printers, completions):
             yield
         return

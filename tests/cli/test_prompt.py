@@ -69,6 +69,17 @@ def test_a_note_stays_whole_while_traffic_flows():
     assert notes() == ["tapped the café button"]
 
 
+def test_a_pipe_to_the_terminal_finds_no_prompt_to_write_over():
+    with in_terminal("sh", "-c", f"{shlex.join(RECORD)} | cat") as terminal, Client(terminal.port()) as client:
+        terminal.type("a note" + ENTER)
+        assert wait_until(notes) == ["a note"]
+        client.ask(fix(48.25))
+        terminal.expect(r"48\.25")
+        assert not any(line.startswith(">") for line in terminal.lines())
+        terminal.type(CTRL_C)
+        terminal.expect("recorded 1 command")
+
+
 def test_tab_completes_and_the_arrow_recalls():
     with recording() as (terminal, _):
         terminal.type("got" + TAB)
