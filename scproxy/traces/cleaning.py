@@ -126,6 +126,8 @@ def _above_sea_level(trace: Trace, altitude: Floats, ellipsoid: Floats, geoid: F
 def _clear_invalid_altitudes(trace: Trace, altitude: Floats, accuracy: Floats) -> None:
     """iOS marks one with a negative accuracy."""
     invalid = (accuracy < 0) & ~np.isnan(altitude)
+    if (accuracy[invalid] % 1).any():  # A mark is a whole number. These are measured, as a `vert_acc` may be.
+        return
     # Other loggers write that beside every altitude that they measure, for an accuracy that they do not know.
     only_means_unknown = not (accuracy > 0).any() and len(np.unique(altitude[invalid])) > 1
     if only_means_unknown:

@@ -90,6 +90,21 @@ def test_a_negative_vertical_accuracy_marks_an_invalid_altitude(header, cells, a
     assert column(load(f"time,lat,lon,altitude,{header}\n{rows}"), ALTITUDE) == altitudes
 
 
+@pytest.mark.parametrize(
+    ("header", "cell"),
+    [
+        ("vertical_acceleration", -1),
+        ("grav_acc_z", -1),
+        ("nav_accuracy", -1),
+        ("VertAcc (g)", -1),
+        ("vert_acc_ms2", -1),
+        ("vert_acc", -0.3),
+    ],
+)
+def test_only_a_vertical_accuracy_marks_an_invalid_altitude(header, cell):
+    assert column(load(f"time,lat,lon,altitude,{header}\n0,1,2,500,2\n1,1,2,480,{cell}\n"), ALTITUDE) == [500, 480]
+
+
 def unknown_reply(kilometres=0.0373, **line):
     turns = [{"length": kilometres / 2, "startPoint": {"lat": lat, "lng": lng}} for lat, lng in PLACES[::2]]
     return json.dumps({"result": {"itinerary": [{"maneuvers": turns}], **line}})

@@ -11,12 +11,14 @@ from scproxy.traces.cleaning import read_column
 from scproxy.traces.tables.column_values import ColumnValues
 from scproxy.traces.tables.headers import holds_positions
 from scproxy.traces.tables.point_cells import split_position
+from scproxy.traces.tables.units import factor_of
 from scproxy.traces.tables.vocabulary import fold
-from scproxy.traces.trace import ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, VERTICAL_ACCURACY, Fixes, Trace
+from scproxy.traces.trace import ACCELEROMETER, ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, VERTICAL_ACCURACY, Fixes, Trace
 
 _WORDS_FOR_NO_FIX = ("0", "00", "none", "nofix", "no", "n", "false", "f", "v", "void", "invalid")
 _APPLE_ACCURACY = re.compile("h(or|oriz|orizontal)?acc")
-_VERTICAL_ACCURACY = re.compile("v(ert|ertical)?acc|alt(itude)?acc|accuracyvertical|^vac$")
+# Among a header's words, so that it is not found in `grav_acc` or in `vertical_acceleration`.
+_VERTICAL_ACCURACY = re.compile(r"(\b(gps|gnss)?(v|vert|alt)|vertical|altitude) ?acc(uracy|\b)|accuracy ?vert|^vac$")
 _FROM_EAST = re.compile(r"from.?east|(?<![\d.])0\W{0,4}(is |at )?east|(?<![a-z])enu(?![a-z])", re.IGNORECASE)
 # The share of positions that must have the shape DDMM.MMMM, for all to be read so.
 _PACKED_SHARE = 0.9
@@ -63,7 +65,8 @@ def _from_one_cell(columns: ColumnValues, trace: Trace) -> Fixes:
 def _vertical_accuracy(columns: ColumnValues) -> Fixes:
     """Only its sign counts, so its unit does not matter, and it stays among the columns that were not read."""
     for position, header in enumerate(columns.table.meanings.each):
-        if _VERTICAL_ACCURACY.search(header.name):
+        is_acceleration = factor_of(ACCELEROMETER, header.unit_for(ACCELEROMETER))
+        if _VERTICAL_ACCURACY.search(" ".join(header.words)) and not is_acceleration:
             return {VERTICAL_ACCURACY: numbers(columns.table.cells(position), columns.decimal_mark).values}
     return {}
 
