@@ -7,6 +7,7 @@ import numpy as np
 from scproxy.errors import InputError
 from scproxy.geo import distance
 from scproxy.protocol.fields import DEFAULT_ACCURACY_M, LARGEST, LOCATION, LOCATION_FIELDS
+from scproxy.text import count
 from scproxy.timeline.samples import ACCURACY, ALTITUDE, BEARING, LAT, LNG, SATELLITES, SPEED, Bools, Floats
 from scproxy.traces.cell_numbers import numbers
 from scproxy.traces.trace import (
@@ -46,6 +47,16 @@ def read_column(trace: Trace, key: str, cells: Sequence[str], mark: str = ".") -
             raise InputError(f"most {key} values cannot be read, such as '{example}'; write them as signed degrees")
         trace.leave_out(unreadable.sum(), f"unreadable {key} value(s) (such as '{example}')")
     return values
+
+
+def mark_invalid_positions(trace: Trace, fixes: Fixes, *, app_is_known: bool = False) -> None:
+    """For an accuracy under Core Location's name, where a negative one means no fix. Elsewhere it means unknown."""
+    accuracy = fixes["accuracy_m"]
+    invalid = (accuracy < 0) & np.isfinite(fixes.get("lat", np.nan))
+    accuracy_is_in_use = app_is_known or (accuracy >= 0).any()
+    if invalid.any() and accuracy_is_in_use:
+        trace.notices.append(f"{count(int(invalid.sum()), 'point')} with a negative accuracy: read as no fix")
+        fixes[NO_FIX] = np.where(invalid, 1, fixes.get(NO_FIX, 0)).astype(float)
 
 
 def add_fixes(trace: Trace, fixes: Fixes) -> None:

@@ -24,6 +24,23 @@ def test_gpx_accuracy(creator, extensions, accuracy):
     assert first(source)[ACCURACY] == accuracy
 
 
+@pytest.mark.parametrize(
+    ("name", "accuracies", "expected"),
+    [
+        ("horizontalAccuracy", [4, -1, 4], [1, None, 3]),
+        ("hAcc", [-1, -1, -1], [1, 2, 3]),
+        ("accuracy", [4, -1, 4], [1, 2, 3]),
+    ],
+    ids=["invalid", "never known", "unknown"],
+)
+def test_a_negative_accuracy_is_no_fix_only_under_apples_name(name, accuracies, expected):
+    points = "".join(
+        f'<trkpt lat="{t}" lon="2"><time>{stamp(t)}</time><extensions><{name}>{accuracy}</{name}></extensions></trkpt>'
+        for t, accuracy in enumerate(accuracies, start=1)
+    )
+    assert latitudes(load(f"<gpx><trk><trkseg>{points}</trkseg></trk></gpx>")) == expected
+
+
 @pytest.mark.parametrize(("creator", "altitude"), [("any", 547), ("GPSLogger 131", 500)])
 def test_only_gpslogger_has_heights_above_the_ellipsoid_in_gpx(creator, altitude):
     point = '<wpt lat="1" lon="2"><ele>547</ele><geoidheight>47</geoidheight></wpt>'

@@ -25,7 +25,6 @@ _NAMES = POINT_FIELDS | {
     "datetime": "time",
     "heading": "bearing_deg",
     "altitude": "altitude_m",
-    "horizontal_accuracy": "accuracy_m",
     "gap": "gap",
 }
 _PLURALS = {f"{name}s": key for name, key in _NAMES.items()}

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from scproxy.traces.cleaning import read_column
+from scproxy.traces.cleaning import mark_invalid_positions, read_column
 from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import parse_one_time, parse_times
 from scproxy.traces.trace import (
@@ -20,16 +20,20 @@ from scproxy.traces.trace import (
     Trace,
 )
 
+# An accuracy under Core Location's name for it.
+_APPLE_ACCURACY = "horizontal_accuracy"
 # What these formats call the fields of a point.
 POINT_FIELDS = {
     "time": "time",
     "accuracy": "accuracy_m",
-    "hacc": "accuracy_m",
     "accuracy_horizontal": "accuracy_m",
-    "horizontalaccuracy": "accuracy_m",
+    "hacc": _APPLE_ACCURACY,
+    "horizontalaccuracy": _APPLE_ACCURACY,
+    "horizontal_accuracy": _APPLE_ACCURACY,
     "vacc": VERTICAL_ACCURACY,
     "verticalaccuracy": VERTICAL_ACCURACY,
     "vertical_accuracy": VERTICAL_ACCURACY,
+    "altitudeaccuracy": VERTICAL_ACCURACY,
     "hdop": "hdop",
     "sat": "satellites",
     "ele": "altitude_m",
@@ -39,7 +43,7 @@ POINT_FIELDS = {
     "cog": "bearing_deg",
 }
 ONLY_AREAS = "it holds only polygons, which are areas; to go round one, save its outline as a LineString"
-_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, VERTICAL_ACCURACY, NO_FIX, SEGMENT)
+_NUMERIC_KEYS = (*FIX_COLUMNS, GEOID, _APPLE_ACCURACY, VERTICAL_ACCURACY, NO_FIX, SEGMENT)
 
 
 def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {}) -> Fixes:
@@ -48,6 +52,10 @@ def read_points(trace: Trace, points: TextColumns, bounds: Mapping[str, str] = {
     Our own exports have `bounds`, which say when the run starts and ends, and whether it opens with a loss.
     """
     fixes = {key: read_column(trace, key, points.column(key)) for key in points.names() if key in _NUMERIC_KEYS}
+    if _APPLE_ACCURACY in fixes:
+        accuracy = fixes.pop(_APPLE_ACCURACY)
+        fixes["accuracy_m"] = np.where(np.isnan(accuracy), fixes.get("accuracy_m", np.nan), accuracy)
+        mark_invalid_positions(trace, fixes)
     if "gap" in points.names():
         gaps = points.column("gap")
         for mark in (HOLD, GLIDE):

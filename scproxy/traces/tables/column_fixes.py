@@ -4,10 +4,10 @@ import re
 
 import numpy as np
 
-from scproxy.text import count, shorten
+from scproxy.text import shorten
 from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import numbers
-from scproxy.traces.cleaning import read_column
+from scproxy.traces.cleaning import mark_invalid_positions, read_column
 from scproxy.traces.tables.column_values import ColumnValues
 from scproxy.traces.tables.headers import holds_positions
 from scproxy.traces.tables.point_cells import split_position
@@ -42,8 +42,9 @@ def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
     _apply_side(fixes, columns, "lng", side_field="east_west", negative="w")
     if _counts_from_east(columns):
         fixes["bearing_deg"] = (90 - fixes["bearing_deg"]) % 360
-    no_fix = _stated_as_no_fix(columns) | _marked_invalid(fixes, columns, trace)
-    fixes[NO_FIX] = no_fix.astype(float)
+    fixes[NO_FIX] = _stated_as_no_fix(columns).astype(float)
+    if _APPLE_ACCURACY.search(fold(columns.header("accuracy_m"))):
+        mark_invalid_positions(trace, fixes, app_is_known=bool(columns.app.name))
     return fixes
 
 
@@ -124,17 +125,3 @@ def _stated_as_no_fix(columns: ColumnValues) -> Bools:
     words = columns.app.no_fix or _WORDS_FOR_NO_FIX
     void = {cell for cell in set(cells) if fold(cell) in words}
     return np.array([cell in void for cell in cells], bool)
-
-
-def _marked_invalid(fixes: Fixes, columns: ColumnValues, trace: Trace) -> Bools:
-    """Under Core Location's name for it, a negative accuracy marks an invalid position. Elsewhere it means unknown."""
-    none = np.zeros(len(columns.table), bool)
-    if not _APPLE_ACCURACY.search(fold(columns.header("accuracy_m"))):
-        return none
-    accuracy = fixes["accuracy_m"]
-    invalid = np.asarray((accuracy < 0) & np.isfinite(fixes["lat"]))
-    column_is_in_use = bool(columns.app.name) or (accuracy >= 0).any()
-    if not invalid.any() or not column_is_in_use:
-        return none
-    trace.notices.append(f"{count(int(invalid.sum()), 'point')} with a negative accuracy: read as no fix")
-    return invalid
