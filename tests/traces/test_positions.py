@@ -63,8 +63,9 @@ def test_a_time_beside_a_pair():
         (lambda lat, lng: f"POINT M ({lng} {lat} 7)", None),
         (lambda lat, lng: struct.pack("<BIIdd", 1, 0x20000001, 4326, lng, lat).hex().upper(), None),
         (lambda lat, lng: struct.pack("<BIddd", 1, 0x80000001, lng, lat, 520).hex(), 520),
+        (lambda lat, lng: f"MultiPoint (({lng} {lat}))", None),
     ],
-    ids=["text", "with an SRID", "ZM", "M", "binary", "binary with Z"],
+    ids=["text", "with an SRID", "ZM", "M", "binary", "binary with Z", "the only one of several"],
 )
 def test_the_points_of_a_spatial_database(spelled, altitude):
     rows = [{"seen": stamp(t), "shape": spelled(lat, lng)} for t, lat, lng in WALK]
@@ -73,6 +74,45 @@ def test_the_points_of_a_spatial_database(spelled, altitude):
         source = load(text)
         assert table(source) == WALK
         assert first(source)[ALTITUDE] == altitude
+
+
+@pytest.mark.parametrize("header", ["geom", "My points"])
+@pytest.mark.parametrize("cell", ["POINT ({} {})", '"POINT ({} {})"', "SRID=4326;POINT({} {})"])
+def test_points_may_be_the_only_column(header, cell):
+    rows = "".join(cell.format(*place) + "\n" for place in LONGITUDE_FIRST)
+    assert places(load(f"{header}\n{rows}", **PACE)) == PLACES
+    assert places(load(rows, columns={"lat_lng": "1"}, **PACE)) == PLACES
+
+
+def test_of_two_columns_of_points_one_must_be_chosen():
+    text = "time,home,geom\n" + "".join(f"{t},POINT(1 2),POINT({lng} {lat})\n" for t, lat, lng in WALK)
+    with pytest.raises(scproxy.InputError, match="'home' or 'geom'; choose with --column lat_lng=HEADER"):
+        load(text)
+    assert table(load(text, columns={"lat_lng": "geom"})) == WALK
+
+
+def test_a_chosen_column_of_points_comes_before_other_coordinates():
+    text = "time,lat,lon,snapped\n" + "".join(f"{t},1,2,POINT({lng} {lat})\n" for t, lat, lng in WALK)
+    assert table(load(text, columns={"lat_lng": "snapped"})) == WALK
+
+
+def in_one_cell(header, pairs):
+    return f"name,{header}\n" + "".join(f'stop,"{one}, {other}"\n' for one, other in pairs)
+
+
+def test_the_advice_for_a_position_in_one_cell():
+    with pytest.raises(scproxy.InputError, match="--column lat_lng=2,"):
+        load(in_one_cell("place", PLACES), **PACE)
+    assert places(load(in_one_cell("place", PLACES), columns={"lat_lng": "2"}, **PACE)) == PLACES
+    assert places(following_the_advice(in_one_cell("place", LONGITUDE_FIRST), **PACE)) == PLACES
+
+    exchanged_points = "geom\n" + "".join(f"POINT({lat} {lng})\n" for lat, lng in FAR_EAST)
+    assert places(following_the_advice(exchanged_points, **PACE)) == FAR_EAST
+
+
+@pytest.mark.parametrize("header", ["lon_lat", "Longitude / Latitude", "lngLat"])
+def test_a_header_may_put_the_longitude_first(header):
+    assert places(load(in_one_cell(header, LONGITUDE_FIRST), **PACE)) == PLACES
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,8 @@ from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import numbers
 from scproxy.traces.cleaning import mark_invalid_positions, read_column
 from scproxy.traces.tables.column_values import ColumnValues
-from scproxy.traces.tables.headers import holds_positions
-from scproxy.traces.tables.point_cells import split_position
+from scproxy.traces.tables.headers import INVERTED, holds_positions
+from scproxy.traces.tables.point_cells import is_point, split_position
 from scproxy.traces.tables.units import factor_of
 from scproxy.traces.tables.vocabulary import fold
 from scproxy.traces.trace import ACCELEROMETER, ELLIPSOID, FIX_COLUMNS, GEOID, NO_FIX, VERTICAL_ACCURACY, Fixes, Trace
@@ -19,6 +19,7 @@ _WORDS_FOR_NO_FIX = ("0", "00", "none", "nofix", "no", "n", "false", "f", "v", "
 _APPLE_ACCURACY = re.compile("h(or|oriz|orizontal)?acc")
 # Among a header's words, so that it is not found in `grav_acc` or in `vertical_acceleration`.
 _VERTICAL_ACCURACY = re.compile(r"(\b(gps|gnss)?(v|vert|alt)|vertical|altitude) ?acc(uracy|\b)|accuracy ?vert|^vac$")
+_LONGITUDE_FIRST = re.compile("(lng|lon|long|longitude)(and)?lat")
 _FROM_EAST = re.compile(r"from.?east|(?<![\d.])0\W{0,4}(is |at )?east|(?<![a-z])enu(?![a-z])", re.IGNORECASE)
 # The share of positions that must have the shape DDMM.MMMM, for all to be read so.
 _PACKED_SHARE = 0.9
@@ -49,18 +50,18 @@ def read_fixes(columns: ColumnValues, trace: Trace) -> Fixes:
 
 
 def _from_one_cell(columns: ColumnValues, trace: Trace) -> Fixes:
-    trace.columns["lat_lng"] = columns.table.option("lat_lng", columns.layout["lat_lng"].position)
+    column = columns.layout["lat_lng"]
+    trace.columns["lat_lng"] = columns.table.option("lat_lng", column.position)
     cells = columns.text("lat_lng")
     parts = [split_position(cell) for cell in cells]
     if None in parts:
         example = shorten(cells[parts.index(None)].strip())
         trace.leave_out(parts.count(None), f"position(s) with several commas in one cell (such as '{example}')")
     positions = [each or ("", "", "") for each in parts]
-    return {
-        "lat": read_column(trace, "lat", [lat for lat, _, _ in positions]),
-        "lng": read_column(trace, "lng", [lng for _, lng, _ in positions]),
-        "altitude_m": read_column(trace, "altitude_m", [altitude for _, _, altitude in positions]),
-    }
+    are_bare_numbers = not any(map(is_point, columns.table.sample(column.position)))
+    is_exchanged = column.inverted or (are_bare_numbers and _LONGITUDE_FIRST.search(fold(columns.header("lat_lng"))))
+    fields = ("lng", "lat", "altitude_m") if is_exchanged else ("lat", "lng", "altitude_m")
+    return {field: read_column(trace, field, [each[index] for each in positions]) for index, field in enumerate(fields)}
 
 
 def _vertical_accuracy(columns: ColumnValues) -> Fixes:
@@ -95,9 +96,13 @@ def _bring_to_degrees(fixes: Fixes, columns: ColumnValues, trace: Trace) -> None
 
 
 def _advice_on_positions(columns: ColumnValues, size: float) -> str:
-    if not columns.has("lat", "lng") or 180 < size <= _LARGEST_GRID_M:
-        return "name the columns that hold degrees with --column"
     option = columns.table.option
+    in_one_cell = not columns.has("lat", "lng")
+    if size > 180 and (in_one_cell or size <= _LARGEST_GRID_M):
+        return "export them in WGS 84 degrees, or name the columns that hold degrees with --column"
+    if in_one_cell:
+        column = columns.layout["lat_lng"]
+        return f"pass {option('lat_lng', column.position, '' if column.inverted else INVERTED)}"
     lat, lng = columns.layout["lat"].position, columns.layout["lng"].position
     if size <= 180:
         return f"pass {option('lng', lat)} {option('lat', lng)}"

@@ -11,7 +11,7 @@ from typing import NamedTuple
 from scproxy.errors import InputError
 from scproxy.text import shorten
 from scproxy.traces.tables.headers import Headers, holds_data, is_column_number
-from scproxy.traces.tables.point_cells import has_text_lines, is_point
+from scproxy.traces.tables.point_cells import has_text_lines, is_point, is_position
 from scproxy.traces.tables.table import NoTableError, Table
 from scproxy.traces.tables.units import is_unit
 from scproxy.traces.text_columns import MAX_COLUMNS, TextColumns, check_row_count
@@ -33,7 +33,7 @@ class _TopLine(NamedTuple):
     number: int
     separator: str
     cells: list[str]
-    # Whether it has several numbers.
+    # Whether it has several numbers, in its cells or in one of them.
     is_data: bool = False
 
     @property
@@ -112,7 +112,9 @@ def explain_unread(file: TraceFile) -> InputError:
         return InputError("only the file name tells whether gravity is included; name it Accelerometer.csv if it is")
     return NoTableError(
         f"no header names a latitude and longitude or a sensor (the file begins '{shorten(first)}'); if it is a table, "
-        "name its columns by header or by number, as in --column time=1 --column lat=2 --column lng=3"
+        "name its columns by header or by number, as in --column time=1 --column lat=2 --column lng=3; "
+        "if one cell holds both, as in --column lat_lng=2, or --column 'lat_lng=2 (inverted)' for two bare numbers "
+        "with the longitude first"
     )
 
 
@@ -162,10 +164,13 @@ def _top_lines(file: TraceFile) -> Iterator[_TopLine]:
         if len(line) > _MAX_HEADER_CHARACTERS or line.count(separator) > MAX_COLUMNS:
             continue
         for cells in read_rows([line.strip(" ")], separator):
-            yield _TopLine(number, separator, cells, is_data=sum(map(_is_number, cells)) > 1)
+            is_data = sum(map(_is_number, cells)) > 1 or any(map(is_position, cells))
+            yield _TopLine(number, separator, cells, is_data)
 
 
 def _separator_of(line: str) -> str:
+    if is_point(line):  # Its spaces part no cells.
+        return "\t"
     line = _BEFORE_A_POINT.sub("", line)
     separator = max(_SEPARATORS, key=line.count)
     if separator not in line:
@@ -184,6 +189,9 @@ def _header_above_points(top: list[_TopLine]) -> _TopLine | None:
     first = next((index for index, line in enumerate(top) if any(map(is_point, line.cells))), 0)
     if not first:
         return None
+    if len(top[first].cells) == 1:  # Then all of the line above is its header.
+        above = top[first - 1]
+        return _TopLine(above.number, top[first].separator, cells=[above.separator.join(above.cells)])
     named = [line for line in top[:first] if line.shape == top[first].shape and not any(map(_is_number, line.cells))]
     return next((line for line in reversed(named) if not _holds_units(line.cells) or len(named) == 1), None)
 

@@ -13,7 +13,7 @@ from scproxy.traces.tables.units import factor_of, is_unit
 from scproxy.traces.tables.vocabulary import COMMON, FIELDS, SENSOR_FIELDS, SOURCES, Meanings, fold, meanings_of
 from scproxy.traces.trace import ELLIPSOID
 
-# In place of a unit, it turns the sign.
+# In place of a unit, it turns the sign, or the order of a position in one cell.
 INVERTED = "inverted"
 POSITION_FIELDS = ("lat", "lng", "lat_lng")
 
@@ -93,7 +93,7 @@ class ColumnHeader(NamedTuple):
 class Headers:
     """The header row of one table. `bare_sensor` is what plain X, Y and Z mean in it."""
 
-    def __init__(self, texts: list[str], bare_sensor: str | None, by_cells: Mapping[str, int] = {}) -> None:
+    def __init__(self, texts: list[str], bare_sensor: str | None, by_cells: Mapping[str, list[int]] = {}) -> None:
         """`by_cells` has the columns whose cells show a position. They count where no header names one."""
         self._by_cells = by_cells
         self.each = [_parse(text, bare_sensor) for text in texts]
@@ -131,10 +131,14 @@ class Headers:
                 continue
             for field, rank, unit in self._meanings(header):
                 guessed[field].append(Column(rank + _QUALIFIED if header.qualified else rank, position, unit))
+        if "lat_lng" in named:  # A pair of columns would come before it.
+            guessed.pop("lat", None)
+            guessed.pop("lng", None)
         found = {field: sorted(columns) for field, columns in guessed.items()} | named
         names_a_position = holds_positions(found) or any(field in chosen_fields(chosen) for field in POSITION_FIELDS)
         if not names_a_position:
-            found |= {field: [Column(BY_CELLS, position, unit="")] for field, position in self._by_cells.items()}
+            for field, positions in self._by_cells.items():
+                found[field] = [Column(BY_CELLS, position, unit="") for position in positions]
         return found
 
     def _chosen(self, field: str, wanted: str) -> list[Column]:
@@ -248,6 +252,8 @@ def _latitude_prefixes(headers: list[ColumnHeader]) -> list[str]:
     """What stands before the latitude, as in `coords.latitude`, stands before the fix's other fields too."""
     prefixes = []
     for header in headers:
+        if "lat_lng" in COMMON.get(header.name, ()):  # As in `lon_lat`, which has no prefix.
+            continue
         for index, word in enumerate(header.words):
             if "lat" in COMMON.get(word, ()):
                 prefixes.append("".join(header.words[:index]))

@@ -4,11 +4,14 @@ import re
 import struct
 
 # As text, it has its longitude first, and may have a Z (the altitude) and an M (a measure of the owner's own).
-_TEXT_POINT = re.compile(r"\s*(?:SRID=\d+;)?POINT\s*(?P<axes>Z?M?)\s*\((?P<numbers>[^()]*)\)\s*", re.IGNORECASE)
+_TEXT_POINT = re.compile(
+    r"\s*(?:SRID=\d+;)?(?:MULTI)?POINT\s*(?P<axes>Z?M?)\s*\({1,2}(?P<numbers>[^(),]*)\){1,2}\s*", re.IGNORECASE
+)
 # Or it is GeoJSON, with the same order.
 _GEOJSON_POINT = re.compile(r'\s*\{(?=.*"Point").*"coordinates"\s*:\s*\[(?P<numbers>[^][]*)\].*')
 # Or it is hexadecimal, as in PostGIS: the byte order, the kind of geometry, perhaps an SRID, and the numbers.
-_BINARY_POINT = re.compile(r"\s*(?:\\x)?(?P<hex>01010000[0-9a-f]{34,})\s*", re.IGNORECASE)
+_BINARY_POINT = re.compile(r"\s*(?:[\\0]x)?(?P<hex>01010000[0-9a-f]{34,})\s*", re.IGNORECASE)
+_BARE_NUMBERS = re.compile(r"[\s(\[]*-?\d+\.\d+\s*,\s*-?\d+\.\d+[\s)\]]*")
 _TEXT_LINE = re.compile(r"LINESTRING ?Z?M? ?\(", re.IGNORECASE)
 _HAS_Z = 0x80000000
 _HAS_SRID = 0x20000000
@@ -16,6 +19,10 @@ _HAS_SRID = 0x20000000
 
 def is_point(cell: str) -> bool:
     return bool(_TEXT_POINT.fullmatch(cell) or _GEOJSON_POINT.fullmatch(cell) or _BINARY_POINT.fullmatch(cell))
+
+
+def is_position(cell: str) -> bool:
+    return is_point(cell) or bool(_BARE_NUMBERS.fullmatch(cell))
 
 
 def has_text_lines(text: str) -> bool:

@@ -89,10 +89,8 @@ class Table:
             choice += f" ({unit})"
         return f"--column {quoted(choice)}"
 
-    def _positions_by_cells(self) -> dict[str, int]:
+    def _positions_by_cells(self) -> dict[str, list[int]]:
         if self.pairs:
-            return {"lat": self.pairs.lat, "lng": self.pairs.lng}
-        for position, key in enumerate(self.keys):
-            if any(map(is_point, self.text.sample(key))):
-                return {"lat_lng": position}
-        return {}
+            return {"lat": [self.pairs.lat], "lng": [self.pairs.lng]}
+        points = [position for position, key in enumerate(self.keys) if any(map(is_point, self.text.sample(key)))]
+        return {"lat_lng": points} if points else {}

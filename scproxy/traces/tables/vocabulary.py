@@ -32,7 +32,7 @@ _NAMES = {
     # A pair of numbers in JSON has an x and a y.
     "lat": "lat latitude | latlngx latlonx lnglaty lonlaty",
     "lng": "lng lon long longitude | latlngy latlony lnglatx lonlatx",
-    "lat_lng": "latlng latlon latlong",
+    "lat_lng": "latlng latlon latlong latitudelongitude | lnglat lonlat longlat longitudelatitude",
     "north_south": "ns latns latdir latref latituderef lathemisphere",
     "east_west": "ew lonew londir lonref longituderef lonhemisphere",
     "accuracy_m": "horizontalaccuracy hacc accuracyhorizontal horaccuracy horizaccuracy | accuracy | acc eph",
