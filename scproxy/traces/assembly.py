@@ -62,7 +62,7 @@ def _set_pace(trace: Trace, metres_per_second: float) -> None:
     """Replace the track's times. All else that the file placed in time is dropped."""
     track = trace.channels.pop(LOCATION, None)
     if track is None:
-        raise InputError("--ground-speed needs a track, and this file has no positions")
+        raise InputError(f"--ground-speed needs a track, and this file has no positions{_reasons(trace)}")
     readings = sum(len(rows) for rows in trace.channels.values())
     trace.leave_out(readings, "sensor reading(s) that --ground-speed cannot place")
     trace.leave_out(track.lost.sum(), "point(s) without a fix, which --ground-speed cannot place")
@@ -98,9 +98,12 @@ def _rows_to_play(trace: Trace) -> dict[str, Bools]:
     usable = {name: usable_rows(trace, name) for name in CHANNELS if name in trace.channels}
     kept = {name: rows for name, rows in usable.items() if rows.any()}
     if not kept:
-        reasons = "".join(f"; {notice}" for notice in trace.all_notices())
-        raise InputError(f"nothing to replay, as it has no usable position or sensor reading{reasons}")
+        raise InputError(f"nothing to replay, as it has no usable position or sensor reading{_reasons(trace)}")
     return kept
+
+
+def _reasons(trace: Trace) -> str:
+    return "".join(f"; {notice}" for notice in trace.all_notices())
 
 
 def _count_from_zero(trace: Trace, kept: dict[str, Bools]) -> float:
