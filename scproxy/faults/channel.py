@@ -39,6 +39,8 @@ class ChannelState:
         self.needs_resend = False
         # The last line from before --start.
         self._left_out: bytes | None = None
+        # When the last value met the faults, and which were active then. None once a switch has outdated that.
+        self._last_met: tuple[float, list[Effect]] | None = None
         self._true_was_dropped = False
         self._drops_all = False
         self._hides_losses = False
@@ -61,6 +63,8 @@ class ChannelState:
                 effect.drawn = [effect.start(switched.since)]
             if effect.resends and self.true:
                 self.needs_resend = True
+            if effect.resends or switched.by_hand:
+                self._last_met = None
 
     def _find_active_effects(self) -> None:
         running = [(schedule.entry.layer, effect) for schedule, effect in self.effects if schedule.active]
@@ -101,6 +105,7 @@ class ChannelState:
             self.sent = send
             self.missed = None
             self.needs_resend = False
+            self._last_met = (t, self.active)
             self._true_was_dropped = False
             fates.append(send)
         if changed:
@@ -127,9 +132,13 @@ class ChannelState:
             self._true_was_dropped = True
 
     def restate(self, t: float, true: bytes, sender: Any, *, added: bool) -> Send | None:
-        """A true value as the active faults have it now. None if that is no news, or must wait for a silence."""
+        """A true value as the faults have it. None if that is no news, or must wait for a silence.
+
+        Between two values the faults stand still, so after a seek they are those that the last value met.
+        """
         message = _loads(true)
-        [result] = self._apply([effect for effect in self.active if effect.changes_values], [t], [message])
+        met_at, effects = self._last_met or (t, self.active)
+        [result] = self._apply([effect for effect in effects if effect.changes_values], [met_at], [message])
         if type(result) is Dropped:
             self.needs_resend = False
             return None
@@ -138,6 +147,7 @@ class ChannelState:
             return self.take_missed(t, added=added)
         self.needs_resend = False
         self.missed = None
+        self._last_met = (met_at, effects)
         if not self._is_news(result):
             return None
         if result is message:

@@ -130,6 +130,24 @@ def test_a_run_from_the_middle_matches_the_rest_of_a_run_from_the_start(seed):
     assert rest(played(source, faults, start=start), shift=start) == expected
 
 
+@pytest.mark.parametrize(
+    "entry",
+    [
+        {"actions": [{"drift": {"east": 3}}]},
+        {"actions": [{"drift": {"east": 3}}, {"offset": {"north": 40}}], "start": 4.5},
+        {"actions": [{"noise": {"std": 5}}], "start": 4.5},
+        {"actions": [{"noise": {"std": 5}}], "duration": 4.5},
+    ],
+)
+def test_a_seek_between_two_fixes_gives_the_value_that_a_run_from_the_start_has_there(entry):
+    source = write_recording(Path("source.jsonl"), [(t, fix(48 + t / 10_000)) for t in (0, 4, 8)])
+    faults = scproxy.Faults(plan={"scenarios": {"fault": entry}}, seed=1)
+    *_, (_, expected), _ = by_replay(source, faults)
+    assert by_replay(source, faults, seek=6)[0] == (6, expected)
+    assert by_replay(source, faults, start=6)[0] == (6, expected)
+    assert played(source, faults, start=6)[0] == (0, expected)
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_after_a_seek_a_delay_delivers_what_it_would_have_in_a_run_from_the_start(seed):
     generator = random.Random(seed)
