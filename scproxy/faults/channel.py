@@ -53,6 +53,11 @@ class ChannelState:
     def is_delayed(self) -> bool:
         return any(effect.delays for effect in self.active)
 
+    @property
+    def is_left_in_loss(self) -> bool:
+        """The last line that went out is a signal loss, and the fixes since then were dropped."""
+        return self._true_was_dropped and self._sent_loss
+
     def follow_switch_of(self, switched: Schedule) -> None:
         """Call it when an entry has started or stopped."""
         self._find_active_effects()

@@ -183,6 +183,11 @@ class Engine:
         """The last value of each channel, free of faults."""
         return {name: state.true for name, state in self._states.items() if name and state.true}
 
+    def outdated_losses(self) -> dict[str, bytes]:
+        """By channel, a signal loss whose end was dropped. Any other value from before a drop is still a true one."""
+        state = self._states[LOCATION]
+        return {LOCATION: state.sent.line} if state.sent and state.is_left_in_loss else {}
+
     def status(self) -> dict[str, Any]:
         return {each.entry.name: {"active": each.active, "runs": each.runs} for each in self._entries.of_plans}
 

@@ -55,10 +55,6 @@ class Leftovers:
         self.lines.clear()
         self._undoing.clear()
 
-    def undone_by(self, true_lines: Mapping[str, bytes]) -> dict[str, bytes]:
-        """Those of the true values that the agent needs."""
-        return {channel: line for channel, line in true_lines.items() if channel in self.lines}
-
 
 async def restore(
     agent: Address,

@@ -160,7 +160,7 @@ class LiveFaults:
 
     async def restore(self) -> None:
         """Once every client's connection is closed, leave the agent with true values."""
-        left = self.leftovers.lines
+        left = self._left_on_agent()
         await restore(self._agent, self._true_lines(), left, behind=self._agent_is_behind, writer=self._writer)
 
     def _take_over(self, traffic: Traffic) -> None:
@@ -259,8 +259,13 @@ class LiveFaults:
         others = (each for each in self._connections if each is not traffic)
         return self._unwatched_connections > 0 or any(each.owed for each in others)
 
+    def _left_on_agent(self) -> dict[str, bytes]:
+        """For each channel that faults have left with a value that is not true: that value."""
+        return self.engine.outdated_losses() | self.leftovers.lines
+
     def _true_lines(self) -> list[bytes]:
-        return list(self.leftovers.undone_by(self.engine.true_lines()).values())
+        left = self._left_on_agent()
+        return [line for channel, line in self.engine.true_lines().items() if channel in left]
 
     def _clock(self, t: float) -> float:
         return 0 if self._origin is None else t - self._origin

@@ -2,8 +2,6 @@
 
 from scproxy.net.restoring import Leftovers
 
-TRUE_LINES = {"location": b"true fix", "gyroscope": b"true reading"}
-
 
 def after_a_faulted_fix():
     leftovers = Leftovers()
@@ -16,10 +14,10 @@ def test_a_channel_is_free_only_once_a_true_value_is_accepted():
     command = object()
 
     leftovers.sent_true("location", command)
-    assert leftovers.undone_by(TRUE_LINES) == {"location": b"true fix"}
+    assert leftovers.lines == {"location": b"wrong fix"}
 
     leftovers.accepted("location", command)
-    assert leftovers.undone_by(TRUE_LINES) == {}
+    assert leftovers.lines == {}
 
 
 def test_a_true_value_does_not_undo_a_fault_that_follows_it():

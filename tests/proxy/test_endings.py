@@ -11,7 +11,20 @@ import pytest
 import scproxy
 from tests import agents
 from tests.proxy.support import RECORD, RECORDING, descriptors, limited, linux_only
-from tests.support import OK, PING, Client, encode, fix, plan, posix_only, read_events, reading, started, wait_until
+from tests.support import (
+    LOSS,
+    OK,
+    PING,
+    Client,
+    encode,
+    fix,
+    plan,
+    posix_only,
+    read_events,
+    reading,
+    started,
+    wait_until,
+)
 
 FAR = {"offset": {"north": 5000}}
 
@@ -94,6 +107,23 @@ def test_a_last_command_without_its_newline_meets_the_faults_and_is_the_true_val
         client.finish(encode(fix(10), fix(20)).rstrip())
     assert [round(lat, 2) for lat in heard[:2]] == [10.04, 20.04]
     assert heard[-1] == 20
+
+
+@pytest.mark.parametrize(("sent", "expected"), [([LOSS, fix(10), fix(20)], [None, 20]), ([fix(10)], [])])
+def test_a_dropped_fix_is_sent_at_the_end_only_if_it_ends_a_loss(sent, expected):
+    heard = []
+
+    def hear(line):
+        heard.append(json.loads(line)["lat"])
+        return OK
+
+    with (
+        agents.answering(hear) as port,
+        scproxy.Proxy(RECORDING, to=port, faults=scproxy.Faults(drop=1)) as proxy,
+        Client(proxy.port) as client,
+    ):
+        client.finish(encode(*sent))
+    assert heard == expected
 
 
 def test_a_fault_that_starts_with_the_first_command_has_its_time():
