@@ -159,6 +159,16 @@ def test_an_absent_agent():
         assert [finding.rule for finding in findings_for(polite(fix()), port)] == ["connection-failed"]
 
 
+def test_the_advice_fits_a_replay_that_failed_on_a_surplus_reply():
+    source = write_recording(Path("source.jsonl"), [(0, fix())])
+    greeting = {"ok": True, "version": "0.1.0"}
+    with agents.answering(lambda line: encode(OK, OK) if b'"lat"' in line else greeting) as port:
+        run("replay", source, "--to", port, "-o", RECORDING, code=3)
+    [finding] = scproxy.lint(RECORDING)
+    assert "more replies than it got commands" in finding.message
+    assert "If it answers wrongly" in finding.remedy
+
+
 def test_a_correct_client_with_an_odd_moment_has_no_findings():
     readings = [reading("accelerometer", 0, 0, z) for z in (9.8, 9.8, 9.8, 1)]
     assert findings_for(polite(fix(satellites=12), LOSS | {"satellites": 0}, STATUS, *readings) + b"\r\n") == []

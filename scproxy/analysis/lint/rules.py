@@ -60,6 +60,10 @@ RULES = {
     "missing-reply": LintRule("error", "Check that the app is running and in the foreground."),
     "extra-reply": LintRule("error", "The agent must send exactly one line for each command."),
     "malformed-reply": LintRule("error", "A reply is an object with ok, and with error when ok is false."),
-    "connection-failed": LintRule("error", "Start the app, and check the address given to --to."),
+    "connection-failed": LintRule(
+        "error",
+        "If the agent is not there, start the app and check the address given to --to. "
+        "If it answers wrongly, mend or upgrade it.",
+    ),
     "no-commands": LintRule("error", "Point the client at the port that the proxy listens on."),
 }
