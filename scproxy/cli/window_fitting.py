@@ -39,7 +39,7 @@ def _one_line(exchange: Exchange, origin: float | None, *, columns: int, needs_r
     """What gives way is the names of the values, then the reply's details, the last values, and the reply time."""
     stored = exchange.as_stored()
     start = transcript.time_and_connection(exchange.asked_t, exchange.conn, origin)
-    command = _brief_values(stored["msg"]) if exchange.asked.channel else transcript.command_text(exchange, stored)
+    command = _brief_values(exchange.message) if exchange.asked.channel else transcript.command_text(exchange, stored)
     faults = transcript.what_faults_did(exchange, stored, with_values=False)
     marks = [Styled(f"  ({faults})", "yellow")] if faults else []
 

@@ -10,7 +10,7 @@ from scproxy.hunting.changes import Change, ChangedStretch, ChangeKind, place_of
 from scproxy.outputs.recording_file import restamped
 from scproxy.protocol.fields import LOCATION, Message
 from scproxy.protocol.injections import typed
-from scproxy.protocol.lines import join
+from scproxy.protocol.lines import join, parse
 from scproxy.recording.encoding import encode_event
 
 
@@ -93,7 +93,7 @@ class FaultedRun:
 
 def _read(text: bytes) -> _RecordedLine:
     event = orjson.loads(text)
-    message = event.get("msg")
+    message = parse(event["text"].encode()) if event["kind"] == "command" and "text" in event else event.get("msg")
     channel = typed(message).channel
     if "by" in event and event.get("sent", message) is None:  # It only marks time 0.
         return _RecordedLine(event["t"], text, is_command=False)

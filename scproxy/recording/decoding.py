@@ -13,8 +13,18 @@ from msgspec import UNSET, Struct
 from scproxy.errors import InputError
 from scproxy.protocol.fields import KNOWN_KEYS
 from scproxy.protocol.injections import DECODE_ERRORS, ValidCommand, typed
-from scproxy.protocol.lines import is_blank, parse
-from scproxy.recording.events import MAX_T, NO_COMMAND, OTHER_KINDS, Event, Exchange, Released, Unknown, parse_stored
+from scproxy.protocol.lines import UNREADABLE, is_blank, parse
+from scproxy.recording.events import (
+    MAX_T,
+    NO_COMMAND,
+    OTHER_KINDS,
+    Event,
+    Exchange,
+    Released,
+    Unknown,
+    WireLine,
+    parse_stored,
+)
 
 
 class _LenientExchange(Exchange, tag="command"):
@@ -41,6 +51,8 @@ def decode_events(data: bytes, first_line: int) -> list[Event]:
     events = _decode_together(data)
     if len(events) != len(lines):  # The decoder also passes over empty lines, and takes two objects on one line.
         events = [_decode_line(line, number) for number, line in enumerate(lines, first_line)]
+    if b"\\" in data and b'"text"' in data:  # One byte is far quicker to look for.
+        _read_json_in_texts(events, lines, first_line)
     for number, (event, line) in enumerate(zip(events, lines, strict=True), first_line):
         event.line = number
         event.stored = line
@@ -96,6 +108,17 @@ def _kind_of(stored: dict[str, Any], number: int) -> type[Event] | None:
     if name not in _KINDS and meant in _KINDS:
         raise InputError(f'line {number} has a "kind" that must be spelled "{meant}"')
     return _KINDS.get(name)
+
+
+def _read_json_in_texts(events: list[Event], lines: list[bytes], first_line: int) -> None:
+    """JSON with a bare carriage return is stored as `text`, but means what it would as `msg`."""
+    for index, event in enumerate(events):
+        if not (isinstance(event, WireLine) and event.text and "\r" in event.text):
+            continue
+        body = event.text.encode()
+        if parse(body) is not UNREADABLE:
+            embedded = b'%b,"msg":%b}' % (lines[index].rstrip().removesuffix(b"}"), body)
+            events[index] = _decode_line(embedded, first_line + index)
 
 
 def _read_damaged_commands(events: list[Event]) -> None:

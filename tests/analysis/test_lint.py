@@ -169,6 +169,14 @@ def test_the_advice_fits_a_replay_that_failed_on_a_surplus_reply():
     assert "If it answers wrongly" in finding.remedy
 
 
+def test_a_bare_carriage_return_is_only_space_in_a_command_or_a_reply():
+    odd = encode(fix(provider="gps")).replace(b",", b",\r", 1)
+    with agents.answering(lambda line: b'{"ok":true}\r\r\n') as port:
+        assert [finding.rule for finding in findings_for(encode(PING) + odd, port)] == ["unknown-field"]
+    scproxy.mutate(RECORDING, "shifted.jsonl", scproxy.Faults(noise=50, seed=1))
+    assert scproxy.diff(RECORDING, "shifted.jsonl").fields["position"].max_error > 1
+
+
 def test_a_correct_client_with_an_odd_moment_has_no_findings():
     readings = [reading("accelerometer", 0, 0, z) for z in (9.8, 9.8, 9.8, 1)]
     assert findings_for(polite(fix(satellites=12), LOSS | {"satellites": 0}, STATUS, *readings) + b"\r\n") == []

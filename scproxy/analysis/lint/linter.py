@@ -183,7 +183,7 @@ class Linter:
 
         for alike in groups.values():
             first = alike[0]
-            self._report_all(first, diagnose_command(first.as_stored()["msg"]), times=len(alike))
+            self._report_all(first, diagnose_command(first.message), times=len(alike))
 
     def _check_injections(self, channel: str, injections: list[Exchange]) -> None:
         first = injections[0]
