@@ -47,7 +47,7 @@ def _compare_channel(pair: SourcePair, channel: str) -> TrafficDifference:
     b_silences = _silences(pair.b, channel, before=closes_at)
     lone = [*_lone(a_silences, pair.b, channel), *_lone(b_silences, pair.a, channel)]
 
-    values = (len(a.values), len(b.values))
+    values = (_value_count(a, beside=b), _value_count(b, beside=a))
     differs = {
         "values": max(values) - min(values) > _COUNT_SLACK * max(values),
         "refused": len(a.refused) != len(b.refused),
@@ -62,6 +62,13 @@ def _compare_channel(pair: SourcePair, channel: str) -> TrafficDifference:
         lone_silence_s=round(pair.start + min(lone).start, 6) if lone else None,
         differing=[name for name, is_different in differs.items() if is_different],
     )
+
+
+def _value_count(own: FateTimes, *, beside: FateTimes) -> int:
+    """Closing values count only where the other has them as ordinary ones, as a copy or a replay of the run does."""
+    further = beside.values[len(own.values) :]
+    copied = np.count_nonzero(further >= own.closing.min(initial=np.inf) - TIME_SLACK_S)
+    return len(own.values) + min(int(copied), len(own.closing))
 
 
 def _fate_times(source: ComparedSource, channel: str) -> FateTimes:

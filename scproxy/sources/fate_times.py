@@ -81,8 +81,10 @@ class FateLog:
 
         result = {}
         for channel in (*CHANNELS, OTHER_COMMANDS):
-            closing = from_origin(np.array(self._closing[channel].times))
             values = from_origin(value_times.get(channel, np.empty(0)))
+            closing = from_origin(np.array(self._closing[channel].times))
+            # A replay also undoes its faults between two sources, which does not end the run.
+            closing = closing[closing >= values[~np.isin(values, closing)].max(initial=0)]
             unanswered = self._unanswered[channel]
             never_answered = ~np.isin(unanswered.lines, self._answered_late)
             result[channel] = FateTimes(
