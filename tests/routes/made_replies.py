@@ -129,15 +129,21 @@ def here(encoded):
     return {"routes": [{"sections": [section]}]}
 
 
-def apple():
+def apple(last_instruction=None):
+    """Each instruction is for the end of its step, and the first step has no length."""
+    parts = [
+        (LINE[:1], 0, 0, "Head north"),
+        (LINE[:3], 1000, 200, "Turn right"),
+        (LINE[2:], 1000, 50, last_instruction),
+    ]
     steps = [
-        {"stepPathIndex": 1 - number, "distanceMeters": 1000, "durationSeconds": seconds, "instructions": text}
-        for number, (_, seconds, text) in enumerate(STEPS)
+        {"stepPathIndex": 2 - number, "distanceMeters": metres, "durationSeconds": seconds, "instructions": text}
+        for number, (_, metres, seconds, text) in enumerate(parts)
     ]
     return {
-        "routes": [{"distanceMeters": 2000, "durationSeconds": 250, "stepIndexes": [0, 1]}],
+        "routes": [{"distanceMeters": 2000, "durationSeconds": 250, "stepIndexes": [0, 1, 2]}],
         "steps": steps,
-        "stepPaths": [named(line) for line, _, _ in reversed(STEPS)],
+        "stepPaths": [named(line) for line, *_ in reversed(parts)],
     }
 
 

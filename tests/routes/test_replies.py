@@ -16,6 +16,7 @@ from tests.routes.made_replies import (
     REPLIES,
     WITHOUT_INSTRUCTIONS,
     annotated,
+    apple,
     geojson,
     graphhopper,
     here,
@@ -96,6 +97,11 @@ def test_elevation_becomes_altitude(reply):
     altitudes = [fix["altitude_m"] for _, fix in commands]
     assert altitudes[0] == 100
     assert altitudes[-1] == 140
+
+
+def test_apple_s_last_instruction_comes_at_the_end():
+    timeline = scproxy.load(saved(apple("Park on the left"))).timeline
+    assert timeline.notes[-2:] == [(timeline.duration, "Park on the left"), (timeline.duration, "arrived")]
 
 
 def test_other_routes_are_counted():

@@ -13,6 +13,8 @@ def routes_in(document: Any) -> list[Any]:
 
 def read(route: Any, document: Any) -> PlannedRoute:
     steps = []
+    # A step's instruction is for its end, which is where the next begins.
+    instruction = ""
     points = 0
     for index in route["stepIndexes"]:
         step = document["steps"][index]
@@ -20,7 +22,9 @@ def read(route: Any, document: Any) -> PlannedRoute:
         path = [] if path_index is None else document["stepPaths"][path_index]
         points += len(path)
         check_place_count(points)  # Any number of steps may name one path.
-        steps.append(_part(step)._replace(line=positions_of(path), instruction=text(step, "instructions")))
+        steps.append(_part(step)._replace(line=positions_of(path), instruction=instruction))
+        instruction = text(step, "instructions")
+    steps.append(RoutePart(instruction=instruction))
     whole = _part(route)
     return PlannedRoute(whole, legs=[whole], steps=steps)
 
