@@ -175,10 +175,11 @@ def test_a_route_of_no_length_is_one_fix():
         ({"formatVersion": "0.0.12", "detailedError": {"message": "No way"}}, "no route.*No way"),
         ({"notices": [{"title": "Calculation failed"}], "routes": []}, "no route.*Calculation failed"),
         ({"plan": {"itineraries": []}, "error": {"msg": "No trip found"}}, "no route.*No trip found"),
+        ({"origin": {"coordinate": named(LINE)[0]}, "routes": [], "steps": [], "stepPaths": []}, "no route"),
         (tomtom(), "no line"),
         (here(flexpolyline.encode(LINE)[:-1] + "z"), "damaged"),
     ],
-    ids=range(17),
+    ids=range(18),
 )
 def test_a_reply_without_a_route_says_so(reply, problem):
     with pytest.raises(scproxy.InputError, match=problem):
@@ -191,6 +192,7 @@ def test_a_trace_with_the_same_keys_stays_a_trace():
         {"trips": [{"points": points, "distanceMeters": 70}]},
         {"trip": {"locations": points}},
         {"code": "A7", "waypoints": points},
+        {"routes": [], "steps": points},
     ):
         assert scproxy.load(saved(trace)).kind == "trace"
 

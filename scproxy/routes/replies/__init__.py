@@ -61,6 +61,8 @@ _KEYS_OF_REFUSALS = {
     *("geocoded_waypoints", "available_travel_modes", "geocodingResults"),
     *("formatVersion", "cause", "action", "correlationId", "requestParameters", "debugOutput"),
 }
+# Beside an empty list of routes it may also hold these, and anything that is empty.
+_ENDS_OF_THE_REQUEST = {"origin", "destination"}
 
 
 def is_reply(document: Any) -> bool:
@@ -83,9 +85,13 @@ def load_reply(document: Any, options: ReadOptions) -> tuple[Timeline, str, list
 
 
 def _is_refusal(document: Any) -> bool:
-    if not isinstance(document, dict) or find(document, *_LISTS_OF_ROUTES):
+    routes = find(document, *_LISTS_OF_ROUTES)
+    if not isinstance(document, dict) or routes:
         return False
-    return document.keys() <= _KEYS_OF_REFUSALS or document.get("code") == "NoRoute"
+    keys = set(document)
+    if routes == []:
+        keys = {key for key in keys if document[key]} - _ENDS_OF_THE_REQUEST
+    return keys <= _KEYS_OF_REFUSALS or document.get("code") == "NoRoute"
 
 
 def _chosen_routes(document: Any, routes: int, options: ReadOptions, notices: list[str]) -> list[int]:
