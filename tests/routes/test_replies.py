@@ -152,9 +152,18 @@ def test_ground_speed_replaces_the_pace():
     assert Fixes(saved(osrm()), ground_speed=10).speeds.max() == 10
 
 
-def test_a_route_of_no_length_is_one_fix():
-    reply = {"code": "Ok", "routes": [{"geometry": polyline.encode(LINE[:1] * 2), "distance": 0, "duration": 0}]}
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"code": "Ok", "routes": [{"geometry": polyline.encode(LINE[:1] * 2), "distance": 0, "duration": 0}]},
+        graphhopper(with_heights(HILL[:1] * 2, 1e5), distance=0, time=0, instructions=[]),
+        {"routes": [{"geometry": with_heights(HILL[:1] * 2, 1e5), "summary": {}, "way_points": [0, 1]}]},
+    ],
+    ids=["osrm", "graphhopper with elevation", "openrouteservice with elevation"],
+)
+def test_a_route_of_no_length_is_one_fix(reply):
     assert Fixes(saved(reply)).places == LINE[:1]
+    assert Fixes(saved(reply), ground_speed=10).places == LINE[:1]
 
 
 @pytest.mark.parametrize(

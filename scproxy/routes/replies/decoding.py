@@ -96,6 +96,8 @@ def _misfit(lines: list[Floats], route: PlannedRoute) -> float:
         misfit += math.log1p(geo.distance(*route.start, *lines[0][0, :2]) / _START_SLACK_M)
     if route.metres:
         misfit += abs(math.log((_metres(lines) + 1) / (route.metres + 1)))
+    elif _metres(lines):  # The 0 may only mean that no length is given, so any length is as far off as another.
+        misfit += 1
     return misfit
 
 
