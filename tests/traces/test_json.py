@@ -3,6 +3,7 @@
 import json
 from pathlib import Path
 
+import polyline
 import pytest
 
 import scproxy
@@ -253,3 +254,64 @@ def test_a_pair_in_json_is_a_position_if_its_key_gives_the_order():
 def test_a_line_above_json_is_named_as_the_fault(above):
     with pytest.raises(scproxy.InputError, match=r"line 1.*not valid JSON"):
         load(above + "\n" + json.dumps([{"time": t, "lat": lat, "lng": lng} for t, lat, lng in WALK]))
+
+
+PATH = [(round(48.1 + n / 1000, 3), 11.5) for n in range(8)]
+MARKERS = [{"lat": lat, "lng": lng} for lat, lng in PATH[1::3]]
+PHOTOS = [marker | {"time": stamp(99 * n)} for n, marker in enumerate(MARKERS)]
+UNREAD_LINES = {
+    "polyline": {"encoded": polyline.encode(PATH)},
+    "polylines": {"parts": [polyline.encode(PATH[n : n + 2]) for n in range(7)]},
+    "polyline in a list": {"tours": [{"overview": polyline.encode(PATH)}]},
+    "HERE's polyline": {"polyline": "BFgllJwvmGoGAoGAoGAoGAoGAoGAoGA0123456789"},
+    "WKT": {"wkt": "LINESTRING (" + ", ".join(f"{lng} {lat}" for lat, lng in PATH) + ")"},
+    "text": {"data": ";".join(f"{lat},{lng}" for lat, lng in PATH)},
+    "JSON as text": {"data": json.dumps(PATH)},
+    "texts": {"data": [f"{lat},{lng}" for lat, lng in PATH]},
+    "numbers": {"path": [number for place in PATH for number in place]},
+    "columns": {"lat": [lat for lat, _ in PATH], "lng": [lng for _, lng in PATH]},
+    "x and y": {"shape": [{"x": lng, "y": lat} for lat, lng in PATH]},
+    "whole numbers": {"path": [[round(lat * 1e6), round(lng * 1e6)] for lat, lng in PATH]},
+    "long rows": {"points": [[*place, 500, 0, 0] for place in PATH]},
+}
+
+
+@pytest.mark.parametrize("markers", [MARKERS, PHOTOS], ids=["untimed", "timed"])
+@pytest.mark.parametrize("form", UNREAD_LINES)
+def test_markers_never_stand_in_for_a_line_that_cannot_be_read(form, markers):
+    line = UNREAD_LINES[form]
+    text = json.dumps(line | {"markers": markers})
+    with pytest.raises(scproxy.InputError, match=f"line seems to be in {next(iter(line))}.*LineString"):
+        load(text, ground_speed=10)
+    source = following_the_advice(text, after="to play markers", ground_speed=10)
+    assert latitudes(source) == [48.101, 48.104, 48.107]
+
+
+@pytest.mark.parametrize("more", [{}, MARKERS[0]], ids=["alone", "beside one place"])
+def test_a_line_that_cannot_be_read_is_named_as_the_cause(more):
+    with pytest.raises(scproxy.InputError, match=r"line .*in path.*LineString") as refusal:
+        load(json.dumps({"name": "tour", "path": polyline.encode(PATH), **more}), ground_speed=10)
+    assert "--column" not in str(refusal.value)
+
+
+def test_timed_markers_never_stand_in_for_a_line_without_times():
+    text = json.dumps({"latlngs": [None, *PATH], "photos": PHOTOS})
+    assert len(table(following_the_advice(text, after="to play the line", ground_speed=10))) == 8
+    assert times(following_the_advice(text, after="to play photos")) == [0, 99, 198]
+    with pytest.raises(scproxy.InputError, match="'table=latlngs' --ground-speed"):
+        load(text)
+
+
+@pytest.mark.parametrize("plan", [PATH * 50, polyline.encode(PATH * 50)], ids=["pairs", "polyline"])
+@pytest.mark.parametrize(("rows", "fields"), [(3, {"accuracy": 4}), (101, {})])
+def test_a_log_is_played_beside_a_plan_of_more_points(plan, rows, fields):
+    fixes = [{"t": t, "lat": north(t), "lng": 11, **fields} for t in range(rows)]
+    assert len(times(load(json.dumps({"latlngs": plan, "fixes": fixes})))) == rows
+
+
+@pytest.mark.parametrize(
+    "text", ["[UNKNOWN]", "/logs/today", "1.0,0.0,0.0,0.0,1.0,0.0", "48.1, 11.5", "van_north_loop"]
+)
+def test_other_text_is_no_line(text):
+    fixes = [{"t": t, "lat": lat, "lng": lng, "more": text} for t, lat, lng in WALK]
+    assert load(json.dumps(fixes)).notices == ["columns that were not read: more"]

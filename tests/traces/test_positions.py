@@ -166,14 +166,6 @@ def test_the_time_that_a_turn_takes_does_not_make_a_reply_a_log():
         load(json.dumps({"route": {"maneuvers": turns}}), **PACE)
 
 
-@pytest.mark.parametrize("line", ["_c`|@_c`|@_ibE?_ibE?", [48.1, 11.5, 48.2, 11.5, 48.3, 11.5]])
-def test_a_line_that_is_no_table_is_named(line):
-    stops = [{"lat": lat, "lng": lng} for lat, lng in PLACES]
-    assert "the line in path was not read" in said(load(json.dumps({"path": line, "stops": stops}), **PACE))
-    with pytest.raises(scproxy.InputError, match="the line in path was not read"):
-        load(json.dumps({"path": line, "lat": 48.1, "lng": 11.5}), **PACE)
-
-
 def test_a_geometry_without_a_type_is_a_list_of_pairs():
     assert places(load(json.dumps({"geometry": {"coordinates": FAR_EAST}}), **PACE)) == FAR_EAST
 

@@ -45,8 +45,12 @@ def times_are_durations(table: Table, position: int) -> bool:
     return not are_moments
 
 
+def is_named_as_a_line(table: Table) -> bool:
+    return bool(_LINE_OF_A_ROUTE.search(fold(table.name)))
+
+
 def lines_among(tables: Iterable[Table]) -> list[Table]:
-    lines = [table for table in tables if _LINE_OF_A_ROUTE.search(fold(table.name))]
+    lines = [table for table in tables if is_named_as_a_line(table)]
     if not lines:
         raise InputError(_WAY_OUT)
     return lines

@@ -1,6 +1,5 @@
 """Finds the tables in JSON. Each list of objects or of pairs is one, in which a nested key is named `outer.inner`."""
 
-import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
 from functools import lru_cache
@@ -8,7 +7,6 @@ from typing import Any, NamedTuple
 
 from scproxy.errors import InputError
 from scproxy.traces.json_values import as_text
-from scproxy.traces.phrases import listed
 from scproxy.traces.tables.pairs import pair_as_row, pair_columns
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.trips import names_an_owner
@@ -23,9 +21,6 @@ _DEEPEST = 8
 _POINT_AXES = ("longitude", "latitude", "altitude")
 # The cell for a list of many numbers or texts.
 _LONG_LIST = "[...]"
-# The keys under which a document may have its line in a form that is no table, and what an encoded polyline is like.
-_KEY_OF_A_LINE = re.compile("(line|path|route|track|shape|geometry|points|coordinates|coords)$")
-_POLYLINE = re.compile(r"(?=.*[?@\[-^`{-~])[?-~]{12,}")
 
 _Row = dict[str, str]
 _fold_once = lru_cache(maxsize=MAX_LISTS)(fold)
@@ -75,21 +70,9 @@ def find_json_tables(values: list[Any], trace: Trace) -> list[Table]:
         by_folded_name[key].add(row)
     if len(values) == 1 and isinstance(values[0], dict):
         document = _FlatObject(values[0])
-        lines = _unread_lines(document.row)
-        if lines:
-            trace.notices.append(
-                f"the line in {listed(lines)} was not read; to play it, save it as GPX or as a GeoJSON LineString"
-            )
-        is_one_row = not document.lists and not lines and _LONG_LIST not in document.row.values()
-        if not is_one_row:  # It only wraps the lists.
+        if document.lists or _LONG_LIST in document.row.values():  # Then it is no row, and only wraps the lists.
             by_folded_name.pop(fold(_OUTER_LIST), None)
     return [rows.table() for rows in by_folded_name.values()]
-
-
-def _unread_lines(row: _Row) -> list[str]:
-    """The keys that hold an encoded polyline, or coordinates that are not in pairs."""
-    named = [key for key in row if _KEY_OF_A_LINE.search(fold(key))]
-    return [key for key in named if row[key] == _LONG_LIST or _POLYLINE.fullmatch(row[key])]
 
 
 def table_of(name: str, objects: Iterable[dict[str, Any]]) -> Table:
@@ -123,7 +106,8 @@ class _FlatObject:
                 self._add_list(prefix, key, value)
 
     def _add_list(self, prefix: str, key: str, items: list[Any]) -> None:
-        if isinstance(items[0], dict | list):
+        first = items[0] if items[0] is not None else next(filter(None, items), None)
+        if isinstance(first, dict | list):
             self.lists.append((prefix + key, items))
         elif len(items) == 1:
             self.row[prefix + key] = as_text(items[0])

@@ -11,7 +11,7 @@ from scproxy.traces.text_columns import TextColumns
 from scproxy.traces.times import unix_unit
 
 # Beside the coordinates there may be an altitude and a time.
-_MOST_NUMBERS = 4
+MOST_NUMBERS = 4
 # Two rows are more likely the corners of a box.
 _FEWEST_ROWS = 3
 _LATITUDE_FIRST = ("latlng", "latlon")
@@ -33,7 +33,7 @@ def has_geojson_name(name: str) -> bool:
 
 def pair_as_row(item: list[Any], name: str) -> dict[str, str] | None:
     """A short list of numbers, with headers such as `path.1` and `path.2`. None for any other list."""
-    if not 2 <= len(item) <= _MOST_NUMBERS or isinstance(item[0], dict | list):
+    if not 2 <= len(item) <= MOST_NUMBERS or isinstance(item[0], dict | list):
         return None
     return {f"{name}.{number}": as_text(value) for number, value in enumerate(item, start=1)}
 
