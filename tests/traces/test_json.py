@@ -315,3 +315,29 @@ def test_a_log_is_played_beside_a_plan_of_more_points(plan, rows, fields):
 def test_other_text_is_no_line(text):
     fixes = [{"t": t, "lat": lat, "lng": lng, "more": text} for t, lat, lng in WALK]
     assert load(json.dumps(fixes)).notices == ["columns that were not read: more"]
+
+
+SECONDS = [20 * n for n in range(8)]
+
+
+@pytest.mark.parametrize(
+    "document",
+    [
+        {"latlng": {"data": PATH}, "time": {"data": SECONDS}},
+        {"points": [{"lat": lat, "lng": lng} for lat, lng in PATH], "time": SECONDS},
+        {"ok": True, "data": {"geometry": {"latlngs": PATH}, "properties": {"coordTimes": list(map(stamp, SECONDS))}}},
+        [{"latlngs": PATH[:5], "time": SECONDS[:5]}, {"latlngs": PATH[5:], "time": SECONDS[5:]}],
+    ],
+    ids=["streams", "objects", "wrapped", "in parts"],
+)
+def test_a_list_of_times_beside_a_list_of_places(document):
+    assert table(load(json.dumps(document))) == [[t, *place] for t, place in zip(SECONDS, PATH, strict=True)]
+
+
+def test_only_keys_that_could_hold_the_times_are_offered():
+    text = json.dumps({"latlngs": PATH, "when": SECONDS})
+    with pytest.raises(scproxy.InputError, match=r"one of when holds.*--column time=KEY"):
+        load(text)
+    assert times(load(text, columns={"time": "when"})) == SECONDS
+    with pytest.raises(scproxy.InputError, match=r"--ground-speed 50km/h$"):
+        load(json.dumps({"latlngs": PATH, "when": SECONDS[1:]}))

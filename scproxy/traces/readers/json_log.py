@@ -113,10 +113,7 @@ def _tables_to_play(timed: list[Table], usable: _Candidates, trace: Trace) -> li
     """The fullest comes first, and so is the one that an error about two tracks suggests."""
     is_one_place = [len(table) for table in usable] == [1]
     if not timed and not trace.options.ground_speed and not is_one_place:
-        raise InputError(
-            f"no list in it has times ({listed([table.name for table in usable])}); "
-            "name their key with --column time=KEY, or give a pace, such as --ground-speed 50km/h"
-        )
+        raise InputError(_describe_missing_times(usable))
     return sorted(timed or usable, key=lambda table: len(table) * len(usable[table]), reverse=True)
 
 
@@ -150,6 +147,15 @@ def _timed(usable: _Candidates, trace: Trace) -> list[Table]:
         return list(usable)
     by_header = [table for table, found in usable.items() if "time" in found]
     return by_header or [table for table in usable if time_columns(table, trace.options.columns)]
+
+
+def _describe_missing_times(usable: _Candidates) -> str:
+    problem = f"no list in it has times ({listed([table.name for table in usable])}); give a pace, such as {_PACE}"
+    spare = []
+    for table, found in usable.items():
+        taken = {column.position for columns in found.values() for column in columns}
+        spare += [header for position, header in enumerate(table.headers) if position not in taken]
+    return f"{problem}, or if one of {listed(spare)} holds them, name it with --column time=KEY" if spare else problem
 
 
 def _describe_lists(tables: list[Table]) -> str:

@@ -1,6 +1,6 @@
 """Finds the tables in JSON. Each list of objects or of pairs is one, in which a nested key is named `outer.inner`."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -88,6 +88,8 @@ class _FlatObject:
     def __init__(self, item: dict[str, Any]) -> None:
         self.row: _Row = {}
         self.lists: list[tuple[str, list[Any]]] = []
+        # Its lists of numbers or texts, by their length. One with a value for each row of a table is a column of it.
+        self.columns: dict[int, dict[str, list[Any]]] = {}
         self._add(item, prefix="", depth=0)
 
     def _add(self, item: dict[str, Any], prefix: str, depth: int) -> None:
@@ -109,7 +111,10 @@ class _FlatObject:
         first = items[0] if items[0] is not None else next(filter(None, items), None)
         if isinstance(first, dict | list):
             self.lists.append((prefix + key, items))
-        elif len(items) == 1:
+            return
+        if len(items) > 2:  # Two are more likely one position.
+            self.columns.setdefault(len(items), {})[prefix + key] = items
+        if len(items) == 1:
             self.row[prefix + key] = as_text(items[0])
         elif len(items) <= len(AXES):
             stem = prefix if key == "values" else f"{prefix}{key}."
@@ -119,25 +124,28 @@ class _FlatObject:
             self.row[prefix + key] = _LONG_LIST
 
 
-def _rows_of(items: list[Any], path: str, inherited: _Row, depth: int) -> Iterator[_FoundRow]:
+def _rows_of(
+    items: list[Any], path: str, inherited: _Row, depth: int, beside: Mapping[str, list[Any]] = {}
+) -> Iterator[_FoundRow]:
     """Each object or pair as a row. An object inherits what says whose it is, such as its trip's id."""
     if depth >= _DEEPEST:
         return
     prefix = f"{path}." if path else ""
-    for item in items:
+    for index, item in enumerate(items):
+        more = {key: as_text(values[index]) for key, values in beside.items()} if beside else {}
         if isinstance(item, list):
             if pair := pair_as_row(item, name=path.rpartition(".")[2] or "point"):
-                yield _FoundRow(path or _OUTER_LIST, pair, holder=items, is_pair=True)
+                yield _FoundRow(path or _OUTER_LIST, pair | more, holder=items, is_pair=True)
             else:
                 yield from _rows_of(item, path, inherited, depth + 1)
         elif isinstance(item, dict):
             flat = _FlatObject(item)
             if flat.row:
                 name = _take_sensor(flat.row) or path or _OUTER_LIST
-                yield _FoundRow(name, inherited | flat.row, holder=items)
+                yield _FoundRow(name, inherited | more | flat.row, holder=items)
             for key, nested in flat.lists:
                 handed_down = inherited | _handed_down(flat.row, prefix, nested)
-                yield from _rows_of(nested, prefix + key, handed_down, depth + 1)
+                yield from _rows_of(nested, prefix + key, handed_down, depth + 1, flat.columns.pop(len(nested), {}))
 
 
 def _handed_down(row: _Row, prefix: str, nested: list[Any]) -> _Row:
