@@ -182,11 +182,23 @@ def _least_error_nearby(name: str, *, fixed: Series, shifted: Series, times: Flo
     wanted = values_at(fixed, times)
     earliest = times - TIME_SLACK_S
     latest = times + TIME_SLACK_S
-    # Noisy values part so quickly that only the very sample matches.
-    following = np.searchsorted(shifted.t, times, side="right")
-    samples = [shifted.t.take(index, mode="clip").clip(earliest, latest) for index in (following - 1, following)]
-    nearby = [errors(name, wanted, values_at(shifted, t)) for t in (earliest, latest, *samples)]
-    return np.asarray(np.min(nearby, axis=0))
+    least = np.minimum(*(errors(name, wanted, values_at(shifted, t)) for t in (earliest, latest)))
+
+    # Noisy values part so quickly that only the very sample matches, so each is tried.
+    first = np.searchsorted(shifted.t, earliest)
+    counts = np.searchsorted(shifted.t, latest, side="right") - first
+    for nth in range(counts.max(initial=0)):
+        rows = np.flatnonzero(counts > nth)
+        least[rows] = np.minimum(least[rows], errors(name, wanted[rows], shifted.values[first[rows] + nth]))
+    return np.where(_between_close_samples(fixed, times), 0, least)
+
+
+def _between_close_samples(series: Series, times: Floats) -> Bools:
+    """The moments inside a leg that is no longer than the slack. One source may glide there, and the other step."""
+    before = latest_at(series.t, times)
+    after = np.minimum(before + 1, len(series.t) - 1)
+    is_between = (series.t[before] < times) & (times < series.t[after])
+    return np.asarray(is_between & (series.t[after] - series.t[before] <= TIME_SLACK_S))
 
 
 def _in_a_shared_edge(t: Floats, a: Series, b: Series) -> Bools:

@@ -57,6 +57,27 @@ def test_diff_forgives_a_step_that_is_a_moment_late():
     assert scproxy.diff(stepping_at(5), stepping_at(5.003)).same
 
 
+def test_diff_forgives_a_delay_of_several_samples_but_no_more_than_10_ms():
+    def shaking(delay, spike=0):
+        metres = [0, 40, 10, 70, 30 + spike, 90, 20, 50]
+        fixes = [(1 + delay + n * 0.002, fix(48 + each * METRE)) for n, each in enumerate(metres)]
+        return write_recording(Path(f"{delay}-{spike}.jsonl"), [(0, fix(48)), (0.9, fix(48)), *fixes])
+
+    assert scproxy.diff(shaking(0), shaking(0.007)).same
+    assert not scproxy.diff(shaking(0), shaking(0.012)).fields["position"].same
+    assert not scproxy.diff(shaking(0), shaking(0, spike=30)).same
+
+
+def test_diff_takes_a_glide_of_a_millisecond_for_a_step():
+    def arriving(name, leaves, arrives):
+        places = {0: 48, leaves: 48, arrives: 48.001}
+        return write_scenario(Path(name), [{"at_s": t, "location": {"lat": lat}} for t, lat in places.items()])
+
+    route = scproxy.route("goto 48,11\nwait 2\ngoto 48.001,11\nwait 8")
+    assert scproxy.diff(arriving("quick.json", 1.9993, 2.0005), route, only="position").same
+    assert not scproxy.diff(arriving("slow.json", 1.95, 2.05), route, only="position").same
+
+
 def write_run(name, exchanges, **header):
     """Each exchange is a time, a command, its reply or None, and any further keys of the command's line."""
     events = [{"scproxy": 1, **header}]
