@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import replace
+from itertools import accumulate
 from pathlib import Path
 from typing import NamedTuple
 
@@ -25,6 +26,8 @@ log = logging.getLogger(__name__)
 
 # A route's fixes have eight decimals, which is about this.
 _FINEST_M = 0.001
+# A sample waits no longer than this for a millisecond of its own, so `diff` still finds it.
+_MOST_DELAY_MS = 8
 _REMEDY = "raise --tolerance, pick a part with --start and --end, or write a .json scenario"
 
 
@@ -39,8 +42,8 @@ def write_route(timeline: Timeline, path: Path, tolerances: dict[str, float], *,
     """The timeline has a fix. A `title` becomes a comment."""
     if timeline.duration > MAX_ROUTE_DAYS * 86_400:
         raise InputError(f"a route may last {MAX_ROUTE_DAYS} days at most; pick a part with --start and --end")
-    track = _samples_to_follow(timeline)
     tolerance = max(tolerances["position"], _FINEST_M)
+    track = _samples_to_follow(timeline, tolerance)
     waypoints = Waypoints(replace(timeline, channels={LOCATION: track}), tolerances | {"position": tolerance})
     while True:
         progress.report("checking")
@@ -62,20 +65,33 @@ def write_route(timeline: Timeline, path: Path, tolerances: dict[str, float], *,
     return WrittenRoute(lines=len(lines), jumps=waypoints.jump_count, max_error=float(apart.max()))
 
 
-def _samples_to_follow(timeline: Timeline) -> Series:
+def _samples_to_follow(timeline: Timeline, tolerance: float) -> Series:
     """The track from 0 s, with at most one sample in a millisecond."""
     track = timeline.channels[LOCATION]
     if LOCATION in timeline.keyframed:  # A route must also follow the lines between its keyframes.
         track = _with_ticks(timeline)
-    if track.t[0] > 0:  # A route cannot be silent, but it can begin without a fix.
+    track = _one_in_a_millisecond(track, tolerance)
+    if track.t[0] >= STEP_S:  # A route cannot be silent, but it can begin without a fix.
         track = Series(
             LOCATION,
             t=np.append(0, track.t),
             values=np.insert(track.values, 0, np.nan, axis=0),
             held=np.append(False, track.held),
         )
-    is_last = np.append(np.diff(whole_ms(track.t)) > 0, True)
-    return track.rows(is_last)
+    return track
+
+
+def _one_in_a_millisecond(track: Series, tolerance: float) -> Series:
+    """Samples of one millisecond that lie apart take turns in the next few. Of any others, the last counts."""
+    is_last = np.diff(whole_ms(track.t)) > 0
+    is_apart = errors("position", track.values[:-1], track.values[1:]) > tolerance
+    track = track.rows(np.append(is_last | is_apart, True))
+
+    own_ms = whole_ms(track.t)
+    turns = accumulate(own_ms.tolist(), lambda taken, own: min(max(own, taken + 1), own + _MOST_DELAY_MS))
+    ms = np.fromiter(turns, int)
+    spread = replace(track, t=np.where(ms > own_ms, ms / 1000, track.t))
+    return spread.rows(np.append(np.diff(ms) > 0, True))
 
 
 def _with_ticks(timeline: Timeline) -> Series:
