@@ -96,17 +96,17 @@ class Waypoints:
         firsts = np.flatnonzero(np.diff(legs, prepend=-1))
         for leg, samples in zip(legs[firsts], np.split(too_far, firsts[1:]), strict=True):
             worst = int(samples[apart[samples].argmax()])
-            self._mend_sample(worst, times[max(leg - 1, 0) : leg + 3])
+            self._mend_sample(worst, times[max(leg - 1, 0) : leg + 3], before)
         return self.by_ms != before
 
-    def _mend_sample(self, sample: int, nearby: list[int]) -> None:
-        """Tries the cheapest remedy that is left. `nearby` are the times of the waypoints around the sample."""
+    def _mend_sample(self, sample: int, nearby: list[int], measured: dict[int, Waypoint]) -> None:
+        """Tries the cheapest remedy that the `measured` waypoints lacked. `nearby` are the times of those around it."""
         ms = int(self._ms[sample])
         for earlier, later in pairwise(nearby):
             waypoint = self.by_ms[later]
             ends_a_wait = waypoint.place == self.by_ms[earlier].place
             # Without a fix there, the route glides from the whole second before it to the one after.
-            if ends_a_wait and later % 1000 and later // 1000 == ms // 1000 and not waypoint.needs_fix:
+            if ends_a_wait and later % 1000 and later // 1000 == ms // 1000 and not measured[later].needs_fix:
                 waypoint.needs_fix = True
                 return
         if self._pin(sample):

@@ -147,6 +147,31 @@ def test_a_source_without_fixes_makes_no_route():
     assert not ROUTE.exists()
 
 
+def test_a_fix_that_shares_its_millisecond_with_a_loss_or_a_jump_is_kept():
+    lost = scproxy.route("goto 1,2\nlose", cut="0..0.0012")
+    assert actions(as_route(lost)) == ["goto", "wait", "lose"]
+    assert [message["lat"] for _, message in played(ROUTE)] == [1, None]
+
+    jumping = scproxy.route("goto 1,2\ngoto 3,4\nwait 1", cut="0..0.9995")
+    assert as_route(jumping)[:3] == ["goto 1,2", "wait 0.001", "goto 3,4"]
+    assert scproxy.diff(jumping, ROUTE, only="position").same
+
+
+def test_a_batch_of_fixes_in_one_millisecond_does_not_delay_what_follows():
+    times = [*(n / 50_000 for n in range(30)), 0.02, 1]
+    rows = "".join(f"{1_700_000_000 + t:.6f},{48 + 10 * n * METRE},11\n" for n, t in enumerate(times))
+    Path("batch.csv").write_text(f"time,lat,lng\n{rows}")
+    as_route("batch.csv")
+    assert scproxy.diff(*(scproxy.load(each, start=0.02) for each in ("batch.csv", ROUTE)), only="position").same
+
+
+def test_leaving_a_short_wait_between_two_seconds_is_no_jump():
+    metres = [0, 0, 0, 0, 11, 22]
+    write_recording(RECORDING, [(n / 10, fix(48 + each * METRE)) for n, each in enumerate(metres)])
+    as_route(RECORDING)
+    assert scproxy.diff(RECORDING, ROUTE, only="position").same
+
+
 def test_mutate_writes_every_noisy_fix():
     source = scproxy.route("goto 48,11\ntravel 200m@0 10m/s")
     faults = scproxy.Faults(noise=5, seed=1)
