@@ -3,8 +3,9 @@
 import math
 import re
 from collections.abc import Collection, Sequence
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta, timezone
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,12 +31,20 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _NAIVE_EPOCH = datetime(1970, 1, 1)
 # It fills in what a date lacks: a leap year that is too early to pass for a real date.
 _UNDATED = datetime(1972, 1, 1)
-# Hours east of UTC. They matter where a trace runs through a change of daylight saving time.
+# Hours east of UTC. IST is left out, as it is India's, Ireland's and Israel's.
 _ZONES = {
-    "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3,
-    "AEST": 10, "AEDT": 11,
+    "WET": 0, "WEST": 1, "BST": 1, "CET": 1, "CEST": 2, "MEZ": 1, "MESZ": 2, "EET": 2, "EEST": 3, "MSK": 3, "SAST": 2,
+    "HKT": 8, "SGT": 8, "JST": 9, "KST": 9,
+    "AWST": 8, "ACST": 9.5, "ACDT": 10.5, "AEST": 10, "AEDT": 11, "NZST": 12, "NZDT": 13,
     "EST": -5, "EDT": -4, "CST": -6, "CDT": -5, "MST": -7, "MDT": -6, "PST": -8, "PDT": -7,
+    "AKST": -9, "AKDT": -8, "HST": -10,
 }  # fmt: skip
+
+
+class _Date(NamedTuple):
+    unix_time: float = math.nan
+    # A name that is not among those zones, and has no offset beside it. The date was read as UTC.
+    unknown_zone: str = ""
 
 
 def parse_dates(cells: Sequence[str], notices: list[str]) -> Floats:
@@ -46,9 +55,23 @@ def parse_dates(cells: Sequence[str], notices: list[str]) -> Floats:
         return times
     readings = {}
     for order in _possible_orders([cells[row] for row in others]):
-        times[others] = [_spelled(cells[row], order) for row in others]
+        dates = [_spelled(cells[row], order) for row in others]
+        times[others] = [date.unix_time for date in dates]
         readings[order] = times.copy()
+    _check_zones(dates, readable=int(np.isfinite(times).sum()), notices=notices)
     return _likeliest(readings, shorten(cells[others[0]]), notices)
+
+
+def _check_zones(dates: list[_Date], *, readable: int, notices: list[str]) -> None:
+    """An unknown zone shifts all times alike, unless only some of them have it."""
+    zones = [date.unknown_zone for date in dates if date.unknown_zone]
+    if not zones:
+        return
+    problem = f"the offset of the time zone '{zones[0]}' is not known"
+    advice = "write it in place of the name, as in +05:30"
+    if zones.count(zones[0]) < readable:
+        raise InputError(f"{problem}, and other times have another zone; {advice}")
+    notices.append(f"{problem}, so the times were read as UTC; for the true date in an export, {advice}")
 
 
 def _possible_orders(cells: Collection[str]) -> list[str]:
@@ -88,36 +111,42 @@ def _iso(cell: str) -> float:
         return math.nan
 
 
-def _spelled(cell: str, order: str) -> float:
+def _spelled(cell: str, order: str) -> _Date:
     """A date in any other spelling than ISO's."""
     text = _DOTTED_CLOCK.sub(r"\1:\2:\3", cell[:_LONGEST_DATE])
     text = _MARKED_DATE.sub(r"\1-\2-\3 ", text)
     text = text.replace("_", " ")
     clock = CLOCK.search(text)
     if clock is None:
-        return _parse_date(text, order) if COMPACT_DATE.fullmatch(text) else math.nan
+        return _parse_date(text, order) if COMPACT_DATE.fullmatch(text) else _Date()
     # The library is slow, so it sees each hour once, and the minutes and seconds are added here.
     on_the_hour = f"{text[: clock.start()]}{clock['hour']}:00:00{text[clock.end() :]}"
     seconds = float(f"{clock['second'] or 0}.{clock['fraction'] or 0}")
-    return _parse_date(on_the_hour, order) + int(clock["minute"]) * 60 + seconds
+    hour, unknown_zone = _parse_date(on_the_hour, order)
+    return _Date(hour + int(clock["minute"]) * 60 + seconds, unknown_zone)
 
 
 @lru_cache(maxsize=256)
-def _parse_date(text: str, order: str) -> float:
+def _parse_date(text: str, order: str) -> _Date:
     from dateutil import parser
 
     # In `UTC+02:00` the sign is ISO's, which the library would turn round.
     text = _NAME_BEFORE_OFFSET.sub(" ", text)
     day_first = order == "day" and bool(_UNCLEAR_DATE.search(text))
     try:
-        date = parser.parse(text, default=_UNDATED, dayfirst=day_first, yearfirst=order == "year", tzinfos=_zone_offset)
-        return _unix_time(date)
+        date = parser.parse(text, default=_UNDATED, dayfirst=day_first, yearfirst=order == "year", tzinfos=_zone)
+        return _Date(_unix_time(date), unknown_zone=date.tzname() or "")
     except (ValueError, ArithmeticError):
-        return math.nan
+        return _Date()
 
 
-def _zone_offset(name: str | None, offset: int | None) -> int:
-    return offset or _ZONES.get(name or "", 0) * 3600
+def _zone(name: str | None, offset_s: int | None) -> timezone:
+    """Only an unknown zone keeps its name."""
+    if offset_s is not None:
+        return timezone(timedelta(seconds=offset_s), "")
+    if name in _ZONES:
+        return timezone(timedelta(hours=_ZONES[name]), "")
+    return timezone(timedelta(0), name or "")
 
 
 def _unix_time(date: datetime) -> float:

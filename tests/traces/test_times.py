@@ -112,3 +112,23 @@ def test_other_ways_to_give_the_time(header, cells):
 def test_not_every_column_is_a_clock(header, cells):
     with pytest.raises(scproxy.InputError, match="no usable times"):
         load(f"{header},lat,lng\n" + "".join(f"{cell},1,2.{cell}\n" for cell in cells))
+
+
+def in_zones(*clocks):
+    return "time,lat,lon\n" + "".join(f"4 Apr 2027 {clock},{north(n)},11\n" for n, clock in enumerate(clocks))
+
+
+@pytest.mark.parametrize(
+    ("zone", "started"),
+    [("IST", "12:00"), ("JST", "03:00"), ("ACST", "02:30"), ("GMT+0530 (IST)", "06:30"), ("GMT", "12:00")],
+)
+def test_only_an_unknown_zone_is_read_as_utc_and_that_is_said(zone, started):
+    source = load(in_zones(f"12:00:00 {zone}", f"12:00:01 {zone}"))
+    assert scproxy.info(source)["started"].startswith(f"2027-04-04T{started}")
+    assert ("zone 'IST' is not known" in said(source)) if zone == "IST" else not source.notices
+
+
+def test_a_change_of_zone_needs_both_offsets():
+    assert times(load(in_zones("02:59:59 NZDT", "02:00:00 NZST"))) == [0, 1]
+    with pytest.raises(scproxy.InputError, match=r"zone 'IST' is not known.*another zone"):
+        load(in_zones("00:59:59 GMT", "02:00:00 IST"))
