@@ -2,6 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
+from itertools import compress
+
+import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.motion.long_stops import excess_of_stops
@@ -154,17 +157,13 @@ class _CutCommands(_Edited):
 
     @property
     def unanswered(self) -> list[float]:
-        before = self._source.unanswered
-        times = []
-        for span, offset in zip(self._time_map.kept, self._time_map.offsets, strict=True):
-            times += [to_microsecond(t - span.start + offset) for t in before if span.start <= t <= span.end]
-        return times
+        t = np.array(self._source.unanswered, float)
+        return list(self._time_map.new_times(t[self._time_map.keeps(t)]).tolist())
 
-    @property
-    def app_log(self) -> list[TimedEntry]:
+    def read_app_log(self) -> list[TimedEntry]:
         entries = self._source.app_log
         if not self._keeps_whole_log:
-            entries = [each for each in entries if self._time_map.keeps(each.t)]
+            entries = list(compress(entries, self._time_map.keeps([each.t for each in entries])))
         times = self._time_map.new_times([each.t for each in entries]).tolist()
         return [TimedEntry(t, each.entry) for t, each in zip(times, entries, strict=True)]
 

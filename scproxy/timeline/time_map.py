@@ -39,8 +39,9 @@ class TimeMap:
         # When each kept stretch begins in the new time.
         *self.offsets, self.duration = np.cumsum([0.0, *(span.seconds for span in self.kept)]).round(6).tolist()
 
-    def keeps(self, t: float) -> bool:
-        return t == self.kept[-1].end or any(span.start <= t < span.end for span in self.kept)
+    def keeps(self, t: ArrayLike) -> Bools:
+        """Which of these times lie in a kept stretch."""
+        return np.asarray(self._inside(np.asarray(t, float)) | np.isin(t, self._starts))
 
     def new_times(self, t: ArrayLike) -> Floats:
         """A time that is left out goes to the seam."""
@@ -114,13 +115,12 @@ class TimeMap:
         return _without_needless(mapped, np.flatnonzero(order < len(added)))
 
     def _notes(self, notes: list[Note], keeps_every_note: bool) -> list[Note]:
-        """Notes at the ends of a kept stretch stay.
+        """A note at the very end of a kept stretch stays too, since it tells where that has led.
 
         Those that meet at a seam follow it a step apart, in order, since a scenario would join them into one.
         """
         t = np.array([note.t for note in notes], float)
-        spans = latest_at(self._starts, t)
-        is_kept = (t >= self._starts[spans]) & (t <= self._ends[spans])
+        is_kept = self.keeps(t) | np.isin(t, self._ends)
         mapped: list[Note] = []
         last_old_t = None
         for note, new_t, kept in zip(notes, self.new_times(t).tolist(), is_kept.tolist(), strict=True):

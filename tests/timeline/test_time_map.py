@@ -84,3 +84,12 @@ def test_notes_in_a_cut_go_and_those_in_a_stop_stay_in_their_order():
     assert time_map.apply(whole).notes == [(2, "leaves"), (2.001, "back"), (4, "on")]
     every_note = time_map.apply(whole, keeps_every_note=True).notes
     assert every_note == [(2, "leaves"), (2.001, "z"), (2.002, "a"), (2.003, "back"), (4, "on")]
+
+
+def test_a_note_at_an_end_of_a_cut_stays_only_beside_what_is_kept():
+    whole = timeline([0, 10], t=[0, 10])
+    whole.notes.extend(Note(t, f"at {t}") for t in (0, 2, 4, 5, 6, 9, 10))
+    time_map = TimeMap(Span(0, 10), [Span(0, 2), Span(4, 5), Span(5, 6), Span(9, 10)])
+
+    assert [note.text for note in time_map.apply(whole).notes] == ["at 2", "at 4", "at 6", "at 9"]
+    assert np.flatnonzero(time_map.keeps(range(11))).tolist() == [2, 3, 6, 7, 8, 9]
