@@ -8,6 +8,8 @@ from scproxy.errors import InputError
 
 # Seconds, or the text of a note.
 TimeOrNote = float | str
+# Its two ends, or the text A..B. A note may have dots too, so only the source can tell where that text parts.
+Stretch = tuple[TimeOrNote, TimeOrNote] | str
 
 METRES_PER_FOOT = 0.3048
 METRES_PER_MILE = 1609.344
@@ -25,8 +27,6 @@ _QUANTITY = re.compile(rf"({NUMBER})\s*(\D*)", re.ASCII)
 _CLOCK = re.compile(r"(?:(\d{1,6}):(?=\d\d:))?(\d{1,6}):([0-5]\d(?:\.\d+)?)", re.ASCII)
 # Before three digits, a comma may as well group thousands.
 _DECIMAL_COMMA = re.compile(r"(?<=\d),(?=\d\d?(?!\d))")
-# Any dots before the last two belong to a note.
-_BETWEEN_ENDS = re.compile(r"\.\.(?!\.)")
 _SECONDS = {"": 1.0, "s": 1.0, "ms": 0.001, "m": 60.0, "min": 60.0, "h": 3600.0}
 _METRES_PER_SECOND = {
     "m/s": 1.0,
@@ -117,10 +117,22 @@ def time_or_note(value: str | float) -> TimeOrNote:
         return value.strip()
 
 
-def parse_stretch(value: str | Sequence[str | float]) -> tuple[TimeOrNote, TimeOrNote]:
-    """The two ends of `27..1:07` or `break..back`, or of a pair."""
-    ends = _BETWEEN_ENDS.split(value) if isinstance(value, str) else value
-    if not isinstance(ends, Sequence) or len(ends) != 2 or any(end is None or not str(end).strip() for end in ends):
-        raise InputError(f"'{value}' is not a stretch A..B of times or notes, such as 27..1:07")
-    first, last = ends
-    return time_or_note(first), time_or_note(last)
+def parse_stretch(value: str | Sequence[str | float]) -> Stretch:
+    """`27..1:07` or `break..back`, or a pair."""
+    if isinstance(value, str):
+        if possible_ends(value):
+            return value
+    elif isinstance(value, Sequence) and len(value) == 2 and all(map(_is_given, value)):
+        return time_or_note(value[0]), time_or_note(value[1])
+    raise InputError(f"'{value}' is not a stretch A..B of times or notes, such as 27..1:07")
+
+
+def possible_ends(text: str) -> list[tuple[TimeOrNote, TimeOrNote]]:
+    """What stands before and after each `..`. Two dots alone come first, and then the last two of a longer row."""
+    pairs = [(text[:at], text[at + 2 :]) for at in reversed(range(len(text))) if text.startswith("..", at)]
+    pairs.sort(key=lambda pair: pair[0].endswith(".") or pair[1].startswith("."))
+    return [(time_or_note(first), time_or_note(last)) for first, last in pairs if first.strip() and last.strip()]
+
+
+def _is_given(end: str | float | None) -> bool:
+    return end is not None and bool(str(end).strip())

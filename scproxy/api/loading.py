@@ -16,7 +16,7 @@ from scproxy.sources.editing import Edits, choose_part, edited
 from scproxy.sources.joining import JoinedSource
 from scproxy.sources.source import Source
 from scproxy.timeline.options import ReadOptions
-from scproxy.units import TimeOrNote, parse_ground_speed, parse_stretch, parse_time, time_or_note
+from scproxy.units import Stretch, parse_ground_speed, parse_stretch, parse_time, possible_ends, time_or_note
 
 StrPath = str | PathLike[str]
 # A path, a scenario as a dict, or what `load` returned.
@@ -115,14 +115,15 @@ def listed_sources(given: SourceLike | Sequence[SourceLike]) -> list[SourceLike]
     return listed
 
 
-def _parse_cuts(cut: Any) -> tuple[tuple[TimeOrNote, TimeOrNote], ...]:
-    """One stretch or several. A pair is one, unless it holds stretches itself."""
+def _parse_cuts(cut: Any) -> tuple[Stretch, ...]:
+    """One stretch or several. A pair is one, unless both its items are stretches."""
     if not cut:
         return ()
     if not isinstance(cut, Iterable) or isinstance(cut, str):
         return (parse_stretch(cut),)
     items = list(cut)
-    holds_stretches = any(isinstance(item, tuple | list) or ".." in str(item) for item in items)
+    holds_pairs = any(isinstance(item, tuple | list) for item in items)
+    holds_stretches = holds_pairs or all(possible_ends(str(item)) for item in items)
     return tuple(map(parse_stretch, items)) if holds_stretches else (parse_stretch(items),)
 
 

@@ -18,7 +18,7 @@ from scproxy.timeline.reversing import reverse
 from scproxy.timeline.samples import MICROSECOND, Timeline, to_microsecond
 from scproxy.timeline.ticks import sample_commands
 from scproxy.timeline.time_map import Span, TimeMap
-from scproxy.units import TimeOrNote
+from scproxy.units import Stretch, TimeOrNote, possible_ends
 
 # An error lists no more notes or times than this.
 _MOST_LISTED = 10
@@ -30,7 +30,7 @@ class Edits:
 
     start: TimeOrNote | None = None
     end: TimeOrNote | None = None
-    cut: tuple[tuple[TimeOrNote, TimeOrNote], ...] = ()
+    cut: tuple[Stretch, ...] = ()
     max_stop: float | None = None
     reverse: bool = False
 
@@ -80,11 +80,19 @@ def _time_in(source: Source, given: TimeOrNote, option: str) -> float:
     raise InputError(f"{problem}, nor a note of {source}{hint}; its notes are {listed}")
 
 
+def _span_in(source: Source, stretch: Stretch) -> Span:
+    """A text parts where it leaves the fewest ends that are neither a time nor a note of this source."""
+    texts = {note.text.strip() for note in source.read_samples().notes}
+    readings = possible_ends(stretch) if isinstance(stretch, str) else [stretch]
+    first, last = min(readings, key=lambda ends: sum(isinstance(end, str) and end not in texts for end in ends))
+    return Span(_time_in(source, first, "--cut"), _time_in(source, last, "--cut"))
+
+
 def _cut_map(source: Source, edits: Edits) -> TimeMap:
     duration = source.read_samples().duration
     cuts = []
-    for first, last in edits.cut:
-        cut = Span(_time_in(source, first, "--cut"), _time_in(source, last, "--cut"))
+    for given in edits.cut:
+        cut = _span_in(source, given)
         stretch = f"--cut from {cut.start:g} s to {cut.end:g} s"
         if cut.end <= cut.start:
             raise InputError(f"{stretch} does not go forwards; give the earlier end first")

@@ -224,6 +224,23 @@ def test_start_and_end_take_notes_and_keep_the_times_of_the_file(capture):
 
 
 @pytest.mark.parametrize(
+    ("cut", "seconds"),
+    [
+        ("0..loading...", 1),
+        ("loading.....wait... a..b", 2),
+        ("wait... a..b.....and on", 4),
+        ("2.....and on", 5),
+        (("loading...", 6), 5),
+        (["0..loading...", "...and on..8"], 2),
+    ],
+    ids=str,
+)
+def test_the_ends_of_a_cut_may_be_notes_with_dots(cut, seconds):
+    route = "goto 48,11\nwait 1\nnote loading...\nwait 2\nnote wait... a..b\nwait 4\nnote ...and on\nwait 3"
+    assert scproxy.route(route, cut=cut).timeline.duration == 10 - seconds
+
+
+@pytest.mark.parametrize(
     ("edits", "cause"),
     [
         ({"start": "stop"}, "'stop' more than once, at 7 s, 155 s"),
@@ -231,6 +248,7 @@ def test_start_and_end_take_notes_and_keep_the_times_of_the_file(capture):
         ({"end": "brake"}, "'brake' is not a time .* its notes are 'stop', 'break'"),
         ({"start": "back", "end": "break"}, "is before --start"),
         ({"cut": "back..break"}, "does not go forwards"),
+        ({"cut": "break..loading..."}, r"'loading\.\.\.' is not a time"),
         ({"cut": "200..300"}, "is outside capture.jsonl"),
         ({"cut": "0..1h"}, "leaves nothing"),
         ({"cut": "10-20"}, "not a stretch A..B"),
