@@ -165,6 +165,24 @@ def test_the_true_value_that_ends_a_faulted_run_is_no_difference():
     assert not scproxy.diff(live, write_run("clean.jsonl", standing(range(5)))).same
 
 
+def test_a_short_faulted_run_is_the_same_as_its_copy_and_its_replay():
+    faulted = [(t, fix(), OK, {"sent": fix(48.001)}) for t in range(3)]
+    live = write_run("live.jsonl", [*faulted, (4, fix(), OK, {"by": "proxy", "restores": True})])
+    scproxy.convert(live, "copy.jsonl")
+    scproxy.replay(live, to="sim", speed=1000, output="replayed.jsonl")
+    assert scproxy.diff(live, "copy.jsonl").same
+    assert scproxy.diff("replayed.jsonl", live).same
+    assert differing(live, write_run("more.jsonl", [*faulted, (3, fix(48.001), OK)])) == {"location": ["values"]}
+
+
+def test_a_true_value_between_two_sources_does_not_end_the_comparison():
+    def going_on_to(lat):
+        restored = (1, fix(), OK, {"by": "proxy", "restores": True})
+        return write_run(f"{lat}.jsonl", [(0, fix(), OK, {"sent": fix(48.001)}), restored, (2, fix(lat), OK)])
+
+    assert not scproxy.diff(going_on_to(48), going_on_to(49)).same
+
+
 def test_the_worst_distance_may_be_at_the_end_of_a_hold():
     source = scproxy.route("goto 48,11\ntravel 300m@0 10m/s")
     scproxy.mutate(source, RECORDING, plan({"drop": {"probability": 1}}, start=10.5, duration=9))
