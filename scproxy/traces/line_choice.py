@@ -22,6 +22,7 @@ _ALL = "all"
 _RANGE = re.compile(r"\s*(?P<first>[0-9]{1,9})\s*(?:-\s*(?P<last>[0-9]{1,9})\s*)?")
 # Lines whose ends are this near each other join up.
 _JOINED_WITHIN_M = 50
+_SHORTEST_TRIP_M = 4 * _JOINED_WITHIN_M
 # A wider gap is still one within a journey if it is under this share of the way before it, or of the line after it.
 _GAP_SHARE = 0.25
 # Lines are alternatives if the shorter spends over this share of its time beside the other.
@@ -138,16 +139,37 @@ def _first_journey(trace: Trace, lines: list[_FileLine]) -> list[int]:
     others = sorted(set(range(len(lines))) - set(chosen))
     if others:
         why = "overlap in time" if is_log else "do not join up"
-        advice = f"choose with --where {LINE}={_spelled(follow(lines, others))}"
-        if trace.has_line_column:  # Then --where means that column, and not these numbers.
-            advice = f"choose by its column '{LINE}', as in --where {LINE}=VALUE"
-        elif trace.options.ground_speed:
+        advice = _how_to_choose(trace, follow(lines, others))
+        if trace.options.ground_speed and not trace.has_line_column:
             advice += f", or chain them with --where {LINE}={_ALL}"
         trace.notices.append(
             f"it has {len(lines):,} lines that {why}, as alternatives do: the journey that begins with the first "
             f"is played, without {count(len(others), 'other')}; {advice}"
         )
+    if not is_log and (first_trip := _first_round_trip(lines, chosen)) != chosen:
+        trace.notices.append(
+            f"line {chosen[len(first_trip)] + 1:,} of its {len(lines):,} lines begins at the start again, and is "
+            f"played after the round trip; if they are alternatives, {_how_to_choose(trace, first_trip)}"
+        )
     return chosen
+
+
+def _how_to_choose(trace: Trace, indices: list[int]) -> str:
+    if trace.has_line_column:  # Then --where means that column, and not these numbers.
+        return f"choose by its column '{LINE}', as in --where {LINE}=VALUE"
+    return f"choose with --where {LINE}={_spelled(indices)}"
+
+
+def _first_round_trip(lines: list[_FileLine], journey: list[int]) -> list[int]:
+    """The lines before the journey sets out again. Nothing tells laps from a planner's alternative round trips."""
+    start = lines[journey[0]].start
+    metres = 0.0
+    for number, index in enumerate(journey):
+        line = lines[index]
+        if min(metres, line.metres) > _SHORTEST_TRIP_M and math.dist(start, line.start) <= _JOINED_WITHIN_M:
+            return journey[:number]
+        metres += line.metres
+    return journey
 
 
 def _following_in_time(lines: list[_FileLine], candidates: list[int]) -> list[int]:
