@@ -111,6 +111,43 @@ def test_any_column_names_lines_that_start_over():
     assert "2 lines that do not join up" in said(source)
 
 
+@every_format
+def test_round_trips_from_one_start_are_chained_with_a_word(written):
+    text = written([DIRECT, DIRECT[::-1], [*DIRECT, *ONWARD[1:], DIRECT[0]]])
+    source = load(text, **PACE)
+    assert metres(source) == 6000
+    assert "line 3 of its 3 lines begins at the start again" in said(source)
+    assert metres(following_the_advice(text, **PACE)) == 2000
+
+
+@pytest.mark.parametrize(
+    "cells",
+    ["7,7,7,8,8,8", "a,,,b,,", "0.0,1,2,0.0,1,2", "1,0,0,1,0,0"],
+    ids=["names", "first names", "counts", "flags"],
+)
+def test_any_column_marks_lines_that_are_far_apart(cells):
+    far_away = [(49, 12), (49.001, 12), (49.002, 12)]
+    rows = [f"{cell},{lat},{lng}\n" for cell, (lat, lng) in zip(cells.split(","), DIRECT + far_away, strict=True)]
+    text = "x1,lat,lon\n" + "".join(rows)
+    assert metres(load(text, **PACE)) == 1000
+    assert metres(following_the_advice(text, **PACE)) == 222
+
+
+def test_points_are_played_in_the_order_of_their_numbers():
+    shapes = {"a": DIRECT, "b": TO_THE_RIVER}
+    rows = [(name, *shapes[name][index], 5 * index) for index in (2, 0, 1) for name in shapes]
+    text = "shape_id,shape_pt_lat,shape_pt_lon,shape_pt_sequence\n" + "".join("{},{},{},{}\n".format(*r) for r in rows)
+    source = load(text, **PACE)
+    assert times(source) == pytest.approx([0, 50, 100], abs=0.1)
+    assert "not in the order of 'shape_pt_sequence'" in said(source)
+    assert metres(following_the_advice(text, **PACE)) == 744
+
+
+def test_numbers_that_begin_again_do_not_mix_the_points():
+    rows = [f"{index},{lat},{lng}\n" for line in (DIRECT, ONWARD) for index, (lat, lng) in enumerate(line)]
+    assert metres(load("seq,lat,lon\n" + "".join(rows), **PACE)) == 2000
+
+
 def test_a_column_that_is_called_line_chooses_by_its_own_values():
     text = as_csv([DIRECT, TO_THE_RIVER], header="line")
     assert "--where line=VALUE" in said(load(text, **PACE))
@@ -120,6 +157,9 @@ def test_a_column_that_is_called_line_chooses_by_its_own_values():
 def test_a_column_that_changes_on_the_way_does_not_break_a_line():
     far_on = [(north(3000), 11), (north(3500), 11)]
     assert metres(load(as_csv([DIRECT, far_on], header="street"), **PACE)) == 3500
+
+    with_a_ferry = [[(north(at), 11), (north(at + 100), 11)] for at in (0, 200, 400, 9000)]
+    assert metres(load(as_csv(with_a_ferry, header="street"), **PACE)) == 9100
 
 
 @pytest.mark.parametrize(

@@ -9,8 +9,9 @@ from scproxy.traces.cleaning import add_fixes, add_readings
 from scproxy.traces.tables.column_fixes import read_fixes
 from scproxy.traces.tables.column_times import read_times
 from scproxy.traces.tables.column_values import ColumnValues
+from scproxy.traces.tables.lines import find_lines
 from scproxy.traces.tables.repeats import fresh_fixes
-from scproxy.traces.tables.trips import line_starts, trips_are_out_of_order
+from scproxy.traces.tables.trips import trips_are_out_of_order
 from scproxy.traces.tables.vocabulary import SENSOR_FIELDS
 from scproxy.traces.trace import GLIDE, HOLD, NEW_LINE, NO_FIX, PUT_IN_ORDER, Fixes, Rows, Trace
 from scproxy.traces.unit_check import convert_readings
@@ -30,14 +31,16 @@ def add_contents(trace: Trace, columns: ColumnValues) -> None:
     fixes = read_fixes(columns, trace)
     places = np.column_stack([fixes["lat"], fixes["lng"]]) if fixes else None
     t = read_times(columns, trace, places)
-    order = _row_order(trace, columns, t, places)
+    if places is not None and np.isnan(t).all():
+        order, starts = find_lines(trace, columns.table, columns.spare(), places)
+        fixes[NEW_LINE] = starts.astype(float)
+    else:
+        order = _row_order(trace, columns, t, places)
 
     # Only our own exports have these marks.
     gaps = columns.text("gap") if columns.has("gap") else []
     if fixes:
         fixes["time"] = t
-        if places is not None and np.isnan(t).all():
-            fixes[NEW_LINE] = line_starts(columns.table, columns.spare(), places).astype(float)
         _add_location(trace, fixes, order, gaps, beside_sensors=bool(columns.sensors))
     del fixes, places  # The sensors of a large table need the memory.
     _add_sensors(trace, columns, t, order, gaps)

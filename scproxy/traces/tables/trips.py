@@ -17,7 +17,6 @@ _OWNER = re.compile(
     r"(id|identifier|name|no|nr|number|tag|uuid|index)?"
     r"|(track|tag|unit|route|run|ride|car|bus)(id|name|no|nr|number)"
 )
-_LINE = re.compile("(line|route|track|shape|path|alternative|option|variant)(f?id|name|no|nr|number|index)?")
 # Rows that differ only in how they were measured are one device's, however far apart they lie.
 _METHOD = re.compile("provider|source|network|cell|accuracy|quality|mode|type|status|sat")
 _LABEL_WORDS = {"id", "uuid", "name", "phone", "unit", "tag", "subject", "serial"}
@@ -31,29 +30,7 @@ def names_an_owner(header: str) -> bool:
     return fold(header) in ("id", "name") or bool(_OWNER.fullmatch(fold(header)))
 
 
-def line_starts(table: Table, spare: Iterable[int], places: Floats) -> Bools:
-    """For rows without times, where a line begins: with each list of JSON, and with each that a column names.
-
-    A column whose header says nothing names lines only where the track goes back to its start.
-    """
-    starts = np.zeros(len(table.text), bool)
-    starts[list(table.list_starts)] = True
-    if table.rows is not None:
-        starts = np.diff(np.cumsum(starts)[table.rows], prepend=0) > 0
-    is_at_start = (places[1:] == places[0]).all(axis=1)
-    for position in spare:
-        header = table.meanings.each[position]
-        cells = np.array(table.cells(position), object)
-        changes = cells[1:] != cells[:-1]
-        has_single_rows = (changes[1:] & changes[:-1]).any()  # Then it describes points, and not lines.
-        if _is_owner(header) or (_LINE.fullmatch(header.name) and not has_single_rows):
-            starts[1:] |= changes
-        elif not has_single_rows:
-            starts[1:] |= changes & is_at_start
-    return starts
-
-
-def _is_owner(header: ColumnHeader) -> bool:
+def is_owner(header: ColumnHeader) -> bool:
     own_key = fold(header.text.rpartition(".")[2])
     return bool(_OWNER.fullmatch(header.name) or _OWNER.fullmatch(own_key))
 
@@ -69,19 +46,19 @@ def trips_are_out_of_order(table: Table, spare: Iterable[int], t: Floats, places
     out_of_order = False
     for position in spare:
         header = table.meanings.each[position]
-        is_owner = _is_owner(header)
+        names_owner = is_owner(header)
         is_label = not _LABEL_WORDS.isdisjoint(header.words[-1:])
         could_be_owner = not _METHOD.search(header.name) and (is_label or places is not None)
-        if not (is_owner or could_be_owner) or any(map(_FRACTION.fullmatch, table.sample(position))):
+        if not (names_owner or could_be_owner) or any(map(_FRACTION.fullmatch, table.sample(position))):
             continue
 
         groups = _RowGroups(table.cells(position), t, usable)
-        if not groups.are_several or (groups.are_tiny and not is_owner):
+        if not groups.are_several or (groups.are_tiny and not names_owner):
             continue
         if not groups.overlap():
-            if is_owner and groups.are_out_of_order():
+            if names_owner and groups.are_out_of_order():
                 out_of_order = True
-        elif is_owner or (is_label and groups.take_turns()) or (places is not None and groups.zigzag(places)):
+        elif names_owner or (is_label and groups.take_turns()) or (places is not None and groups.zigzag(places)):
             raise _overlap_error(table, position, groups.labels)
     return out_of_order
 
