@@ -266,9 +266,10 @@ UNREAD_LINES = {
     "HERE's polyline": {"polyline": "BFgllJwvmGoGAoGAoGAoGAoGAoGAoGA0123456789"},
     "WKT": {"wkt": "LINESTRING (" + ", ".join(f"{lng} {lat}" for lat, lng in PATH) + ")"},
     "text": {"data": ";".join(f"{lat},{lng}" for lat, lng in PATH)},
+    "text with spaces": {"data": ";".join(f"{lat} {lng}" for lat, lng in PATH)},
     "JSON as text": {"data": json.dumps(PATH)},
     "texts": {"data": [f"{lat},{lng}" for lat, lng in PATH]},
-    "numbers": {"path": [number for place in PATH for number in place]},
+    "numbers": {"data": [number for place in PATH for number in place]},
     "columns": {"lat": [lat for lat, _ in PATH], "lng": [lng for _, lng in PATH]},
     "x and y": {"shape": [{"x": lng, "y": lat} for lat, lng in PATH]},
     "whole numbers": {"path": [[round(lat * 1e6), round(lng * 1e6)] for lat, lng in PATH]},
@@ -292,6 +293,10 @@ def test_a_line_that_cannot_be_read_is_named_as_the_cause(more):
     with pytest.raises(scproxy.InputError, match=r"line .*in path.*LineString") as refusal:
         load(json.dumps({"name": "tour", "path": polyline.encode(PATH), **more}), ground_speed=10)
     assert "--column" not in str(refusal.value)
+
+
+def test_a_line_that_is_given_twice_is_played():
+    assert len(table(load(json.dumps({"latlngs": PATH, "polyline": polyline.encode(PATH)}), ground_speed=10))) == 8
 
 
 def test_timed_markers_never_stand_in_for_a_line_without_times():

@@ -95,7 +95,8 @@ def _refuse_markers(chosen: list[Table], usable: _Candidates, unread_lines: Coun
 
 def _are_markers(table: Table, found: dict[str, list[Column]], line_points: int, trace: Trace) -> bool:
     if not time_columns(table, trace.options.columns):
-        return len(table) < line_points or not unknown_replies.is_named_as_a_line(table)
+        is_a_line = table.pairs or unknown_replies.is_named_as_a_line(table)
+        return len(table) < line_points or not is_a_line
     is_log = len(table) > _MOST_MARKERS or not _MEASURED_FIELDS.isdisjoint(found)
     return len(table) < line_points and not markers_are_the_track(len(table), 0 if is_log else line_points)
 

@@ -12,6 +12,8 @@ from scproxy.traces.tables.vocabulary import fold
 # The first items of a list stand for all of them.
 _ITEMS_LOOKED_AT = 50
 _DEEPEST = 16
+# The points of a line are closer together than this.
+_NEAR_DEGREES = 0.1
 
 # The keys under which a plain run of numbers is a line, or one axis of it.
 _KEY_OF_A_LINE = re.compile(
@@ -19,7 +21,13 @@ _KEY_OF_A_LINE = re.compile(
 )
 _DECIMAL = re.compile(r"\d\.\d")
 # WKT, or text in which one mark parts the numbers of a place and another the places, as in `1.5,2.5;1.6,2.6`.
-_PLACES_AS_TEXT = re.compile(r"LINESTRING|\.\d++(, ?-?[\d.]++){1,3}+([])],)?[\s;|(\[]++-?\d++\.\d++,")
+_PLACES_AS_TEXT = re.compile(
+    r"""LINESTRING
+      | \.\d++ (,\ ?-?[\d.]++){1,3}+ ([])],)? [\s;|(\[]++ -?\d++\.\d++,    # commas within a place
+      | \.\d++ (\ -?[\d.]++){1,3}+ [,;|]\ ? -?\d++\.\d++\ -?\d            # spaces within a place
+    """,
+    re.VERBOSE,
+)
 # A number in a polyline ends with a character from ? to ^. Its first is large, and signs tell it from a word.
 _POLYLINE = re.compile(r"(?=.*[?@\[-^`{-~])[_-~]{2,6}[?-^](?:;?[_-~]{0,6}[?-^]){3,}+")
 _END_OF_A_NUMBER = re.compile("[?-^]")
@@ -45,7 +53,8 @@ def _lines_in(value: Any, key: str, depth: int) -> Iterator[tuple[str, float]]:
             yield from _lines_in(inner, f"{key}.{inner_key}" if key else inner_key, depth + 1)
     elif isinstance(value, list) and value and depth < _DEEPEST:
         items = value[:_ITEMS_LOOKED_AT]
-        if any(isinstance(item, int | float) for item in items) and _is_a_run_of_coordinates(len(value), key):
+        numbers = [item for item in items if isinstance(item, int | float)]
+        if _is_a_run_of_coordinates(len(numbers), key) or _axes_take_turns(numbers):
             yield key, len(value) / 2
         parts = [";".join(items)] if all(isinstance(item, str) for item in items) else items
         for part in parts:
@@ -66,3 +75,11 @@ def _points_in_text(text: str, key: str) -> float:
 
 def _is_a_run_of_coordinates(numbers: int, key: str) -> bool:
     return numbers > MOST_NUMBERS and bool(_KEY_OF_A_LINE.search(fold(key)))
+
+
+def _axes_take_turns(numbers: list[float]) -> bool:
+    """As in `[48.1, 11.5, 48.101, 11.5, ...]`, under any key."""
+    if len(numbers) <= MOST_NUMBERS or not all(0 < abs(number) <= 180 for number in numbers):
+        return False
+    steps = [abs(after - before) for before, after in zip(numbers, numbers[2:], strict=False)]
+    return 0 < max(steps) < _NEAR_DEGREES < abs(numbers[0] - numbers[1])
