@@ -97,7 +97,8 @@ class TimeMap:
 
         # As in any recording, the last command of a millisecond is its sample.
         kept = kept[np.diff(np.round(t[kept] * 1e6) // 1000, append=np.inf) > 0]
-        return Series(series.channel, t[kept], series.values[rows[kept]], held[kept])
+        # A step after a command that goes is one after the command before it.
+        return Series(series.channel, t[kept], series.values[rows[kept]], np.logical_or.reduceat(held, kept))
 
     def _of_curve(self, series: Series) -> Series:
         """Values glide between the samples, so each stretch gets one at both its ends."""

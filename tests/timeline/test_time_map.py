@@ -1,5 +1,7 @@
 """Cutting and reversing a timeline, judged by the value that it has at each moment."""
 
+from dataclasses import replace
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -68,6 +70,12 @@ def test_a_seam_is_a_step_and_a_jump():
     assert cut.duration == 5
     assert cut.jumps == [2]
     assert cut.track.t[1:][cut.track.steps].tolist() == [2]
+
+
+def test_a_seam_stays_a_step_where_it_hides_the_last_command_before_it():
+    recorded = replace(timeline(np.arange(11) * 10), recorded=True)
+    track = TimeMap(Span(0, 10), [Span(2.0005, 7)]).apply(recorded).track
+    assert track.t[1:][track.steps].tolist() == [2.0005]
 
 
 def test_a_cut_in_a_standstill_adds_nothing():
