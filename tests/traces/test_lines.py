@@ -200,6 +200,15 @@ def test_timed_lines_that_overlap_are_alternatives_too():
     assert times(following_the_advice(text)) == list(range(0, 30, 2))
 
 
+@pytest.mark.parametrize(("header", "slow_start"), [("route", 1), ("colour", 0)])
+def test_timed_alternatives_in_a_table_are_not_mixed(header, slow_start):
+    quick = [f"a,{t},{north(10 * t)},11\n" for t in range(0, 20, 2)]
+    slow = [f"b,{t},{north(9 * t)},11\n" for t in range(slow_start, 30, 2)]
+    text = f"{header},time (s),lat,lon\n" + "".join(quick + slow)
+    assert times(load(text)) == list(range(0, 20, 2))
+    assert times(following_the_advice(text)) == list(range(0, 30, 2))
+
+
 @pytest.mark.parametrize("choice", ["0", "3", "2-1", "first", "1,"])
 def test_a_line_that_is_not_there_is_refused(choice):
     with pytest.raises(scproxy.InputError, match="it has 2 lines"):

@@ -9,7 +9,7 @@ from scproxy.traces.cleaning import add_fixes, add_readings
 from scproxy.traces.tables.column_fixes import read_fixes
 from scproxy.traces.tables.column_times import read_times
 from scproxy.traces.tables.column_values import ColumnValues
-from scproxy.traces.tables.lines import find_lines
+from scproxy.traces.tables.lines import timed_line_starts, untimed_lines
 from scproxy.traces.tables.repeats import fresh_fixes
 from scproxy.traces.tables.trips import trips_are_out_of_order
 from scproxy.traces.tables.vocabulary import SENSOR_FIELDS
@@ -32,10 +32,12 @@ def add_contents(trace: Trace, columns: ColumnValues) -> None:
     places = np.column_stack([fixes["lat"], fixes["lng"]]) if fixes else None
     t = read_times(columns, trace, places)
     if places is not None and np.isnan(t).all():
-        order, starts = find_lines(trace, columns.table, columns.spare(), places)
+        order, starts = untimed_lines(trace, columns.table, columns.spare(), places)
         fixes[NEW_LINE] = starts.astype(float)
     else:
         order = _row_order(trace, columns, t, places)
+        if places is not None:
+            fixes[NEW_LINE] = timed_line_starts(columns.table, columns.spare(), t, places).astype(float)
 
     # Only our own exports have these marks.
     gaps = columns.text("gap") if columns.has("gap") else []

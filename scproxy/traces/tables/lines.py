@@ -1,4 +1,4 @@
-"""Finds the lines in a table without times, and the order of their points."""
+"""Finds the lines in a table, and the order of their points where no times give it."""
 
 import re
 from collections.abc import Sequence
@@ -31,7 +31,7 @@ class TableLines(NamedTuple):
     starts: Bools
 
 
-def find_lines(trace: Trace, table: Table, spare: Sequence[int], places: Floats) -> TableLines:
+def untimed_lines(trace: Trace, table: Table, spare: Sequence[int], places: Floats) -> TableLines:
     """A line begins with each list of JSON, and wherever one of the `spare` columns shows it."""
     lists = np.searchsorted(table.list_starts, np.arange(len(table.text)), side="right")
     if table.rows is not None:
@@ -56,6 +56,19 @@ def find_lines(trace: Trace, table: Table, spare: Sequence[int], places: Floats)
     starts = np.zeros(len(order), bool)
     starts[order[1:]] = breaks
     return TableLines(order, starts)
+
+
+def timed_line_starts(table: Table, spare: Sequence[int], t: Floats, places: Floats) -> Bools:
+    """Here a jump is a loss of signal. A column of any name counts only where both time and place start over."""
+    starts_over = (t[1:] == t[0]) & (places[1:] == places[0]).all(axis=1) & (t[:-1] > t[0])
+    starts = np.zeros(len(t), bool)
+    for position in spare:
+        names_lines = bool(_LINE.fullmatch(table.meanings.each[position].name))
+        if names_lines or starts_over.any():
+            changes = _changes(np.array(table.cells(position), object))
+            if _values_last(changes):
+                starts[1:] |= changes & (names_lines | starts_over)
+    return starts
 
 
 def _order_of_points(trace: Trace, table: Table, spare: Sequence[int], lists: Indices) -> Indices:
