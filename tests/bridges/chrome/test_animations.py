@@ -80,6 +80,24 @@ def test_animations_and_transitions_of_css_end_in_the_runs_time_and_once(journey
         assert page.evaluate("log") == ["30.25 opacity 20", "40.25 countdown P", "50.016 at once"]
 
 
+def test_animations_stand_still_while_time_waits_for_a_reply(journey, tmp_path):
+    script = """watch();
+        document.write("<style>p { width: 0; transition: width 200ms linear }</style><p>");
+        const bar = document.querySelector("p");
+        bar.ontransitionend = () => note("transition");
+        setTimeout(() => {
+            const fade = document.body.animate({ opacity: [1, 0] }, 300);
+            fade.updatePlaybackRate(2);
+            fade.finished.then(() => note("fade at rate", fade.playbackRate));
+            bar.style.width = "100px";
+            fetch("/?wait=0.4");
+        }, 1000);
+        setTimeout(() => note(bar.offsetWidth, getComputedStyle(document.body).opacity), 1075);"""
+    with journey(walk(tmp_path, 2), script) as (run, page):
+        run.play_until(2)
+        assert page.evaluate("log") == ["1.075 38 0.5", "1.15 fade at rate 2", "1.2 transition"]
+
+
 @pytest.mark.parametrize(("options", "frames"), [({}, 2), ({"speed": 20}, 6), ({"frame_rate": 30}, 60)])
 def test_the_frame_rate_is_a_screens_at_that_speed_unless_it_is_given(journey, tmp_path, options, frames):
     with journey(walk(tmp_path, 4), START_CHAIN, **options) as (run, page):

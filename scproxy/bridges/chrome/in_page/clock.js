@@ -77,10 +77,16 @@ function createClock(waiting) {
     nesting = timerNesting;
   }
 
+  function advanceTo(at) {
+    if (at <= time) return;
+    time = at;
+    clock.onMoved();
+  }
+
   // Returns what the callback does, which for a frame is a promise.
   function fireNext() {
     const timer = schedule.pop();
-    if (isSet()) time = Math.max(time, timer.at);
+    if (isSet()) advanceTo(timer.at);
     beginTurn(timer.nesting);
     const result = timer.callback();
     if (!timer.repeats) timers.delete(timer.id);
@@ -115,8 +121,12 @@ function createClock(waiting) {
   const clock = {
     // Called once, when it first takes over from the browser's.
     onStart() {},
+    // Called whenever the run begins to play.
+    onPlay() {},
     // Called as the run is about to move it. It may still add earlier timers.
     beforeMovingTo(_at) {},
+    // Called when the run has moved it, before any timer of the new moment.
+    onMoved() {},
     // Each is called when the run stops playing, and then whenever the next timer changes.
     whileNotPlaying: [],
 
@@ -155,7 +165,7 @@ function createClock(waiting) {
     },
 
     skipTo(at) {
-      time = Math.max(time, at);
+      advanceTo(at);
       keepAlive();
     },
 
@@ -163,13 +173,15 @@ function createClock(waiting) {
     async moveTo(unixMs, { isRunning }) {
       const end = sinceOrigin(unixMs);
       const isLeavingThisMoment = isRunning || end > time;
+      const wasPlaying = isPlaying;
       isPlaying = true;
+      if (!wasPlaying) clock.onPlay();
       if (isLeavingThisMoment && !waiting.isQuiet()) await waiting.settle();
       while (isSet() && hasTimerBy(Math.max(end, time))) {
         await fireNext();
         await waiting.settle();
       }
-      if (isSet()) time = Math.max(time, end);
+      if (isSet()) advanceTo(end);
       beginTurn();
       isPlaying = isRunning && isSet();
       keepAlive();

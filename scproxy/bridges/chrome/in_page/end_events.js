@@ -22,7 +22,7 @@ function createEndEvents(link, clock) {
   }
 
   function holdBackCssEvent(event) {
-    const keys = ["type", "target", "pseudoElement", "propertyName", "animationName"];
+    const keys = ["target", "pseudoElement", "propertyName", "animationName"];
     const isSame = (ours) => keys.every((key) => ours?.[key] === event[key]);
     if (event.isTrusted && [...announced.values()].some(isSame)) event.stopImmediatePropagation();
   }
@@ -33,7 +33,9 @@ function createEndEvents(link, clock) {
   }
 
   link.forEachDocument(() => {
-    for (const name of ["transitionend", "animationend"]) real.listen(globalThis, name, holdBackCssEvent, true);
+    // The browser takes one for cancelled if the page replaces it between our event and that frame.
+    for (const name of ["transitionend", "transitioncancel", "animationend", "animationcancel"])
+      real.listen(globalThis, name, holdBackCssEvent, true);
   });
 
   return {

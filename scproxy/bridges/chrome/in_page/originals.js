@@ -26,6 +26,7 @@ const real = {
   clearTimeout: globalThis.clearTimeout.bind(globalThis),
   setInterval: globalThis.setInterval.bind(globalThis),
   requestAnimationFrame: globalThis.requestAnimationFrame?.bind(globalThis),
+  cancelAnimationFrame: globalThis.cancelAnimationFrame?.bind(globalThis),
   now: globalThis.performance.now.bind(globalThis.performance),
   unixMs: Date.now,
   // biome-ignore lint/security/noGlobalEval: a timer may be given its code as text.
