@@ -139,18 +139,28 @@ def test_a_reload_a_new_tab_and_frames_live_in_the_same_time(browser, journey, t
 
 def test_time_waits_for_a_request_but_only_so_long(journey, tmp_path, caplog):
     script = """watch();
-        setTimeout(() => {
-            const request = Object.assign(new XMLHttpRequest(), { onload: () => note("reply") });
-            request.open("GET", "/slow");
+        const request = new XMLHttpRequest();
+        const get = (url, timeout) => {
+            request.open("GET", url);
+            request.timeout = timeout;
             request.send();
-        }, 1000);
+        };
+        request.onload = () => note("reply");
+        request.ontimeout = () => {
+            note("timeout of", request.timeout);
+            get("/slow", 0);
+        };
+        setTimeout(get, 500, "/never", 20);
+        setTimeout(get, 1000, "/slow", 5000);
+        setTimeout(get, 2000, "/never", 6000);
         setTimeout(() => fetch("/never", { signal: AbortSignal.timeout(5000) })
             .catch((error) => note(error.name)), 2000);"""
     with journey(walk(tmp_path, 10), script) as (run, page):
         result = run.finish()
     assert result.ok
-    assert result.out_of_step == [{"kind": "request", "url": page.url.replace("app?", "never"), "count": 1}]
-    assert page.evaluate("log") == ["1 reply", "7 TimeoutError"]
+    assert result.out_of_step == [{"kind": "request", "url": page.url.replace("app?", "never"), "count": 2}]
+    too_slow_in_real_time = ["0.5 timeout of 20", "0.5 reply"]
+    assert page.evaluate("log") == [*too_slow_in_real_time, "1 reply", "7 TimeoutError", "8 timeout of 6000", "8 reply"]
     assert "time has gone on without the reply" in caplog.text
 
 

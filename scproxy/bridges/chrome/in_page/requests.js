@@ -1,6 +1,6 @@
 // Tells `waiting` of the page's messages to itself, its requests, and the slow work that it gives the browser.
 
-function watchRequests(waiting, addresses) {
+function watchRequests(clock, waiting, addresses) {
   const BODY_READERS = ["arrayBuffer", "blob", "bytes", "formData", "json", "text"];
 
   // The page gets a promise of ours, so that a rejection that it leaves unhandled is still reported.
@@ -57,19 +57,44 @@ function watchRequests(waiting, addresses) {
   }
 
   function watchXmlHttpRequest() {
-    const opened = new WeakMap();
+    const urls = new WeakMap();
+    // For each that is under way: the reply that it is owed, and the timer for its `timeout`.
+    const sent = new WeakMap();
+
+    function end(request) {
+      const state = sent.get(request);
+      if (!state) return;
+      sent.delete(request);
+      clock.clearTimeout(state.timer);
+      if (state.timingOut) request.timeout = state.timeout;
+      state.timingOut?.arrived();
+      if (request.readyState === request.DONE && request.status) state.reply.arrived();
+      else state.reply.dropped();
+    }
+
+    function endIfDone({ target }) {
+      if (target.readyState === target.DONE) end(target);
+    }
+
+    // The browser's own timeout stays, since a server that is really too slow fails the app on a device too.
+    function timeOut(request, state) {
+      if (request.timeout !== state.timeout) return;
+      state.timingOut = waiting.begin(addresses.peerNamed("XMLHttpRequest"));
+      request.timeout = 1; // It counts from `send`, so the browser ends the request now, with all its events.
+    }
+
     patchMethod(XMLHttpRequest.prototype, "open", (original, request, args) => {
-      opened.get(request)?.reply?.dropped(); // Opening it again ends its request without an event.
-      opened.set(request, { url: args[1] });
+      end(request); // Opening it again ends its request without an event.
+      urls.set(request, args[1]);
       return original(...args);
     });
     patchMethod(XMLHttpRequest.prototype, "send", (original, request, args) => {
       original(...args);
-      const state = opened.get(request);
-      if (!state || request.readyState === request.DONE) return;
-      state.reply = waiting.begin(addresses.peerOf(state.url));
-      real.listen(request, "load", state.reply.arrived, { once: true });
-      real.listen(request, "loadend", state.reply.dropped, { once: true });
+      if (!urls.has(request) || request.readyState === request.DONE) return;
+      const state = { reply: waiting.begin(addresses.peerOf(urls.get(request))), timeout: request.timeout };
+      if (state.timeout) state.timer = clock.setTimeout(() => timeOut(request, state), state.timeout);
+      sent.set(request, state);
+      real.listen(request, "readystatechange", endIfDone);
     });
   }
 

@@ -15,7 +15,7 @@ function createTimekeeping({ onOutOfStep, onNewWorker }) {
     // Until this is called, the page's time and requests are left as they are.
     takeOver() {
       replaceTime(clock, animationFrames);
-      watchRequests(waiting, addresses);
+      watchRequests(clock, waiting, addresses);
       watchSockets(waiting, addresses, onOutOfStep);
       timekeeping.tellWorkers = leadWorkers(timekeeping, { onOutOfStep, onNewWorker });
     },
