@@ -92,8 +92,8 @@ def test_everything_that_tells_the_time_follows_the_run(journey, tmp_path):
         run.play_until(60)
         assert page.evaluate("log") == ["1.376 chain", "5 abort 5000", "6 task"]
         times = """[+new Date(), Date.parse(Date()), performance.timeOrigin + performance.now(),
-            Temporal.Now.instant().epochMilliseconds]"""
-        assert page.evaluate(times) == 4 * [DATE_MS + 60_000]
+            Temporal.Now.instant().epochMilliseconds, new File([], "photo").lastModified]"""
+        assert page.evaluate(times) == 5 * [DATE_MS + 60_000]
         formatted = page.evaluate("new Intl.DateTimeFormat('en-GB', {timeStyle: 'short', timeZone: 'UTC'}).format()")
         assert formatted == "07:01"
         assert page.evaluate("+new Date(5)") == 5

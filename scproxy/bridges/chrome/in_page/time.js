@@ -74,6 +74,12 @@ function replaceDates(clock) {
   patchMethod(Date, "now", unixMs);
   const construct = (original, args) => (args.length ? original(...args) : original(unixMs()));
   patchClass("Date", construct, { apply: () => String(new Date(unixMs())) });
+  patchClass("File", (original, args) => {
+    if (args.length < 2) return original(...args);
+    // The options may be another file, whose properties a spread would miss.
+    const { type, endings, lastModified = unixMs() } = args[2] ?? {};
+    return original(args[0], args[1], { type, endings, lastModified });
+  });
 
   const atPresent = (original, _, [moment = unixMs()]) => original(moment);
   patchMethod(Intl.DateTimeFormat.prototype, "formatToParts", atPresent);
