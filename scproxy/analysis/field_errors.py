@@ -171,18 +171,27 @@ def _is_gap_of(series: Series, starts: Floats, ends: Floats) -> Bools:
 def _forgive_late_values(apart: Floats, t: Floats, name: str, a: Series, b: Series, tolerance: float) -> None:
     too_far = np.flatnonzero(apart > tolerance + FLOAT_NOISE)
     # Each must find its value in the other nearby; one side alone would let a spike pass.
-    nearby = np.maximum(
-        _least_error_nearby(name, fixed=a, shifted=b, times=t[too_far]),
-        _least_error_nearby(name, fixed=b, shifted=a, times=t[too_far]),
-    )
-    apart[too_far] = np.where(nearby <= tolerance, nearby, apart[too_far])
+    a_in_b = _least_error_nearby(name, fixed=a, shifted=b, times=t[too_far])
+    found = too_far[a_in_b <= tolerance]
+    b_in_a = _least_error_nearby(name, fixed=b, shifted=a, times=t[found])
+    nearby = np.maximum(a_in_b[a_in_b <= tolerance], b_in_a)
+    apart[found] = np.where(nearby <= tolerance, nearby, apart[found])
 
 
 def _least_error_nearby(name: str, *, fixed: Series, shifted: Series, times: Floats) -> Floats:
     wanted = values_at(fixed, times)
     earliest = times - TIME_SLACK_S
     latest = times + TIME_SLACK_S
-    least = np.minimum(*(errors(name, wanted, values_at(shifted, t)) for t in (earliest, latest)))
+
+    def error_at(t: Floats) -> Floats:
+        return errors(name, wanted, values_at(shifted, t))
+
+    least = on_time = error_at(times)
+    for edge in (earliest, latest):
+        at_edge = error_at(edge)
+        # A steady glide that passes the value on the way to the edge does so at this share of it.
+        share = np.divide(on_time, on_time + at_edge, out=np.zeros(len(times)), where=np.isfinite(on_time))
+        least = np.min([least, at_edge, error_at(times + share * (edge - times))], axis=0)
 
     # Noisy values part so quickly that only the very sample matches, so each is tried.
     first = np.searchsorted(shifted.t, earliest)

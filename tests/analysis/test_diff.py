@@ -7,7 +7,7 @@ import pytest
 
 import scproxy
 from scproxy.analysis.comparison import track_distances
-from tests.support import LOSS, OK, encode, fix, plan, run, write_recording, write_scenario
+from tests.support import LOSS, OK, encode, fix, plan, reading, run, write_recording, write_scenario
 
 RECORDING = Path("run.jsonl")
 METRE = 1 / 111_195
@@ -66,6 +66,15 @@ def test_diff_forgives_a_delay_of_several_samples_but_no_more_than_10_ms():
     assert scproxy.diff(shaking(0), shaking(0.007)).same
     assert not scproxy.diff(shaking(0), shaking(0.012)).fields["position"].same
     assert not scproxy.diff(shaking(0), shaking(0, spike=30)).same
+
+
+def test_a_steep_glide_may_come_a_moment_late():
+    def shaken(delay):
+        readings = [(n / 20 + delay * (n > 0), reading("accelerometer", 9 * (n % 2), 0, 9.8)) for n in range(20)]
+        return write_recording(Path(f"{delay}.jsonl"), readings)
+
+    assert scproxy.diff(shaken(0), shaken(0.003)).same
+    assert not scproxy.diff(shaken(0), shaken(0.015)).fields["accelerometer"].same
 
 
 def test_diff_takes_a_glide_of_a_millisecond_for_a_step():
