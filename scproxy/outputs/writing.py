@@ -26,7 +26,7 @@ from scproxy.text import count, moment
 from scproxy.timeline.collector import HOLD_AFTER_S
 from scproxy.timeline.cropping import keep_only
 from scproxy.timeline.options import resolve_tolerances
-from scproxy.timeline.samples import ALTITUDE, BEARING, SATELLITES, SPEED, Timeline, usual_gap
+from scproxy.timeline.samples import ALTITUDE, BEARING, SATELLITES, SPEED, Timeline, latest_at, usual_gap
 from scproxy.timeline.silences import silences_between
 from scproxy.timeline.standstill import standing_in_silences
 from scproxy.timeline.ticks import resample
@@ -225,7 +225,8 @@ def _not_carried(source: Source, timeline: Timeline, written: Written) -> dict[O
     if written.format in (SCENARIO, "csv"):
         return {}
     track = timeline.track
-    if track is None or track.lost.all():
+    # Of two keyframes at one time, only the second is played.
+    if track is None or track.lost[latest_at(track.t, track.t)].all():
         raise InputError(f"{written.output} would be empty, since the source has no fixes; .csv holds sensors too")
     sensors = [series for series in timeline.channels.values() if series is not track]
     omissions = {Omission.READING: sum(len(series.t) for series in sensors)}

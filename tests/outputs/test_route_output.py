@@ -146,6 +146,10 @@ def test_a_source_without_fixes_makes_no_route():
         as_route(RECORDING)
     assert not ROUTE.exists()
 
+    hidden_fix = [{"at_s": 0, "location": place} for place in ({"lat": 1}, dict.fromkeys(["lat", "lng", "accuracy_m"]))]
+    with pytest.raises(scproxy.InputError, match="has no fixes"):
+        as_route(write_scenario(Path("lost.json"), hidden_fix))
+
 
 def test_a_fix_that_shares_its_millisecond_with_a_loss_or_a_jump_is_kept():
     lost = scproxy.route("goto 1,2\nlose", cut="0..0.0012")
