@@ -1,7 +1,6 @@
 """Runs the user's test once, be it a function or a command, and says how it failed."""
 
 import os
-import re
 import shlex
 import shutil
 import subprocess
@@ -18,6 +17,7 @@ from scproxy.errors import InputError
 from scproxy.hunting import standing_in
 from scproxy.hunting.process_tree import ending_with_children
 from scproxy.net.process_group import OWN_GROUP
+from scproxy.shell_words import powershell_text
 from scproxy.sources.source import Source
 
 # Without --timeout, the first run gets the source's length and this much more.
@@ -136,16 +136,10 @@ def command_line(command: Command, recording: Path, hunted: Sequence[Path]) -> s
     variables = standing_in.variables(recording, hunted)
     words = _words_for(command, recording)
     if sys.platform == "win32":
-        settings = [f"$env:{name} = {_powershell_text(value)};" for name, value in variables.items()]
-        return " ".join([*settings, "&", *map(_powershell_text, words)])
+        settings = [f"$env:{name} = {powershell_text(value)};" for name, value in variables.items()]
+        return " ".join([*settings, "&", *map(powershell_text, words)])
     settings = [f"{name}={shlex.quote(value)}" for name, value in variables.items()]
     return " ".join([*settings, shlex.join(words)])
-
-
-def _powershell_text(text: str) -> str:
-    """It takes curly quotes for plain ones, and each is doubled to stay text."""
-    doubled = re.sub("['\u2018-\u201b]", lambda quote: quote[0] * 2, text)
-    return f"'{doubled}'"
 
 
 def _words_for(command: Command, recording: Path) -> list[str]:

@@ -5,11 +5,6 @@ from scproxy.text import first_few, shorten
 _MOST_UNREAD_COLUMNS = 200
 
 
-def quoted(argument: str) -> str:
-    """Ready to paste into a shell."""
-    return "'" + argument.replace("'", "'\\''") + "'"
-
-
 def listed(names: list[str], most: int = 30) -> str:
     """`a, b, c and 4 more`, with each name once."""
     return first_few([shorten(name) for name in dict.fromkeys(names)], most)

@@ -11,7 +11,7 @@ from scproxy.timeline.samples import LAT
 
 EVERY_COLUMN = slice(None)
 _FIRST_TWO_COLUMNS = slice(0, 2)
-_ADVICE = re.compile(r"--(?:column|where) (?:'(?:[^']|'\\'')*'|line=[\d,-]*\d)")
+_ADVICE = re.compile(r"""--(?:column|where) (?:'(?:[^']|'\\'')*'|"[^"]*"|line=[\d,-]*\d)""")
 
 
 def load(content, name="trace.txt", **read):

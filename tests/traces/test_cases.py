@@ -59,7 +59,8 @@ def test_the_case(case):
     try:
         source = scproxy.load(path, **options)
     except scproxy.InputError as error:
-        assert any(word in str(error) for word in words), error
+        message = str(error).replace('"', "'")  # The cases quote as a POSIX shell does.
+        assert any(word in message for word in words), error
         return
     check_texts(case, source, played(path, **options))
 

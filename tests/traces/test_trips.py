@@ -10,7 +10,7 @@ from tests.traces.samples import north, rows
 @pytest.mark.parametrize("column", ["device_id", "Vehicle", "colour"])
 def test_devices_that_overlap_need_where(column):
     text = f"{column},time,lat,lon\n" + rows("red,{t},{lat},11\nblue,{t}.5,{lat},12")
-    with pytest.raises(scproxy.InputError, match=f"'{column}' tells apart .*red, blue.*--where '{column}=red'"):
+    with pytest.raises(scproxy.InputError, match=f"'{column}' tells apart .*red, blue.*--where .{column}=red"):
         load(text)
     source = load(text, where={column.upper(): "Blue"})
     assert len(table(source)) == 12
@@ -23,7 +23,7 @@ def test_devices_that_overlap_need_where(column):
 
 
 def test_phones_that_take_turns_need_where_too():
-    with pytest.raises(scproxy.InputError, match="--where 'phone=a'"):
+    with pytest.raises(scproxy.InputError, match=r"--where .phone=a"):
         load("phone,time,acc_x,acc_y,acc_z\n" + rows("a,{t},0,0,9.8\nb,{t},0,1,9.8"))
 
 

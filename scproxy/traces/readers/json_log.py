@@ -4,9 +4,10 @@ from collections import Counter
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION
+from scproxy.shell_words import quoted
 from scproxy.text import shorten
 from scproxy.traces.cell_numbers import numbers
-from scproxy.traces.phrases import listed, quoted
+from scproxy.traces.phrases import listed
 from scproxy.traces.readers import sensor_logger, unknown_replies
 from scproxy.traces.readers.points import markers_are_the_track
 from scproxy.traces.tables.from_json import find_json_tables

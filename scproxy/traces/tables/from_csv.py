@@ -9,6 +9,7 @@ from itertools import chain, islice, pairwise, zip_longest
 from typing import NamedTuple
 
 from scproxy.errors import InputError
+from scproxy.shell_words import quoted
 from scproxy.text import shorten
 from scproxy.traces.tables.headers import Headers, holds_data, is_column_number
 from scproxy.traces.tables.point_cells import has_text_lines, is_point, is_position
@@ -113,8 +114,8 @@ def explain_unread(file: TraceFile) -> InputError:
     return NoTableError(
         f"no header names a latitude and longitude or a sensor (the file begins '{shorten(first)}'); if it is a table, "
         "name its columns by header or by number, as in --column time=1 --column lat=2 --column lng=3; "
-        "if one cell holds both, as in --column lat_lng=2, or --column 'lat_lng=2 (inverted)' for two bare numbers "
-        "with the longitude first"
+        f"if one cell holds both, as in --column lat_lng=2, or --column {quoted('lat_lng=2 (inverted)')} "
+        "for two bare numbers with the longitude first"
     )
 
 

@@ -6,10 +6,10 @@ from functools import cached_property
 from itertools import compress
 
 from scproxy.errors import InputError
+from scproxy.shell_words import quoted
 from scproxy.text import shorten
 from scproxy.timeline.samples import Bools
 from scproxy.traces.cell_numbers import first_filled
-from scproxy.traces.phrases import quoted
 from scproxy.traces.tables.headers import Headers
 from scproxy.traces.tables.pairs import PairColumns
 from scproxy.traces.tables.point_cells import is_point

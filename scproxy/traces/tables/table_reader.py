@@ -6,8 +6,9 @@ import numpy as np
 
 from scproxy.errors import InputError
 from scproxy.protocol.fields import LOCATION
+from scproxy.shell_words import quoted
 from scproxy.traces.line_choice import LINE
-from scproxy.traces.phrases import listed, quoted, unread_notice
+from scproxy.traces.phrases import listed, unread_notice
 from scproxy.traces.tables.column_values import ColumnValues
 from scproxy.traces.tables.contents import add_contents
 from scproxy.traces.tables.from_csv import explain_unread, find_csv_table

@@ -6,8 +6,9 @@ from collections.abc import Iterable
 import numpy as np
 
 from scproxy.errors import InputError
+from scproxy.shell_words import quoted
 from scproxy.timeline.samples import Bools, Floats, Indices, leg_distances
-from scproxy.traces.phrases import listed, quoted
+from scproxy.traces.phrases import listed
 from scproxy.traces.tables.headers import ColumnHeader
 from scproxy.traces.tables.table import Table
 from scproxy.traces.tables.vocabulary import fold
