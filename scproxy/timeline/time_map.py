@@ -13,8 +13,12 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from scproxy.protocol.fields import LOCATION
 from scproxy.timeline.interpolator import values_at
 from scproxy.timeline.samples import LAT, LNG, STEP_S, Bools, Floats, Indices, Note, Series, Timeline, latest_at, same
+
+# With this share of its time left out, a leg is a quarter quicker than it was.
+_MOST_LEFT_OUT_OF_A_LEG = 0.2
 
 
 class Span(NamedTuple):
@@ -52,6 +56,7 @@ class TimeMap:
 
     def apply(self, timeline: Timeline, *, keeps_every_note: bool = False) -> Timeline:
         """The timeline in the new time."""
+        timeline = self._holding_old_openings(timeline)
         channels = {}
         for name, series in timeline.channels.items():
             if series.t[0] <= self._ends[-1]:
@@ -69,6 +74,22 @@ class TimeMap:
         if mapped.baseline and self.kept[0].start:
             return replace(mapped, baseline=mapped.first_fix)
         return mapped
+
+    def _holding_old_openings(self, timeline: Timeline) -> Timeline:
+        """A stretch of a recording opens with the fix before it. To glide on from an old one would be too quick."""
+        track = timeline.track
+        if not (track and timeline.recorded):
+            return timeline
+        starts = self._starts[(self._starts > track.t[0]) & (self._starts < track.t[-1])]
+        opening = latest_at(track.t, starts)
+        following = opening + 1
+        share_left_out = (starts - track.t[opening]) / (track.t[following] - track.t[opening])
+        moves = (np.abs(track.values[following] - track.values[opening])[:, [LAT, LNG]] > 0).any(axis=1)
+        is_too_quick = moves & ~track.held[opening] & (share_left_out > _MOST_LEFT_OUT_OF_A_LEG)
+        if not is_too_quick.any():
+            return timeline
+        jumps = np.union1d(timeline.jumps, track.t[following[is_too_quick]]).tolist()
+        return replace(timeline, channels=timeline.channels | {LOCATION: track.stepping_at(jumps)}, jumps=jumps)
 
     def _inside(self, t: Floats, *, margin: float = 0) -> Bools:
         """Which of these times are after the start of a kept stretch, and more than `margin` before its seam."""

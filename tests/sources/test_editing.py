@@ -10,6 +10,7 @@ import pytest
 
 import scproxy
 from scproxy.errors import InputError
+from scproxy.timeline.samples import SPEED
 from tests.page.unpacking import numbers_in, unpacked
 from tests.support import (
     LOSS,
@@ -310,3 +311,17 @@ def test_a_replay_names_max_stop_when_stops_take_most_of_a_long_run(edits, is_na
     scproxy.replay(scproxy.route(ROUTE, **edits), to="sim", speed="max")
     assert ("stands still for 20:00 of 20:40; --max-stop" in caplog.text) == is_named
     assert ("--max-stop" in caplog.text) == is_named
+
+
+@pytest.mark.parametrize(("cut_until", "jumps"), [(6, 1), (6.1, 1), (6.5, 2), (6.99, 2)])
+def test_a_cut_between_two_fixes_makes_no_leg_much_quicker(cut_until, jumps):
+    drive = write_recording(Path("drive.jsonl"), [(t, fix(48 + 10 * t * DEGREES_A_METRE)) for t in range(12)])
+    cut = scproxy.load(drive, cut=(3, cut_until))
+    scproxy.convert(cut, "cut.jsonl")
+    assert len(read_events(Path("cut.jsonl"), "jump")) == jumps
+
+    for source in (cut, "cut.jsonl"):
+        scproxy.convert(source, "cut.route", force=True)
+        fastest = np.nanmax(scproxy.load("cut.route").timeline.track.values[:, SPEED])
+        assert 9 < fastest < 12.5
+        assert scproxy.diff(source, "cut.route", only="position").same
