@@ -84,7 +84,7 @@ class TimeMap:
         opening = latest_at(track.t, starts)
         following = opening + 1
         share_left_out = (starts - track.t[opening]) / (track.t[following] - track.t[opening])
-        moves = (np.abs(track.values[following] - track.values[opening])[:, [LAT, LNG]] > 0).any(axis=1)
+        moves = _lie_apart(track.values[opening], track.values[following])
         is_too_quick = moves & ~track.held[opening] & (share_left_out > _MOST_LEFT_OUT_OF_A_LEG)
         if not is_too_quick.any():
             return timeline
@@ -161,9 +161,9 @@ class TimeMap:
         own = np.array(timeline.jumps, float)
         jumps = self.new_times(own[self._inside(own)])
         if track := timeline.track:
-            before = values_at(track, self._ends[:-1] - STEP_S)[:, [LAT, LNG]]
-            after = values_at(track, self._starts[1:])[:, [LAT, LNG]]
-            moves = (np.abs(after - before) > 0).any(axis=1)
+            before = values_at(track, self._ends[:-1] - STEP_S)
+            after = values_at(track, self._starts[1:])
+            moves = _lie_apart(before, after)
             jumps = np.union1d(jumps, np.array(self.offsets[1:])[moves])
         return list(jumps.tolist())
 
@@ -171,6 +171,11 @@ class TimeMap:
 def without_drive(timeline: Timeline) -> Timeline:
     """A route's timeline knows the drive behind it, which no longer fits once its time is edited."""
     return Timeline(**{field.name: getattr(timeline, field.name) for field in fields(Timeline)})
+
+
+def _lie_apart(fixes: Floats, others: Floats) -> Bools:
+    """Row by row. A loss has no place, so it lies apart from nothing."""
+    return np.asarray((np.abs(others - fixes)[:, [LAT, LNG]] > 0).any(axis=1))
 
 
 def _remainder(part: Span, left_out: Iterable[Span]) -> list[Span]:
