@@ -34,6 +34,23 @@ def plan_file(*actions):
     return ["--faults", "plan.json"]
 
 
+def latitudes_heard(sent, *, faults):
+    """All that the agent gets from a proxy whose one client sends these bytes and leaves."""
+    heard = []
+
+    def hear(line):
+        heard.append(json.loads(line)["lat"])
+        return OK
+
+    with (
+        agents.answering(hear) as port,
+        scproxy.Proxy(RECORDING, to=port, faults=faults) as proxy,
+        Client(proxy.port) as client,
+    ):
+        client.finish(sent)
+    return heard
+
+
 @pytest.mark.parametrize("faults", [None, plan({"delay": {"latency": 0.3}})], ids=["plain", "delayed"])
 def test_a_half_close_waits_for_the_reply_where_the_agent_takes_it_for_a_close(faults):
     def like_adb(sock):
@@ -93,37 +110,14 @@ def test_noise_is_taken_back_too_and_a_run_without_it_adds_nothing(agent):
 
 @pytest.mark.parametrize("actions", [[FAR], [FAR, {"delay": {"latency": 0.05}}]], ids=["offset", "delayed"])
 def test_a_last_command_without_its_newline_meets_the_faults_and_is_the_true_value(actions):
-    heard = []
-
-    def hear(line):
-        heard.append(json.loads(line)["lat"])
-        return OK
-
-    with (
-        agents.answering(hear) as port,
-        scproxy.Proxy(RECORDING, to=port, faults=plan(*actions)) as proxy,
-        Client(proxy.port) as client,
-    ):
-        client.finish(encode(fix(10), fix(20)).rstrip())
+    heard = latitudes_heard(encode(fix(10), fix(20)).rstrip(), faults=plan(*actions))
     assert [round(lat, 2) for lat in heard[:2]] == [10.04, 20.04]
     assert heard[-1] == 20
 
 
 @pytest.mark.parametrize(("sent", "expected"), [([LOSS, fix(10), fix(20)], [None, 20]), ([fix(10)], [])])
 def test_a_dropped_fix_is_sent_at_the_end_only_if_it_ends_a_loss(sent, expected):
-    heard = []
-
-    def hear(line):
-        heard.append(json.loads(line)["lat"])
-        return OK
-
-    with (
-        agents.answering(hear) as port,
-        scproxy.Proxy(RECORDING, to=port, faults=scproxy.Faults(drop=1)) as proxy,
-        Client(proxy.port) as client,
-    ):
-        client.finish(encode(*sent))
-    assert heard == expected
+    assert latitudes_heard(encode(*sent), faults=scproxy.Faults(drop=1)) == expected
 
 
 def test_a_fault_that_starts_with_the_first_command_has_its_time():
