@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from pathlib import Path
 
 import numpy as np
@@ -10,6 +11,8 @@ import scproxy
 from scproxy.timeline.samples import LAT
 
 EVERY_COLUMN = slice(None)
+# What advice puts around a word.
+QUOTE = '"' if sys.platform == "win32" else "'"
 _FIRST_TWO_COLUMNS = slice(0, 2)
 _ADVICE = re.compile(r"""--(?:column|where) (?:'(?:[^']|'\\'')*'|"[^"]*"|line=[\d,-]*\d)""")
 

@@ -9,7 +9,7 @@ import pytest
 import scproxy
 from scproxy.timeline.samples import SPEED
 from tests.support import SHARED, needs_shared, played
-from tests.traces.reading import read_options, said
+from tests.traces.reading import QUOTE, read_options, said
 
 
 def all_cases():
@@ -59,7 +59,7 @@ def test_the_case(case):
     try:
         source = scproxy.load(path, **options)
     except scproxy.InputError as error:
-        message = str(error).replace('"', "'")  # The cases quote as a POSIX shell does.
+        message = str(error).replace(QUOTE, "'")  # The cases quote as a POSIX shell does.
         assert any(word in message for word in words), error
         return
     check_texts(case, source, played(path, **options))

@@ -7,9 +7,10 @@ import polyline
 import pytest
 
 import scproxy
+from scproxy.shell_words import quoted
 from scproxy.sources.detect import detect_kind
 from scproxy.timeline.samples import SPEED
-from tests.traces.reading import first, following_the_advice, latitudes, load, said, table, times
+from tests.traces.reading import QUOTE, first, following_the_advice, latitudes, load, said, table, times
 from tests.traces.samples import NOON, WALK, north, stamp
 
 
@@ -150,7 +151,7 @@ def test_several_devices_need_where():
     nested = json.dumps({"devices": [{"id": "a", "fixes": fixes(1)}, {"id": "b", "fixes": fixes(2)}]})
     keyed = json.dumps({"a": fixes(1), "b": fixes(2)})
     for text, key in ((nested, "devices.id"), (keyed, "table")):
-        with pytest.raises(scproxy.InputError, match=f"--where .{key}="):
+        with pytest.raises(scproxy.InputError, match=f"--where {QUOTE}{key}="):
             load(text, "fleet.json")
         assert first(load(text, "fleet.json", where={key: "b"}))[:2] == [48.1, 2]
 
@@ -303,7 +304,7 @@ def test_timed_markers_never_stand_in_for_a_line_without_times():
     text = json.dumps({"latlngs": [None, *PATH], "photos": PHOTOS})
     assert len(table(following_the_advice(text, after="to play the line", ground_speed=10))) == 8
     assert times(following_the_advice(text, after="to play photos")) == [0, 99, 198]
-    with pytest.raises(scproxy.InputError, match=r"table=latlngs. --ground-speed"):
+    with pytest.raises(scproxy.InputError, match=f"{quoted('table=latlngs')} --ground-speed"):
         load(text)
 
 

@@ -3,6 +3,7 @@
 import pytest
 
 import scproxy
+from scproxy.shell_words import quoted
 from tests.traces.reading import first, load, said, table, times
 from tests.traces.samples import north, rows
 
@@ -10,7 +11,8 @@ from tests.traces.samples import north, rows
 @pytest.mark.parametrize("column", ["device_id", "Vehicle", "colour"])
 def test_devices_that_overlap_need_where(column):
     text = f"{column},time,lat,lon\n" + rows("red,{t},{lat},11\nblue,{t}.5,{lat},12")
-    with pytest.raises(scproxy.InputError, match=f"'{column}' tells apart .*red, blue.*--where .{column}=red"):
+    choice = quoted(f"{column}=red")
+    with pytest.raises(scproxy.InputError, match=f"'{column}' tells apart .*red, blue.*--where {choice}"):
         load(text)
     source = load(text, where={column.upper(): "Blue"})
     assert len(table(source)) == 12
@@ -23,7 +25,7 @@ def test_devices_that_overlap_need_where(column):
 
 
 def test_phones_that_take_turns_need_where_too():
-    with pytest.raises(scproxy.InputError, match=r"--where .phone=a"):
+    with pytest.raises(scproxy.InputError, match=f"--where {quoted('phone=a')}"):
         load("phone,time,acc_x,acc_y,acc_z\n" + rows("a,{t},0,0,9.8\nb,{t},0,1,9.8"))
 
 
