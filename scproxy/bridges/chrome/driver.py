@@ -17,6 +17,7 @@ from scproxy.bridges.chrome.own_browser import start_browser
 from scproxy.bridges.chrome.tabs import Tabs
 from scproxy.bridges.driver import ANSWER_TIMEOUT_S, Driver, Fix, Reading, RunningBrowser, Value
 from scproxy.errors import NetworkError
+from scproxy.net.tasks import task_group
 from scproxy.protocol.device import ClockTime
 from scproxy.protocol.fields import CLOCK, LOCATION
 
@@ -73,10 +74,12 @@ class Chrome(Driver):
         async with AsyncExitStack() as stack:
             address = self._address or await stack.enter_async_context(start_browser())
             self._devtools = await stack.enter_async_context(open_devtools(address))
+            nursery = await stack.enter_async_context(task_group())
             self._tabs = Tabs(
                 self._devtools,
                 self._tab_name,
                 self._notices,
+                nursery,
                 welcome=self._welcome,
                 on_progress=self._count_played,
                 on_log=self.on_log,

@@ -45,6 +45,10 @@ class Session:
     def send(self, method: str, params: Json | None = None) -> DevToolsCall:
         return self._devtools.send(method, params or {}, self.name)
 
+    def resume(self) -> None:
+        """The browser holds a new tab, frame or worker until we say so."""
+        self.send("Runtime.runIfWaitingForDebugger")
+
     def lose_documents(self, context_ids: list[int]) -> None:
         for context_id in context_ids:
             self.contexts.pop(context_id, None)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 
 import trio
 
@@ -10,9 +11,10 @@ from scproxy.bridges.chrome.context import Context
 from scproxy.bridges.chrome.devtools import DevTools, DevToolsCall, Json
 from scproxy.bridges.chrome.notices import Notices
 from scproxy.bridges.chrome.session import Session
+from scproxy.errors import NetworkError
 from scproxy.recording.app_log import LogEntry
 
-# How long we wait for the pages that are open already, since a blocked one never answers.
+# How long we wait for a page to take our script, since a blocked one never answers.
 _ATTACH_PATIENCE_S = 3
 # We deny this permission as a mark. When the mark has gone, the script knows that a test has cleared the permissions.
 _MARK = {"permission": {"name": "local-fonts"}, "setting": "denied"}
@@ -28,6 +30,7 @@ class Tabs:
         devtools: DevTools,
         name: str | None,
         notices: Notices,
+        nursery: trio.Nursery,
         *,
         welcome: Callable[[Context], None],
         on_progress: Callable[[], None],
@@ -41,6 +44,7 @@ class Tabs:
         self._name = name
         self._url_part = name if name and not _ID.fullmatch(name) else None
         self._notices = notices
+        self._nursery = nursery
         self._welcome = welcome
         self._on_progress = on_progress
         self._on_log = on_log
@@ -114,11 +118,22 @@ class Tabs:
         session = Session(self._devtools, attached["sessionId"], attached["targetInfo"])
         self._sessions[session.name] = session
         self._attach_to(["iframe", "worker"], session.name)
+        url = attached["targetInfo"]["url"]
         if not session.is_worker:
-            self._set_up_page(session, parent, url=attached["targetInfo"]["url"])
+            self._set_up_page(session, parent, url)
         elif parent and attached["waitingForDebugger"]:
             self._set_up_worker(session, parent)
-        session.send("Runtime.runIfWaitingForDebugger")
+        if session.is_tab and url == "about:blank":
+            self._nursery.start_soon(self._resume_once_set_up, session)
+        else:  # Its navigation has begun, and it may answer nothing until that goes on.
+            session.resume()
+
+    async def _resume_once_set_up(self, session: Session) -> None:
+        """A navigation that begins after `resume` can overtake the commands that the tab has yet to answer."""
+        last_call = session.send("Page.getFrameTree")
+        with suppress(NetworkError):  # The driver learns of it too.
+            await self._devtools.answered([last_call], _ATTACH_PATIENCE_S)
+        session.resume()
 
     def _set_up_page(self, session: Session, parent: Session | None, url: str) -> None:
         session.send("Page.enable")
@@ -157,8 +172,9 @@ class Tabs:
             marking = {"source": script.MARKING_THE_LOG, "runImmediately": True}
             session.send("Page.addScriptToEvaluateOnNewDocument", marking)
         self._prepare(session)
-        session.send("Runtime.addBinding", {"name": script.BINDING})  # After the script, which may make a context.
         session.announcing = session.send("Runtime.enable")
+        # Last, because a document that starts before `Runtime.enable` does not get an earlier binding.
+        session.send("Runtime.addBinding", {"name": script.BINDING})
 
     def _prepare(self, session: Session) -> None:
         """Tell the session's next document the settings, if it may be ours."""

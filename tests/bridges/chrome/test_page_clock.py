@@ -12,7 +12,7 @@ import pytest
 import scproxy
 from tests.bridges.bridged import bridged, recording
 from tests.bridges.chrome.journeys import ADD_FRAME, DATE_MS, app_page, socket_server, walk
-from tests.bridges.chrome.real_browser import needs_chromium
+from tests.bridges.chrome.real_browser import needs_chromium, site
 from tests.support import LOSS, OK, Client, fix, posix_only, reading, started, wait_until, write_recording
 
 pytestmark = needs_chromium
@@ -232,6 +232,25 @@ def test_time_stands_while_we_are_suspended_and_runs_on_when_we_die(browser, pag
         agent.popen.kill()
         wait_until(lambda: tab.page.evaluate("Date.now()") > DATE_MS)
     assert tab.story == [1]
+
+
+@posix_only
+def test_a_new_tab_that_is_slow_to_take_our_script_loads_no_page_without_it(browser):
+    with (
+        site(app=app_page("note('start'); watch(() => note('fix'))")) as pages,
+        started("agent", "--listen", 0, "--to", browser.target) as agent,
+        Client(agent.port) as client,
+    ):
+        assert client.ask({"cmd": "clock", "unix_ms": DATE_MS}) == OK
+        os.kill(agent.popen.pid, signal.SIGSTOP)  # So that the tab is busy before our commands reach it.
+        page = browser.launched.new_page()
+        page.evaluate("setTimeout(() => { for (const end = Date.now() + 800; Date.now() < end; ); })")
+        os.kill(agent.popen.pid, signal.SIGCONT)
+        time.sleep(0.3)
+        page.goto(pages.url + "app")
+        assert client.ask(fix(1)) == OK
+        wait_until(lambda: len(page.evaluate("log")) == 2)
+        assert page.evaluate("log") == ["0 start", "0 fix"]
 
 
 def test_capabilities_give_the_time_that_an_earlier_run_has_left_a_page_at(browser, journey, tmp_path):
