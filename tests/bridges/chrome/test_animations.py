@@ -98,6 +98,20 @@ def test_animations_stand_still_while_time_waits_for_a_reply(journey, tmp_path):
         assert page.evaluate("log") == ["1.075 38 0.5", "1.15 fade at rate 2", "1.2 transition"]
 
 
+@pytest.mark.parametrize(("pause_at", "expected"), [(2, "1.016 over"), (1.01, "1.01 over")])
+def test_an_animation_of_no_length_ends_with_the_runs_next_frame_or_in_a_pause(journey, tmp_path, pause_at, expected):
+    script = """watch();
+        setTimeout(() => {
+            document.body.animate([], 0).onfinish = () => note("over");
+            fetch("/?wait=0.2"); // The browser has frames of its own meanwhile.
+        }, 1000);"""
+    with journey(walk(tmp_path, 3), script) as (run, page):
+        run.play_until(pause_at)
+        page.evaluate("new Promise(requestAnimationFrame)")
+        run.play_until(3)
+        assert page.evaluate("log") == [expected]
+
+
 @pytest.mark.parametrize(("options", "frames"), [({}, 2), ({"speed": 20}, 6), ({"frame_rate": 30}, 60)])
 def test_the_frame_rate_is_a_screens_at_that_speed_unless_it_is_given(journey, tmp_path, options, frames):
     with journey(walk(tmp_path, 4), START_CHAIN, **options) as (run, page):

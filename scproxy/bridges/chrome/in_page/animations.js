@@ -50,7 +50,10 @@ function followAnimations(link, clock, waiting) {
   }
 
   function onBrowsersFinish(event) {
-    if (event.isTrusted && event.target.playState === "finished") forget(event.target);
+    if (!event.isTrusted || event.target.playState !== "finished") return;
+    const state = followed.get(event.target);
+    if (state?.isOver && clock.isPlaying()) endEvents.postpone(event, state.endsAt);
+    forget(event.target);
   }
 
   // The browser would put off a start, a pause or a new rate until its next frame.
@@ -69,7 +72,7 @@ function followAnimations(link, clock, waiting) {
     if (!hasEndToCome || !isByTime(animation)) return;
     const rate = isOver ? 0 : playbackRate.get(animation);
     const endTime = endTimeOf(animation);
-    const state = { position, at, rate, endTime, endsAt: isOver ? at + NEXT_FRAME_MS : Infinity };
+    const state = { position, at, rate, endTime, isOver, endsAt: isOver ? at + NEXT_FRAME_MS : Infinity };
     if (rate) state.endsAt = at + ((rate > 0 ? endTime : 0) - position) / rate;
     if (state.endsAt < Infinity) state.timer = clock.setAlarm(() => end(animation), state.endsAt);
     followed.set(animation, state);

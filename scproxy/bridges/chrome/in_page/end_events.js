@@ -4,6 +4,12 @@
 function createEndEvents(link, clock) {
   // Until the browser has had its frame: each animation that we have announced, with the event of CSS for it.
   const announced = new Map();
+  // By the id of its timer: a function that fires a `finish` for which the browser's frame came too early.
+  const postponed = new Map();
+
+  function fireFinish(animation, currentTime) {
+    real.dispatch(animation, new AnimationPlaybackEvent("finish", { currentTime, timelineTime: clock.now() }));
+  }
 
   function cssEventFor({ effect, transitionProperty, animationName }) {
     const details = {
@@ -38,6 +44,14 @@ function createEndEvents(link, clock) {
       real.listen(globalThis, name, holdBackCssEvent, true);
   });
 
+  clock.whileNotPlaying.push(() => {
+    for (const [timer, fireNow] of postponed) {
+      clock.clearTimeout(timer);
+      real.requestAnimationFrame(fireNow);
+    }
+    postponed.clear();
+  });
+
   return {
     watch: (animation) => real.listen(animation, "finish", holdBackFinish, true),
 
@@ -46,8 +60,21 @@ function createEndEvents(link, clock) {
       const cssEvent = cssEventFor(animation);
       if (!announced.size) real.requestAnimationFrame(forgetAll);
       announced.set(animation, cssEvent);
-      real.dispatch(animation, new AnimationPlaybackEvent("finish", { currentTime, timelineTime: clock.now() }));
+      fireFinish(animation, currentTime);
       if (cssEvent && element) real.dispatch(element, cssEvent);
+    },
+
+    // Until that time, or until a pause.
+    postpone(event, at) {
+      event.stopImmediatePropagation();
+      const { target, currentTime } = event;
+      const timer = clock.setAlarm(fireNow, at);
+      postponed.set(timer, fireNow);
+
+      function fireNow() {
+        postponed.delete(timer);
+        fireFinish(target, currentTime);
+      }
     },
   };
 }
