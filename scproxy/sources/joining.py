@@ -88,6 +88,15 @@ class JoinedSource(Source):
             entries += [TimedEntry(round(t + shift, 6), entry) for t, entry in part.app_log]
         return entries
 
+    def jumps_after(self, start: float) -> list[float]:
+        jumps = set(super().jumps_after(start))
+        for part, offset in zip(self._parts, self._offsets, strict=True):
+            first, last = part.span
+            shift = offset - first
+            own_start = max(first, round(start - shift, 6))
+            jumps.update(round(t + shift, 6) for t in part.jumps_after(own_start) if t <= last)
+        return sorted(jumps)
+
     def natural(self, speed: float) -> Timeline:
         timeline, _ = joined([crop(part.natural(speed), *part.span) for part in self._parts])
         return timeline

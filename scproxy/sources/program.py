@@ -51,6 +51,7 @@ class Program:
             source.read_samples()
         self.start, self.end = source.span
         self.notes = in_time_order(note for note in source.outline.notes if self.start <= note.t <= self.end)
+        self.jumps = [t for t in source.jumps_after(self.start) if t <= self.end]
         self.period = self.end - self.start or _SHORTEST_PASS_S
         if next(source.commands(self.start, self.end), None) is None:
             self.passes = 1
@@ -94,7 +95,7 @@ class Program:
 
     def marks(self, position: float) -> Iterator[tuple[float, Mark]]:
         """From `position` on, each note and jump, and each later opening of a pass."""
-        marks: list[tuple[float, Mark]] = [(t, "jump") for t in self.source.outline.jumps if self.start < t <= self.end]
+        marks: list[tuple[float, Mark]] = [(t, "jump") for t in self.jumps]
         marks += [(note.t, note) for note in self.notes]
         marks.sort(key=itemgetter(0))
         number = self.pass_at(position)

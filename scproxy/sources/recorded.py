@@ -28,7 +28,7 @@ from scproxy.timeline.moving import moved
 from scproxy.timeline.options import ReadOptions
 from scproxy.timeline.samples import BEARING, LAT, LNG, SPEED, Series, Timeline, to_microsecond
 from scproxy.timeline.ticks import merge
-from scproxy.timeline.time_map import Span
+from scproxy.timeline.time_map import Span, is_much_shortened
 
 # Small enough that reading the next block never makes a replay late.
 _PLAY_BYTES = 8 * 1024
@@ -101,11 +101,26 @@ class RecordingSource(Source):
         return self.survey.app_log
 
     def commands(self, start: float, end: float, channels: Channels = EVERY_CHANNEL) -> Iterator[Command]:
-        recorded = self._recorded_commands(start, end, channels)
+        recorded = opening_at(start, self._recorded_commands(start, end, channels))
         derived_channels = self.outline.keyframed.intersection(channels)
         if not derived_channels:
             return recorded
         return merge([recorded, super().commands(start, end, derived_channels)])
+
+    def jumps_after(self, start: float) -> list[float]:
+        """Such a run opens with the fix before it. To glide on from an old one would be too quick."""
+        jumps = super().jumps_after(start)
+        if not start:
+            return jumps
+        opening = None
+        for fix in self._recorded_commands(start, math.inf, [LOCATION]):
+            if fix.t <= start:
+                opening = fix
+                continue
+            if opening and opening.line != fix.line and is_much_shortened(opening.t, fix.t, opened_at=start):
+                return sorted({fix.t, *jumps})
+            break
+        return jumps
 
     def _with_changed_values(self, timeline: Timeline, *, natural_speed: float | None = None) -> Timeline:
         options = self.options
@@ -117,6 +132,7 @@ class RecordingSource(Source):
         return super()._with_changed_values(timeline, natural_speed=natural_speed)
 
     def _recorded_commands(self, start: float, end: float, channels: Channels) -> Iterator[Command]:
+        """From early enough to hold each channel's last command before `start`."""
         first_block = self.survey.bookmark_at(start)
         # Of the blocks before that, only the last to write to each channel matters.
         last_writes = self.survey.bookmarks[first_block].last_writes
@@ -125,7 +141,7 @@ class RecordingSource(Source):
         commands: Iterator[Command] = chain(*earlier, self._commands_in(first_block, None, end, channels))
         if self.options.derive_motion:
             commands = self._with_motion(commands)
-        yield from opening_at(start, commands)
+        yield from commands
 
     def _commands_in(
         self, first_block: int, stop_block: int | None, end: float, channels: Channels

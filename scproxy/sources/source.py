@@ -153,6 +153,10 @@ class Source:
         """The state of each of these channels at `start`, then all that they send up to and including `end`."""
         return tick_commands(self.whole, start, end, channels)
 
+    def jumps_after(self, start: float) -> list[float]:
+        """When the phone jumps, in a run that begins at `start`."""
+        return [t for t in self.outline.jumps if t > start]
+
     def natural(self, speed: float) -> Timeline:
         """Like `whole`, with what a phone would report if it moved at this replay speed."""
         return self._with_changed_values(self.read_samples(), natural_speed=speed)

@@ -83,9 +83,8 @@ class TimeMap:
         starts = self._starts[(self._starts > track.t[0]) & (self._starts < track.t[-1])]
         opening = latest_at(track.t, starts)
         following = opening + 1
-        share_left_out = (starts - track.t[opening]) / (track.t[following] - track.t[opening])
         moves = _lie_apart(track.values[opening], track.values[following])
-        is_too_quick = moves & ~track.held[opening] & (share_left_out > _MOST_LEFT_OUT_OF_A_LEG)
+        is_too_quick = moves & is_much_shortened(track.t[opening], track.t[following], opened_at=starts)
         if not is_too_quick.any():
             return timeline
         jumps = np.union1d(timeline.jumps, track.t[following[is_too_quick]]).tolist()
@@ -166,6 +165,12 @@ class TimeMap:
             moves = _lie_apart(before, after)
             jumps = np.union1d(jumps, np.array(self.offsets[1:])[moves])
         return list(jumps.tolist())
+
+
+def is_much_shortened(departure: ArrayLike, arrival: ArrayLike, *, opened_at: ArrayLike) -> Bools:
+    """Whether a leg would be too quick if its first fix were sent only at `opened_at`."""
+    share_left_out = np.subtract(opened_at, departure) / np.subtract(arrival, departure)
+    return np.asarray(share_left_out > _MOST_LEFT_OUT_OF_A_LEG)
 
 
 def without_drive(timeline: Timeline) -> Timeline:

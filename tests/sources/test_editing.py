@@ -313,15 +313,44 @@ def test_a_replay_names_max_stop_when_stops_take_most_of_a_long_run(edits, is_na
     assert ("--max-stop" in caplog.text) == is_named
 
 
+def drive_at_ten_metres_a_second():
+    return write_recording(Path("drive.jsonl"), [(t, fix(48 + 10 * t * DEGREES_A_METRE)) for t in range(12)])
+
+
+def top_speed_as_a_route(source):
+    scproxy.convert(source, "written.route", force=True)
+    return np.nanmax(scproxy.load("written.route").timeline.track.values[:, SPEED])
+
+
 @pytest.mark.parametrize(("cut_until", "jumps"), [(6, 1), (6.1, 1), (6.5, 2), (6.99, 2)])
 def test_a_cut_between_two_fixes_makes_no_leg_much_quicker(cut_until, jumps):
-    drive = write_recording(Path("drive.jsonl"), [(t, fix(48 + 10 * t * DEGREES_A_METRE)) for t in range(12)])
-    cut = scproxy.load(drive, cut=(3, cut_until))
+    cut = scproxy.load(drive_at_ten_metres_a_second(), cut=(3, cut_until))
     scproxy.convert(cut, "cut.jsonl")
     assert len(read_events(Path("cut.jsonl"), "jump")) == jumps
 
     for source in (cut, "cut.jsonl"):
-        scproxy.convert(source, "cut.route", force=True)
-        fastest = np.nanmax(scproxy.load("cut.route").timeline.track.values[:, SPEED])
-        assert 9 < fastest < 12.5
-        assert scproxy.diff(source, "cut.route", only="position").same
+        assert 9 < top_speed_as_a_route(source) < 12.5
+        assert scproxy.diff(source, "written.route", only="position").same
+
+
+@pytest.mark.parametrize(("start", "jumps"), [(3, 0), (3.1, 0), (3.5, 1), (3.99, 1)])
+def test_a_start_between_two_fixes_makes_no_leg_much_quicker(start, jumps):
+    part = scproxy.load(drive_at_ten_metres_a_second(), start=start)
+    scproxy.convert(part, "converted.jsonl")
+    scproxy.replay(part, to="sim", speed="max", output="replayed.jsonl")
+    for name in ("converted.jsonl", "replayed.jsonl"):
+        assert len(read_events(Path(name), "jump")) == jumps
+        assert 9 < top_speed_as_a_route(name) < 12.5
+
+
+@pytest.mark.parametrize("start", [3.95, 14.95])
+def test_a_start_between_two_fixes_of_a_join_makes_no_leg_much_quicker(start):
+    drive = drive_at_ten_metres_a_second()
+    run("convert", drive, drive, "--start", start, "-o", "joined.jsonl")
+    assert 9 < top_speed_as_a_route("joined.jsonl") < 12.5
+
+
+def test_a_cut_that_shortens_a_wait_keeps_the_jump_after_it():
+    hop = write_recording(Path("hop.jsonl"), [(0, fix(48)), (60, fix(48 + 50 * DEGREES_A_METRE))])
+    scproxy.convert(scproxy.load(hop, cut=(0, 59.5)), "cut.jsonl")
+    assert top_speed_as_a_route("cut.jsonl") == 0
