@@ -51,7 +51,7 @@ class Program:
             source.read_samples()
         self.start, self.end = source.span
         self.notes = in_time_order(note for note in source.outline.notes if self.start <= note.t <= self.end)
-        self.jumps = [t for t in source.jumps_after(self.start) if t <= self.end]
+        self.jumps = self._jumps_after(self.start)
         self.period = self.end - self.start or _SHORTEST_PASS_S
         if next(source.commands(self.start, self.end), None) is None:
             self.passes = 1
@@ -95,19 +95,23 @@ class Program:
 
     def marks(self, position: float) -> Iterator[tuple[float, Mark]]:
         """From `position` on, each note and jump, and each later opening of a pass."""
-        marks: list[tuple[float, Mark]] = [(t, "jump") for t in self.jumps]
-        marks += [(note.t, note) for note in self.notes]
-        marks.sort(key=itemgetter(0))
+        jumps = self._jumps_after(self.source_time(position))
         number = self.pass_at(position)
         while number < self.passes:
             opening = self._position(self.start, number)
             if opening > position:
                 yield opening, "pass"
-            for t, mark in marks:
+            marks: list[tuple[float, Mark]] = [(t, "jump") for t in jumps]
+            marks += [(note.t, note) for note in self.notes]
+            for t, mark in sorted(marks, key=itemgetter(0)):
                 mark_position = self._position(t, number)
                 if mark_position >= position:
                     yield mark_position, mark
+            jumps = self.jumps
             number += 1
+
+    def _jumps_after(self, start: float) -> list[float]:
+        return [t for t in self.source.jumps_after(start) if t <= self.end]
 
     def _position(self, t: float, number: float) -> float:
         """Of a time of the source, in the pass with this number."""

@@ -34,6 +34,8 @@ from scproxy.timeline.time_map import Span, is_much_shortened
 _PLAY_BYTES = 8 * 1024
 # How many commands get their derived motion at once.
 _COMMANDS_PER_BATCH = 256
+# A seek looks no further for the next fix, since a later one is read as a jump anyway.
+_LONGEST_LEG_S = 60
 
 
 class RecordingSource(Source):
@@ -113,7 +115,7 @@ class RecordingSource(Source):
         if not start:
             return jumps
         opening = None
-        for fix in self._recorded_commands(start, math.inf, [LOCATION]):
+        for fix in self._recorded_commands(start, start + _LONGEST_LEG_S, [LOCATION]):
             if fix.t <= start:
                 opening = fix
                 continue

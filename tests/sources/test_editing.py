@@ -343,6 +343,14 @@ def test_a_start_between_two_fixes_makes_no_leg_much_quicker(start, jumps):
         assert 9 < top_speed_as_a_route(name) < 12.5
 
 
+def test_a_seek_between_two_fixes_makes_no_leg_much_quicker():
+    with scproxy.Replay(drive_at_ten_metres_a_second(), to="sim", speed="max", output="sought.jsonl") as replay:
+        replay.play_until(2.5)
+        replay.seek(6.95)
+        replay.finish()
+    assert 9 < top_speed_as_a_route("sought.jsonl") < 12.5
+
+
 @pytest.mark.parametrize("start", [3.95, 14.95])
 def test_a_start_between_two_fixes_of_a_join_makes_no_leg_much_quicker(start):
     drive = drive_at_ten_metres_a_second()

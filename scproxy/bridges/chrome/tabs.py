@@ -125,7 +125,7 @@ class Tabs:
             self._set_up_worker(session, parent)
         if session.is_tab and url == "about:blank":
             self._nursery.start_soon(self._resume_once_set_up, session)
-        else:  # Its navigation has begun, and it may answer nothing until that goes on.
+        else:  # It is on its way to a page already, and may answer nothing until it is resumed.
             session.resume()
 
     async def _resume_once_set_up(self, session: Session) -> None:
