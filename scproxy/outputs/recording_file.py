@@ -219,7 +219,7 @@ class RecordingOutput:
 def _marks_of(program: Program, app_log: Iterable[TimedEntry]) -> deque[_Mark]:
     source = program.source
     marks = [_Mark(note.t, partial(encode_event, kind="note", text=note.text)) for note in source.outline.notes]
-    marks += [_Mark(t, partial(encode_event, kind="jump")) for t in program.jumps]
+    marks += [_Mark(t, partial(encode_event, kind="jump")) for t in program.jumps_after(program.start)]
     marks += [_Mark(t, entry.encoded, follows_commands=True) for t, entry in app_log]
     marks.sort(key=lambda mark: mark.t)
     return deque(mark for mark in marks if program.start <= mark.t <= program.end)

@@ -47,11 +47,11 @@ class Program:
         self.retimes = bool(self.rate or self.sensor_rate or self.natural)
         self.depends_on_speed = (self.retimes or self.scale_speed) and not self.lockstep
         self._retimed = lru_cache(maxsize=1)(self._retime)
+        self._marks_of_pass = lru_cache(maxsize=1)(self._find_marks)
         if self.retimes:
             source.read_samples()
         self.start, self.end = source.span
         self.notes = in_time_order(note for note in source.outline.notes if self.start <= note.t <= self.end)
-        self.jumps = self._jumps_after(self.start)
         self.period = self.end - self.start or _SHORTEST_PASS_S
         if next(source.commands(self.start, self.end), None) is None:
             self.passes = 1
@@ -95,23 +95,27 @@ class Program:
 
     def marks(self, position: float) -> Iterator[tuple[float, Mark]]:
         """From `position` on, each note and jump, and each later opening of a pass."""
-        jumps = self._jumps_after(self.source_time(position))
+        start = self.source_time(position)
         number = self.pass_at(position)
         while number < self.passes:
             opening = self._position(self.start, number)
             if opening > position:
                 yield opening, "pass"
-            marks: list[tuple[float, Mark]] = [(t, "jump") for t in jumps]
-            marks += [(note.t, note) for note in self.notes]
-            for t, mark in sorted(marks, key=itemgetter(0)):
+            for t, mark in self._marks_of_pass(start):
                 mark_position = self._position(t, number)
                 if mark_position >= position:
                     yield mark_position, mark
-            jumps = self.jumps
             number += 1
+            start = self.start
 
-    def _jumps_after(self, start: float) -> list[float]:
+    def jumps_after(self, start: float) -> list[float]:
         return [t for t in self.source.jumps_after(start) if t <= self.end]
+
+    def _find_marks(self, start: float) -> list[tuple[float, Mark]]:
+        """For a pass that is played from `start`, on the source's clock."""
+        marks: list[tuple[float, Mark]] = [(t, "jump") for t in self.jumps_after(start)]
+        marks += [(note.t, note) for note in self.notes]
+        return sorted(marks, key=itemgetter(0))
 
     def _position(self, t: float, number: float) -> float:
         """Of a time of the source, in the pass with this number."""

@@ -142,8 +142,8 @@ class RecordingSource(Source):
         earlier = [self._commands_in(block, block + 1, math.inf, channels) for block in earlier_blocks]
         commands: Iterator[Command] = chain(*earlier, self._commands_in(first_block, None, end, channels))
         if self.options.derive_motion:
-            commands = self._with_motion(commands)
-        yield from commands
+            return self._with_motion(commands)
+        return commands
 
     def _commands_in(
         self, first_block: int, stop_block: int | None, end: float, channels: Channels
